@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.16)
+project(sonde VERSION 0.1.0 LANGUAGES C)
+
+option(SONDE_TESTS "Build the tests" OFF)
+option(SONDE_WERROR "Treat compiler warnings as errors" OFF)
+set(SONDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+find_library(IBERTY iberty REQUIRED)
+
+# What our own code is compiled with. The programs that the tests profile do without it.
+add_library(sonde_flags INTERFACE)
+target_include_directories(sonde_flags INTERFACE include src)
+target_compile_definitions(sonde_flags INTERFACE _GNU_SOURCE SONDE_VERSION="${PROJECT_VERSION}")
+target_compile_options(sonde_flags INTERFACE
+  -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wwrite-strings
+  -Wno-missing-field-initializers $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+if(SONDE_SANITIZE)
+  target_compile_options(sonde_flags INTERFACE -fsanitize=${SONDE_SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(sonde_flags INTERFACE -fsanitize=${SONDE_SANITIZE})
+endif()
+
+function(layer_sources variable)
+  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+layer_sources(library_sources base abi kernel perfdata)
+add_library(sonde_static STATIC ${library_sources})
+target_link_libraries(sonde_static PUBLIC sonde_flags PkgConfig::ZSTD)
+set_target_properties(sonde_static PROPERTIES OUTPUT_NAME sonde)
+
+if(SONDE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

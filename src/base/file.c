@@ -1,0 +1,59 @@
+#include "base/file.h"
+
+#include <ctype.h>
+
+struct sonde_error *file_read(int directory, const char *path, struct buffer *contents)
+{
+	AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno("cannot open %s", path);
+	for (;;) {
+		char *room = buffer_room(contents, KiB(16));
+
+		TRY_ALLOC(room);
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, KiB(16)));
+
+		if (got <= 0)
+			return got ? error_errno("cannot read %s", path) : NULL;
+		contents->size += (size_t)got;
+	}
+}
+
+bool file_read_line(int directory, const char *path, char *text, size_t size)
+{
+	AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, text, size - 1));
+
+	if (length < 0)
+		return false;
+	while (length && isspace((unsigned char)text[length - 1]))
+		length--;
+	text[length] = '\0';
+	return true;
+}
+
+long file_read_number(int directory, const char *path, long otherwise)
+{
+	char text[32];
+	char *end;
+
+	if (!file_read_line(directory, path, text, sizeof text))
+		return otherwise;
+
+	long number = strtol(text, &end, 0);
+
+	return end == text ? otherwise : number;
+}
+
+bool file_write(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+
+		if (wrote < 0)
+			return false;
+		done += (size_t)wrote;
+	}
+	return true;
+}

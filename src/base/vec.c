@@ -1,0 +1,16 @@
+#include "base/vec.h"
+
+bool vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+	size_t grown = MAX(needed, MAX(*capacity * 2, 8));
+	void *memory;
+
+	/* Copied, not cast, as `items` points at a pointer of some other type. */
+	memcpy(&memory, items, sizeof memory);
+	memory = reallocarray(memory, grown, item_size);
+	if (!memory)
+		return false;
+	memcpy(items, &memory, sizeof memory);
+	*capacity = grown;
+	return true;
+}

@@ -1,0 +1,33 @@
+/* The inside of an event list. */
+#pragma once
+
+#include <sonde/events.h>
+
+#include "base/vec.h"
+#include "kernel/cpus.h"
+
+struct event {
+	char *name; /* as perf would show it */
+
+	/*
+	 * What the text asked for and no more: size (128), type, configs, exclude bits, precise_ip,
+	 * pinned, exclusive, breakpoint fields, a `period=` or `freq=` term, and PERF_SAMPLE_READ
+	 * in sample_type for the S modifier.
+	 */
+	struct perf_event_attr attr;
+
+	size_t leader;	  /* index of its group's leader, which is its own outside a group */
+	struct cpus cpus; /* where its PMU can count; empty for anywhere */
+
+	bool chose_privilege; /* u, k or h was given, so the exclude bits are not ours to change */
+	bool chose_guest;     /* likewise G or H */
+	bool most_precise;    /* P: precise_ip is 3, to be lowered until the event opens */
+	bool weak_group;      /* W: if the group does not open, its members open alone */
+};
+
+struct sonde_events {
+	VEC(struct event) list;
+};
+
+/* Appends "u" to the name's modifiers, as for an event that was limited to user mode. */
+MUST_CHECK struct sonde_error *event_rename_user_only(struct event *event);
