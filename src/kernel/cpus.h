@@ -11,8 +11,9 @@ struct cpus {
 	uint64_t words[CPUS_MAX / 64];
 };
 
-/* Reads a list such as "0-3,8". */
+/* Reads a list such as "0-3,8": from text, from a file, or from the kernel. */
 MUST_CHECK struct sonde_error *cpus_parse(const char *list, struct cpus *cpus);
+MUST_CHECK struct sonde_error *cpus_read(int directory, const char *path, struct cpus *cpus);
 MUST_CHECK struct sonde_error *cpus_online(struct cpus *cpus);
 
 bool cpus_has(const struct cpus *cpus, int cpu);
