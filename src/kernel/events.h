@@ -18,6 +18,7 @@ struct event {
 
 	size_t leader;	  /* index of its group's leader, which is its own outside a group */
 	struct cpus cpus; /* where its PMU can count; empty for anywhere */
+	uint32_t pmu;	  /* the type of the PMU that `cpus` came from, or 0 */
 
 	bool chose_privilege; /* u, k or h was given, so the exclude bits are not ours to change */
 	bool chose_guest;     /* likewise G or H */

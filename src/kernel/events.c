@@ -1,0 +1,174 @@
+#include "kernel/events.h"
+
+#include <stdio.h>
+
+#include "kernel/modifiers.h"
+#include "kernel/resolve.h"
+
+struct sonde_error *sonde_events_new(struct sonde_events **events)
+{
+	TRY_ALLOC(*events = calloc(1, sizeof **events));
+	return NULL;
+}
+
+static void truncate_to(struct sonde_events *events, size_t count)
+{
+	while (events->list.count > count)
+		free(events->list.items[--events->list.count].name);
+}
+
+static void clear(struct sonde_events *events)
+{
+	truncate_to(events, 0);
+	vec_free(&events->list);
+}
+
+void sonde_events_free(struct sonde_events *events)
+{
+	if (events)
+		clear(events);
+	free(events);
+}
+
+/* Appends a copy of `event` to the group that starts at `leader`. */
+static struct sonde_error *join_group(struct sonde_events *events, struct event event,
+				      size_t leader)
+{
+	TRY_ALLOC(vec_reserve(&events->list, 1));
+	TRY_ALLOC(event.name = strdup(event.name));
+	event.leader = leader;
+	if (leader != events->list.count) {
+		/* The kernel takes these from the leader alone. */
+		struct perf_event_attr *leading = &events->list.items[leader].attr;
+
+		leading->pinned |= event.attr.pinned;
+		leading->exclusive |= event.attr.exclusive;
+		event.attr.pinned = event.attr.exclusive = 0;
+	}
+	events->list.items[events->list.count++] = event;
+	return NULL;
+}
+
+/*
+ * The members that share a PMU with `model`, and those that can count anywhere. These are held
+ * to that PMU's CPUs, so that their copies in other groups do not count the same thing again.
+ */
+static struct sonde_error *add_group_like(struct sonde_events *events,
+					  const struct sonde_events *members,
+					  const struct event *model)
+{
+	size_t leader = events->list.count;
+
+	vec_each(member, &members->list) {
+		struct event event = *member;
+
+		if (member->pmu && member->pmu != model->pmu)
+			continue;
+		event.pmu = model->pmu;
+		event.cpus = model->cpus;
+		TRY(join_group(events, event, leader));
+	}
+	return NULL;
+}
+
+static bool is_first_of_its_pmu(const struct sonde_events *members, const struct event *member)
+{
+	const struct event *first = members->list.items;
+
+	while (first->pmu != member->pmu)
+		first++;
+	return first == member;
+}
+
+/* The kernel refuses a group that spans hardware PMUs, so each gets its own. */
+static struct sonde_error *add_groups(struct sonde_events *events,
+				      const struct sonde_events *members)
+{
+	size_t before = events->list.count;
+
+	vec_each(member, &members->list)
+		if (member->pmu && is_first_of_its_pmu(members, member))
+			TRY(add_group_like(events, members, member));
+	if (events->list.count == before)
+		return add_group_like(events, members, members->list.items);
+	return NULL;
+}
+
+static struct sonde_error *add_member(struct sonde_events *members, struct resolver *resolver,
+				      const struct event_spec *spec, const char *group_modifiers)
+{
+	size_t first = members->list.count;
+	struct sonde_error *error = resolve_event(resolver, spec, members);
+
+	if (error) /* other errors name the event themselves */
+		return spec->terms.list.count ? error_wrap(error, "%s", spec->text) : error;
+	for (size_t i = first; i < members->list.count; i++)
+		TRY(modifiers_apply(spec->modifiers, group_modifiers, &members->list.items[i]));
+	return NULL;
+}
+
+static struct sonde_error *add_next_item(struct sonde_events *events, struct resolver *resolver,
+					 struct parser *parser)
+{
+	CLEANUP(item_spec_free) struct item_spec item = { 0 };
+	CLEANUP(clear) struct sonde_events members = { 0 };
+
+	TRY(syntax_next_item(parser, &item));
+	vec_each(spec, &item.events)
+		TRY(add_member(&members, resolver, spec, item.modifiers));
+	if (item.is_group)
+		return add_groups(events, &members);
+	vec_each(member, &members.list)
+		TRY(join_group(events, *member, events->list.count));
+	return NULL;
+}
+
+struct sonde_error *sonde_events_add(struct sonde_events *events, const char *text)
+{
+	CLEANUP(resolver_free) struct resolver resolver = { .tracefs = -1 };
+	struct parser parser = parser_over(text);
+	struct sonde_error *error = NULL;
+	size_t before = events->list.count;
+
+	while (!error && !parser.done)
+		error = add_next_item(events, &resolver, &parser);
+	if (error)
+		truncate_to(events, before);
+	return error;
+}
+
+size_t sonde_events_count(const struct sonde_events *events)
+{
+	return events->list.count;
+}
+
+const char *sonde_events_name(const struct sonde_events *events, size_t index)
+{
+	return events->list.items[index].name;
+}
+
+struct perf_event_attr *sonde_events_attr(struct sonde_events *events, size_t index)
+{
+	return &events->list.items[index].attr;
+}
+
+/* True of cycles:p and cpu/event=1/, but not of sched:sched_switch or mem:0x1000/8. */
+static bool ends_in_modifiers(const char *name)
+{
+	const char *last_part = NULL;
+
+	for (const char *mark = name; (mark = strpbrk(mark, ":/"));)
+		last_part = ++mark;
+	return last_part && modifiers_recognized(last_part);
+}
+
+struct sonde_error *event_rename_user_only(struct event *event)
+{
+	const char *colon = ends_in_modifiers(event->name) ? "" : ":";
+	char *name;
+
+	TRY_ALLOC(asprintf(&name, "%s%su", event->name, colon) >= 0);
+	free(event->name);
+	event->name = name;
+	return NULL;
+}

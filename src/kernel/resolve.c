@@ -1,0 +1,278 @@
+#include "kernel/resolve.h"
+
+#include <linux/hw_breakpoint.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "abi/event_name.h"
+#include "kernel/modifiers.h"
+#include "kernel/names.h"
+#include "kernel/terms.h"
+#include "kernel/tracefs.h"
+
+/* An execute breakpoint must have the one length that the architecture takes. */
+#ifdef __aarch64__
+#define EXECUTE_LENGTH HW_BREAKPOINT_LEN_4
+#else
+#define EXECUTE_LENGTH sizeof(long)
+#endif
+
+/* How the name before the slashes leads to PMUs. */
+enum route {
+	BY_PMU,	    /* cpu/event=0x3c/ */
+	BY_ALIAS,   /* mem-loads */
+	BY_GENERIC, /* cycles or r1a8, on a hybrid CPU */
+};
+
+void resolver_free(struct resolver *resolver)
+{
+	pmus_free(&resolver->pmus);
+	close_descriptor(&resolver->tracefs);
+}
+
+/* The new event, which has a name and is otherwise blank; or NULL. */
+PRINTF_LIKE(2) static struct event *append(struct sonde_events *events, const char *format, ...)
+{
+	struct event event = { .attr.size = PERF_ATTR_SIZE_VER7 };
+	va_list args;
+
+	va_start(args, format);
+	bool added = vec_reserve(&events->list, 1) && vasprintf(&event.name, format, args) >= 0;
+	va_end(args);
+	if (!added)
+		return NULL;
+	events->list.items[events->list.count] = event;
+	return &events->list.items[events->list.count++];
+}
+
+/* Named as in cpu_core/cycles,period=1000/u, to tell it from the same event on other PMUs. */
+static struct event *append_qualified(struct sonde_events *events, const struct event_spec *spec,
+				      const char *pmu, enum route route)
+{
+	AUTO_BUFFER struct buffer name = { 0 };
+
+	put_format(&name, "%s/%s", pmu, route == BY_PMU ? "" : spec->name);
+	vec_each(term, &spec->terms.list) {
+		if (route != BY_PMU || term != spec->terms.list.items)
+			put_char(&name, ',');
+		put_format(&name, "%s%s%s", term->name, *term->value ? "=" : "", term->value);
+	}
+	return name.failed ? NULL : append(events, "%s/%s", buffer_text(&name), spec->modifiers);
+}
+
+/* Sets type and config if `name` means the same on every machine. */
+static bool lookup_generic(const char *name, struct perf_event_attr *attr)
+{
+	uint64_t raw;
+
+	if (!syntax_raw(name, &raw))
+		return event_name_lookup(name, attr);
+	attr->type = PERF_TYPE_RAW;
+	attr->config = raw;
+	return true;
+}
+
+static struct sonde_error *encode_on(const struct pmu *pmu, const struct event_spec *spec,
+				     enum route route, struct event *event)
+{
+	event->cpus = pmu->cpus;
+	event->pmu = cpus_count(&pmu->cpus) ? pmu->type : 0;
+	if (route != BY_GENERIC)
+		return terms_encode(&spec->terms, pmu, route == BY_ALIAS ? spec->name : NULL,
+				    event);
+	lookup_generic(spec->name, &event->attr);
+	TRY(terms_apply(&spec->terms, NULL, event));
+	terms_aim_generic(pmu, &event->attr);
+	return NULL;
+}
+
+static struct sonde_error *add_on_each(const struct pmus *pmus, const struct buffer *names,
+				       const struct event_spec *spec, enum route route,
+				       struct sonde_events *events)
+{
+	bool several = names_count(names) > 1;
+	size_t before = events->list.count;
+
+	for (const char *name = NULL; names_next(names, &name);) {
+		CLEANUP(pmu_close) struct pmu pmu;
+
+		TRY(pmu_open(pmus, name, &pmu));
+		if (pmu.is_offline)
+			continue;
+
+		struct event *event = several ? append_qualified(events, spec, name, route)
+					      : append(events, "%s", spec->text);
+
+		TRY_ALLOC(event);
+		TRY(encode_on(&pmu, spec, route, event));
+	}
+	if (events->list.count == before)
+		return error_new(ENODEV, "no CPU that can count '%s' is online", spec->name);
+	return NULL;
+}
+
+static struct sonde_error *add_generic(struct pmus *pmus, const struct event_spec *spec,
+				       const struct perf_event_attr *generic,
+				       struct sonde_events *events)
+{
+	if (generic->type != PERF_TYPE_SOFTWARE) {
+		TRY(pmus_load(pmus));
+		if (pmus_are_hybrid(pmus))
+			return add_on_each(pmus, &pmus->cores, spec, BY_GENERIC, events);
+	}
+
+	struct event *event = append(events, "%s", spec->text);
+
+	TRY_ALLOC(event);
+	event->attr.type = generic->type;
+	event->attr.config = generic->config;
+	return terms_apply(&spec->terms, NULL, event);
+}
+
+/* Recipes are written for the PMU called cpu, which many machines lack. */
+static struct sonde_error *no_cpu_pmu(const struct pmus *pmus)
+{
+	AUTO_BUFFER struct buffer cores = { 0 };
+
+	for (const char *name = NULL; names_next(&pmus->cores, &name);)
+		put_format(&cores, "%s%s", cores.size ? " or " : "", name);
+	if (cores.size)
+		return error_new(ENOENT, "this machine has no PMU called cpu; use %s",
+				 buffer_text(&cores));
+	return error_new(ENOENT, "this machine has no PMU called cpu, as is usual in a virtual "
+				 "machine; cpu-clock works without one");
+}
+
+static struct sonde_error *unknown_name(const struct pmus *pmus, const struct event_spec *spec)
+{
+	AUTO_BUFFER struct buffer known = { 0 };
+	const char *name = spec->name;
+
+	if (equal(name, "duration_time") || equal(name, "user_time") || equal(name, "system_time"))
+		return error_new(ENOTSUP, "perf's tool event '%s' is not supported", name);
+	if (equal(name, "cpu") && spec->has_slashes)
+		return no_cpu_pmu(pmus);
+	if (strchr(name, '.'))
+		return error_new(ENOENT,
+				 "unknown event '%s'; names from a vendor's tables are not "
+				 "supported, so give its encoding, as in cpu/event=0xc0,umask=0/",
+				 name);
+	if (spec->has_slashes)
+		put_bytes(&known, pmus->names.data, pmus->names.size);
+	else if (names_find(&pmus->names, name))
+		return error_new(EINVAL, "'%s' is a PMU: write %s/TERMS/ or %s//", name, name,
+				 name);
+	event_name_list(&known);
+	TRY(pmus_all_aliases(pmus, &known));
+	return names_error_unknown(spec->has_slashes ? "PMU or event" : "event", name, &known);
+}
+
+static struct sonde_error *add_named(struct pmus *pmus, const struct event_spec *spec,
+				     struct sonde_events *events)
+{
+	AUTO_BUFFER struct buffer names = { 0 };
+	struct perf_event_attr generic;
+
+	if (lookup_generic(spec->name, &generic))
+		return add_generic(pmus, spec, &generic, events);
+	TRY(pmus_load(pmus));
+	if (spec->has_slashes)
+		TRY(pmus_matching(pmus, spec->name, &names));
+	if (names.size)
+		return add_on_each(pmus, &names, spec, BY_PMU, events);
+	TRY(pmus_with_alias(pmus, spec->name, &names));
+	if (names.size)
+		return add_on_each(pmus, &names, spec, BY_ALIAS, events);
+	return unknown_name(pmus, spec);
+}
+
+static struct sonde_error *unknown_tracepoint(int tracefs, const struct event_spec *spec)
+{
+	CLEANUP(tracepoints_free) struct tracepoints all = { 0 };
+	AUTO_BUFFER struct buffer known = { 0 }, name = { 0 };
+
+	TRY(tracefs_match(tracefs, "*", "*", &all));
+	vec_each(tracepoint, &all.list)
+		put_format(&known, "%s:%s%c", tracepoint->system, tracepoint->name, '\0');
+	put_format(&name, "%s:%s", spec->name, spec->tracepoint);
+	return names_error_unknown("tracepoint", buffer_text(&name), &known);
+}
+
+static struct sonde_error *find_tracepoints(struct resolver *resolver,
+					    const struct event_spec *spec,
+					    struct tracepoints *found)
+{
+	if (resolver->tracefs < 0)
+		TRY(tracefs_open(&resolver->tracefs));
+	TRY(tracefs_match(resolver->tracefs, spec->name, spec->tracepoint, found));
+	return found->list.count ? NULL : unknown_tracepoint(resolver->tracefs, spec);
+}
+
+/* cycles:x has the form of a tracepoint, but what is wrong with it is the modifier. */
+static struct sonde_error *blame_modifiers(struct pmus *pmus, const struct event_spec *spec)
+{
+	AUTO_BUFFER struct buffer owners = { 0 };
+	struct perf_event_attr unused;
+
+	TRY(pmus_load(pmus));
+	TRY(pmus_with_alias(pmus, spec->name, &owners));
+	if (owners.size || lookup_generic(spec->name, &unused))
+		return modifiers_check(spec->tracepoint);
+	return NULL;
+}
+
+static struct sonde_error *add_tracepoints(struct resolver *resolver, const struct event_spec *spec,
+					   struct sonde_events *events)
+{
+	CLEANUP(tracepoints_free) struct tracepoints found = { 0 };
+	struct sonde_error *error = find_tracepoints(resolver, spec, &found);
+
+	if (error)
+		return error_first(blame_modifiers(&resolver->pmus, spec), error);
+	vec_each(tracepoint, &found.list) {
+		struct event *event = append(events, "%s:%s", tracepoint->system, tracepoint->name);
+
+		TRY_ALLOC(event);
+		event->attr.type = PERF_TYPE_TRACEPOINT;
+		event->attr.config = tracepoint->id;
+		TRY(terms_apply(&spec->terms, NULL, event));
+	}
+	return NULL;
+}
+
+static struct sonde_error *add_breakpoint(const struct event_spec *spec,
+					  struct sonde_events *events)
+{
+	const char *access = *spec->breakpoint.access ? spec->breakpoint.access : "rw";
+	uint32_t type = (strchr(access, 'r') ? HW_BREAKPOINT_R : 0) |
+			(strchr(access, 'w') ? HW_BREAKPOINT_W : 0) |
+			(strchr(access, 'x') ? HW_BREAKPOINT_X : 0);
+	bool executes = type & HW_BREAKPOINT_X;
+
+	if ((size_t)__builtin_popcount(type) != strlen(access) || (executes && access[1]))
+		return error_new(EINVAL, "a breakpoint's access is r, w, rw or x, not '%s'",
+				 access);
+
+	struct event *event = append(events, "%s", spec->text);
+
+	TRY_ALLOC(event);
+	event->attr.type = PERF_TYPE_BREAKPOINT;
+	event->attr.bp_type = type;
+	event->attr.bp_addr = spec->breakpoint.address;
+	event->attr.bp_len =
+		spec->breakpoint.length ?: (executes ? EXECUTE_LENGTH : HW_BREAKPOINT_LEN_4);
+	return terms_apply(&spec->terms, NULL, event);
+}
+
+struct sonde_error *resolve_event(struct resolver *resolver, const struct event_spec *spec,
+				  struct sonde_events *events)
+{
+	switch (spec->form) {
+	case FORM_TRACEPOINT:
+		return add_tracepoints(resolver, spec, events);
+	case FORM_BREAKPOINT:
+		return add_breakpoint(spec, events);
+	default:
+		return add_named(&resolver->pmus, spec, events);
+	}
+}
