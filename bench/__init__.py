@@ -1,0 +1,1 @@
+"""Measures sonde beside perf, and compares the figures with sonde's targets."""

@@ -1,0 +1,43 @@
+"""The commands that get profiled. At scale 1 each real program works for a few seconds."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from .harness import Command, output_of
+
+SOURCES = Path(__file__).resolve().parent / "workloads"
+
+
+def repeated(command: Command, times: int) -> Command:
+    loop = f"i=0; while [ $((i += 1)) -le {times} ]; do {shlex.join(command)}; done"
+    return ["sh", "-ec", loop]
+
+
+def at_once(command: Command, copies: int) -> Command:
+    return ["sh", "-c", f"{shlex.join(command)} & " * copies + "wait"]
+
+
+def clang(scale: int = 1, sources: Path = SOURCES) -> Command:
+    command = ["clang++", "-O2", "-S", "-o", "-", str(sources / "regex.cc")]
+    return command if scale == 1 else repeated(command, scale)
+
+
+def cpython(scale: int = 1) -> Command:
+    return [sys.executable, str(SOURCES / "orders.py"), str(scale)]
+
+
+def node(scale: int = 1) -> Command:
+    # The node on PATH may be a version manager's shim.
+    interpreter = output_of(["node", "--print", "process.execPath"]).strip()
+    return [interpreter, str(SOURCES / "orders.js"), str(scale)]
+
+
+def deep_stack(scratch: Path) -> Command:
+    program = str(scratch / "deep_stack")
+    output_of(["cc", "-O1", "-o", program, str(SOURCES / "deep_stack.c")])
+    return [program]
+
+
+REAL: dict[str, Callable[[int], Command]] = {"clang++": clang, "CPython": cpython, "node": node}

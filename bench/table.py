@@ -1,0 +1,49 @@
+"""Figures, their targets, and the table that shows them."""
+
+import operator
+from dataclasses import dataclass
+
+RELATIONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
+LAYOUT = "{:<52} {:>10} {:>10} {:>8}  {:<15} {}"
+
+
+@dataclass(frozen=True)
+class Target:
+    relation: str
+    limit: float
+    of_ratio: bool = False  # whether it limits the ratio to perf, not sonde's own figure
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    form: str  # how to print a figure, such as "{:.1f} MB"
+    target: Target
+    sonde: float
+    perf: float | None = None
+
+    @property
+    def ratio(self) -> float | None:
+        return self.sonde / self.perf if self.perf else None
+
+    @property
+    def met(self) -> bool:
+        figure = self.ratio if self.target.of_ratio else self.sonde
+        return figure is not None and RELATIONS[self.target.relation](figure, self.target.limit)
+
+
+def print_header() -> None:
+    print(LAYOUT.format("", "sonde", "perf", "ratio", "target", "").rstrip(), flush=True)
+
+
+def print_row(row: Row) -> None:
+    limit = ("{:.3g} x perf" if row.target.of_ratio else row.form).format(row.target.limit)
+    line = LAYOUT.format(
+        row.name,
+        row.form.format(row.sonde),
+        "" if row.perf is None else row.form.format(row.perf),
+        "" if row.ratio is None else f"{row.ratio:.3g}",
+        f"{row.target.relation} {limit}",
+        "met" if row.met else "MISSED",
+    )
+    print(line, flush=True)
