@@ -32,6 +32,20 @@
 		taken_;                                 \
 	})
 
+/* Binary search: the first `index` below `count` for which `holds` is false, or else `count`. */
+#define partition_point(index, count, holds)                      \
+	({                                                        \
+		size_t low_ = 0;                                  \
+		for (size_t high_ = (count); low_ < high_;) {     \
+			size_t index = low_ + (high_ - low_) / 2; \
+			if (holds)                                \
+				low_ = index + 1;                 \
+			else                                      \
+				high_ = index;                    \
+		}                                                 \
+		low_;                                             \
+	})
+
 static inline void free_pointer(void *variable)
 {
 	free(*(void **)variable);

@@ -24,11 +24,11 @@ MAKES_ERROR struct sonde_error *error_no_memory(void);
 struct sonde_error *error_first(struct sonde_error *earlier, struct sonde_error *later);
 
 /* Returns from the calling function if `call` fails. */
-#define TRY(call)                                     \
-	do {                                          \
-		struct sonde_error *error_ = (call);  \
-		if (__builtin_expect(!!error_, 0))    \
-			return error_;                \
+#define TRY(call)                                    \
+	do {                                         \
+		struct sonde_error *error_ = (call); \
+		if (__builtin_expect(!!error_, 0))   \
+			return error_;               \
 	} while (0)
 
 /* The same for an allocation, which fails by giving NULL or false. */

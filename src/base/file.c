@@ -49,7 +49,8 @@ long file_read_number(int directory, const char *path, long otherwise)
 bool file_write(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+		ssize_t wrote =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
 
 		if (wrote < 0)
 			return false;

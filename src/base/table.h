@@ -45,7 +45,7 @@ MUST_CHECK struct table_slot *table_insert(struct table *table, uint64_t key);
 void table_remove(struct table *table, uint64_t key);
 void table_free(struct table *table);
 
-#define table_each(slot, table)                                      \
-	for (struct table_slot *slot = (table)->slots;               \
+#define table_each(slot, table)                                         \
+	for (struct table_slot *slot = (table)->slots;                  \
 	     slot && slot < (table)->slots + (table)->capacity; slot++) \
 		if (slot->key != TABLE_FREE)

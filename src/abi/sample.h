@@ -1,0 +1,36 @@
+/* The layout of samples and trailers, beyond the public decoder. */
+#pragma once
+
+#include "abi/record.h"
+
+/* Newer than the oldest kernel headers that we build with. */
+#define FORMAT_LOST BIT(4)
+#define BRANCH_COUNTERS BIT(19)
+
+#define TRAILER_FIELDS                                                                 \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+/* These two find one field without decoding the rest. They give 0 where it is absent. */
+uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_header *record);
+uint64_t record_time(const struct perf_event_attr *attr, const struct perf_event_header *record);
+
+/* The caller sees to it that the record fits in RECORD_MAX_SIZE. */
+void sample_encode(struct buffer *out, uint16_t misc, const struct perf_event_attr *attr,
+		   const struct sonde_sample *sample);
+void trailer_encode(struct buffer *out, const struct perf_event_attr *attr,
+		    const struct sonde_sample *trailer);
+
+/* The most stack that the kernel could have copied into this sample. */
+size_t sample_stack_limit(const struct perf_event_attr *attr,
+			  const struct perf_event_header *record,
+			  const struct sonde_sample *sample);
+
+/* One counter of a sample's `counters`, or of a read() from an event. */
+struct counter {
+	uint64_t value, id, lost;
+};
+
+/* How many counters `bytes` holds, and the one at `index`, given the attr's read_format. */
+size_t counters_count(uint64_t read_format, struct sonde_bytes bytes);
+struct counter counters_at(uint64_t read_format, struct sonde_bytes bytes, size_t index);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <time.h>
+
+#include "base/base.h"
+
+static inline uint64_t clock_now(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}

@@ -1,0 +1,32 @@
+/* Writes perf.data. Whatever has been flushed can be read, even if the file is never finished. */
+#pragma once
+
+#include "perfdata/format.h"
+
+struct writer;
+
+struct writer_options {
+	int fd;		       /* stays the caller's */
+	bool as_pipe;	       /* the form that needs no seeking: features first, no table */
+	int compression_level; /* zstd's; 0 for none */
+};
+
+/* Adds its own features to `features`, which must last until writer_finish. */
+MUST_CHECK struct sonde_error *writer_new(const struct writer_options *options,
+					  const struct catalog *catalog, struct features *features,
+					  struct writer **writer);
+void writer_free(struct writer *writer);
+
+/* Where the caller appends whole records, in time order. */
+struct buffer *writer_records(struct writer *writer);
+
+/* Writes the records appended so far, as one round. */
+MUST_CHECK struct sonde_error *writer_flush(struct writer *writer);
+
+/* The same, but only if there are enough of them to compress well. */
+MUST_CHECK struct sonde_error *writer_flush_if_full(struct writer *writer);
+
+MUST_CHECK struct sonde_error *writer_finish(struct writer *writer);
+
+/* How many bytes have been written. */
+uint64_t writer_size(const struct writer *writer);
