@@ -30,5 +30,10 @@ struct sonde_events {
 	VEC(struct event) list;
 };
 
+static inline bool event_counts_on(const struct event *event, int cpu)
+{
+	return cpus_has(&event->cpus, cpu) || cpus_from(&event->cpus, 0) < 0;
+}
+
 /* Appends "u" to the name's modifiers, as for an event that was limited to user mode. */
 MUST_CHECK struct sonde_error *event_rename_user_only(struct event *event);

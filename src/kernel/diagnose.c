@@ -1,0 +1,211 @@
+#include "kernel/diagnose.h"
+
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "kernel/probe.h"
+#include "kernel/syscalls.h"
+
+#define CURE "\nTo fix it: "
+
+/* The kernel rejects unknown flags before all else, so any other answer is a filter's. */
+static bool blocked_by_seccomp(void)
+{
+	struct perf_event_attr attr = dummy_attr();
+
+	return prctl(PR_GET_SECCOMP) > 0 && sys_event_open(&attr, 0, -1, -1, ~0UL) < 0 &&
+	       errno != EINVAL;
+}
+
+/* Capabilities count only in the initial user namespace, whose map covers every uid. */
+static bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	char map[128];
+
+	if (file_read_line(AT_FDCWD, "/proc/self/uid_map", map, sizeof map) &&
+	    !strstr(map, "4294967295"))
+		return false;
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static struct sonde_error *paranoid(int code, long level, const char *forbidden, int needed)
+{
+	return error_new(code,
+			 "kernel.perf_event_paranoid is %ld, which denies %s to ordinary users" CURE
+			 "sudo sysctl kernel.perf_event_paranoid=%d, or run as root",
+			 level, forbidden, needed);
+}
+
+static bool owns_process(pid_t tid)
+{
+	char path[32];
+	struct stat status;
+
+	snprintf(path, sizeof path, "/proc/%d/stat", tid);
+	return stat(path, &status) == 0 && status.st_uid == getuid();
+}
+
+static struct sonde_error *denied(const struct perf_event_attr *attr, pid_t tid, int code)
+{
+	long level = perf_sysctl("paranoid", 2);
+	bool is_admin = has_capability(CAP_SYS_ADMIN);
+	bool privileged = is_admin || has_capability(CAP_PERFMON);
+	struct perf_event_attr dummy = dummy_attr();
+	int dummy_fd = sys_event_open(&dummy, 0, -1, -1, 0);
+
+	sys_event_close(dummy_fd);
+	/* Only Debian's and Ubuntu's kernels give the levels above 2 a meaning. */
+	if (!is_admin && level > 2 && dummy_fd < 0)
+		return paranoid(code, level, "all profiling", 2);
+	if (!privileged) {
+		if (tid > 0 && !owns_process(tid))
+			return error_new(code,
+					 "process %d belongs to another user, or is not "
+					 "dumpable" CURE "run as root, with sudo",
+					 tid);
+		if (level > -1 && attr->type == PERF_TYPE_TRACEPOINT)
+			return paranoid(code, level, "tracepoints", -1);
+		if (level > 0 && tid == -1)
+			return paranoid(code, level, "profiling of whole CPUs", 0);
+		if (level > 1 && !attr->exclude_kernel)
+			return paranoid(code, level, "profiling of the kernel", 1);
+		if (dummy_fd >= 0)
+			return error_new(code, "it needs privileges" CURE "run as root, with sudo");
+	}
+	return error_new(code, "the kernel denies it; look for SELinux, AppArmor or lockdown "
+			       "messages in dmesg");
+}
+
+static struct sonde_error *unknown_event(const struct perf_event_attr *attr, int code)
+{
+	struct perf_event_attr cycles = dummy_attr();
+
+	if (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE &&
+	    attr->type != PERF_TYPE_RAW)
+		return error_new(code, "this kernel does not have that event");
+	cycles.type = PERF_TYPE_HARDWARE;
+	cycles.config = PERF_COUNT_HW_CPU_CYCLES;
+
+	int fd = sys_event_open(&cycles, 0, -1, -1, 0);
+
+	sys_event_close(fd);
+	if (fd >= 0)
+		return error_new(code, "this CPU's PMU does not count that event");
+	return error_new(code,
+			 "this machine has no hardware PMU, as is usual in a virtual machine" CURE
+			 "sample the clock with -e cpu-clock, or give the machine a virtual PMU");
+}
+
+static struct sonde_error *out_of_descriptors(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return error_new(EMFILE,
+			 "the limit of %llu open file descriptors is too low: each event needs one "
+			 "for every thread on every CPU" CURE
+			 "sudo prlimit --pid $$ --nofile=%llu, then try again in the same shell",
+			 (unsigned long long)limit.rlim_cur,
+			 (unsigned long long)MAX(limit.rlim_cur * 2, 524288));
+}
+
+static bool can_only_count(const struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	struct perf_event_attr counting = { .size = attr->size,
+					    .type = attr->type,
+					    .config = attr->config,
+					    .config1 = attr->config1,
+					    .config2 = attr->config2,
+					    .disabled = 1 };
+	int fd = attr->type >= PERF_TYPE_MAX ? sys_event_open(&counting, tid, cpu, -1, 0) : -1;
+
+	sys_event_close(fd);
+	return fd >= 0;
+}
+
+static struct sonde_error *unsupported(const struct perf_event_attr *attr, pid_t tid, int cpu,
+				       int code)
+{
+	long max_rate = perf_sysctl("max_sample_rate", 0);
+
+	if (attr->freq && max_rate && attr->sample_freq > (uint64_t)max_rate)
+		return error_new(code,
+				 "kernel.perf_event_max_sample_rate is only %ld" CURE
+				 "sudo sysctl kernel.perf_event_max_sample_rate=%llu",
+				 max_rate, attr->sample_freq);
+	if (attr->precise_ip)
+		return error_new(code, "the PMU cannot sample it that precisely" CURE
+				       "use :P, for the best that it can do");
+	if (attr->type == PERF_TYPE_BREAKPOINT)
+		return error_new(code, "the CPU cannot watch that: the address must be aligned to "
+				       "the length, and x86 cannot watch reads alone (use :rw)");
+	if (attr->inherit && attr->sample_type & PERF_SAMPLE_READ)
+		return error_new(code, "before Linux 6.12, :S cannot follow child tasks" CURE
+				       "add --no-inherit");
+	if (code == EOPNOTSUPP || can_only_count(attr, tid, cpu))
+		return error_new(code, "its PMU can count it, but not sample it" CURE
+				       "sample another event, such as -e cpu-clock");
+	return error_new(code,
+			 "the kernel rejects its settings, or its group does not fit the PMU");
+}
+
+struct sonde_error *diagnose_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int code)
+{
+	if (blocked_by_seccomp())
+		return error_new(
+			code, "a seccomp filter blocks perf_event_open, as most containers do" CURE
+			      "start the container with --cap-add PERFMON or --security-opt "
+			      "seccomp=unconfined");
+	switch (code) {
+	case EACCES:
+	case EPERM:
+		return denied(attr, tid, code);
+	case ENOENT:
+		return unknown_event(attr, code);
+	case EINVAL:
+	case EOPNOTSUPP:
+		return unsupported(attr, tid, cpu, code);
+	case EMFILE:
+		return out_of_descriptors();
+	case ESRCH:
+		return error_new(code, "there is no thread %d", tid);
+	case ENODEV:
+		return error_new(code, "CPU %d is offline, or lacks the feature", cpu);
+	case ENOSPC:
+		return error_new(code, "all of the CPU's breakpoint registers are in use");
+	case EBUSY:
+		return error_new(code, "another program holds its PMU exclusively");
+	case ENOSYS:
+		return error_new(code, "this kernel was built without CONFIG_PERF_EVENTS, or is an "
+				       "emulation that lacks it");
+	default:
+		return error_new(code, "%s", strerror(code));
+	}
+}
+
+struct sonde_error *diagnose_map(size_t ring_size, size_t count, int code)
+{
+	size_t needed_kib = (ring_size + (size_t)getpagesize()) / KiB(1);
+	struct rlimit limit = { 0 };
+
+	if (code != EPERM)
+		return error_new(code, "cannot map %zu rings of %zu KiB: %s", count,
+				 ring_size / KiB(1), strerror(code));
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	return error_new(ENOMEM,
+			 "%zu rings of %zu KiB need more locked memory than this user has left: "
+			 "kernel.perf_event_mlock_kb gives %ld KiB a CPU to all of its profilers "
+			 "together, and ulimit -l adds %llu KiB" CURE
+			 "sudo sysctl kernel.perf_event_mlock_kb=%zu, or raise ulimit -l",
+			 count, ring_size / KiB(1), perf_sysctl("mlock_kb", 0),
+			 (unsigned long long)limit.rlim_cur / KiB(1),
+			 needed_kib + (size_t)perf_sysctl("mlock_kb", 0));
+}

@@ -1,0 +1,13 @@
+/* Turns the kernel's terse refusals into a cause and a cure. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+
+/* `code` is the errno that perf_event_open gave for these arguments. */
+MAKES_ERROR struct sonde_error *diagnose_open(const struct perf_event_attr *attr, pid_t tid,
+					      int cpu, int code);
+
+/* Likewise for mapping one of `count` rings. A want of memory has the code ENOMEM. */
+MAKES_ERROR struct sonde_error *diagnose_map(size_t ring_size, size_t count, int code);

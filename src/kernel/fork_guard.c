@@ -1,0 +1,82 @@
+#include "kernel/fork_guard.h"
+
+#include "kernel/probe.h"
+#include "kernel/syscalls.h"
+
+enum {
+	MAX_GUARDED = 512, /* leaves descriptors for everything else */
+};
+
+void fork_guard_arm(struct fork_guard *guard, const struct sonde_events *events)
+{
+	guard->contexts[guard->count++].attr = dummy_attr();
+	vec_each(event, &events->list) {
+		uint32_t type = event->attr.type;
+
+		if (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT ||
+		    type == PERF_TYPE_BREAKPOINT)
+			continue;
+
+		struct perf_event_attr *attr = &guard->contexts[guard->count++].attr;
+
+		*attr = dummy_attr();
+		attr->type = type;
+		attr->config = event->attr.config;
+		break;
+	}
+}
+
+void fork_guard_free(struct fork_guard *guard)
+{
+	for (size_t i = 0; i < guard->count; i++) {
+		table_each(slot, &guard->contexts[i].fd_by_tid)
+			sys_event_close((int)slot->number);
+		table_free(&guard->contexts[i].fd_by_tid);
+	}
+}
+
+void fork_guard_protect(struct fork_guard *guard, pid_t tid)
+{
+	for (size_t i = 0; i < guard->count; i++) {
+		struct table *fds = &guard->contexts[i].fd_by_tid;
+
+		if (fds->count >= MAX_GUARDED || table_find(fds, (uint32_t)tid))
+			continue;
+
+		int fd = sys_event_open(&guard->contexts[i].attr, tid, -1, -1, 0);
+		struct table_slot *slot = fd < 0 ? NULL : table_insert(fds, (uint32_t)tid);
+
+		if (slot)
+			slot->number = (uint64_t)fd;
+		else
+			sys_event_close(fd);
+	}
+}
+
+static void forget(struct fork_guard *guard, pid_t tid)
+{
+	for (size_t i = 0; i < guard->count; i++) {
+		struct table *fds = &guard->contexts[i].fd_by_tid;
+		const struct table_slot *slot = table_find(fds, (uint32_t)tid);
+
+		if (slot) {
+			sys_event_close((int)slot->number);
+			table_remove(fds, (uint32_t)tid);
+		}
+	}
+}
+
+struct sonde_error *fork_guard_observe(struct fork_guard *guard,
+				       const struct perf_event_header *record)
+{
+	struct task_record task;
+
+	if (!guard->count || (record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT))
+		return NULL;
+	TRY(task_decode(record, &task));
+	if (record->type == PERF_RECORD_FORK)
+		fork_guard_protect(guard, task.parent_tid);
+	else
+		forget(guard, task.tid);
+	return NULL;
+}

@@ -1,0 +1,71 @@
+#include "kernel/probe.h"
+
+#include <stdio.h>
+
+#include "abi/sample.h"
+#include "base/file.h"
+#include "kernel/diagnose.h"
+#include "kernel/syscalls.h"
+
+struct perf_event_attr dummy_attr(void)
+{
+	return (struct perf_event_attr){
+		.size = PERF_ATTR_SIZE_VER7,
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+}
+
+long perf_sysctl(const char *name, long otherwise)
+{
+	char path[80];
+
+	snprintf(path, sizeof path, "/proc/sys/kernel/perf_event_%s", name);
+	return file_read_number(AT_FDCWD, path, otherwise);
+}
+
+static bool opens(const struct perf_event_attr *attr, int cpu)
+{
+	int fd = sys_event_open(attr, 0, cpu, -1, 0);
+
+	sys_event_close(fd);
+	return fd >= 0;
+}
+
+struct sonde_error *probe_abilities(struct abilities *abilities)
+{
+	struct perf_event_attr plain = dummy_attr();
+	struct perf_event_attr kernel = plain, lost = plain, build_ids = plain, read = plain;
+
+	if (!opens(&plain, -1))
+		return error_wrap(diagnose_open(&plain, 0, -1, errno), "cannot use perf_event");
+	kernel.exclude_kernel = 0;
+	lost.read_format = FORMAT_LOST;
+	build_ids.build_id = 1;
+	read.inherit = 1;
+	read.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+	*abilities = (struct abilities){
+		.kernel_mode = opens(&kernel, -1),
+		.lost_counts = opens(&lost, -1),
+		.build_ids = opens(&build_ids, -1),
+		.inherited_read = opens(&read, -1),
+	};
+	return NULL;
+}
+
+bool probe_sampling(const struct sonde_events *events)
+{
+	vec_each(event, &events->list) {
+		struct perf_event_attr attr = dummy_attr();
+
+		attr.type = event->attr.type;
+		attr.config = event->attr.config;
+		attr.sample_period = 1000000;
+		if (!opens(&attr, cpus_from(&event->cpus, 0)))
+			return false;
+	}
+	return true;
+}

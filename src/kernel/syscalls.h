@@ -1,0 +1,17 @@
+/*
+ * Every system call on a perf_event descriptor passes through here, and syscalls.c holds nothing
+ * else, so a test can link a simulated PMU in its place. They fail as libc's do, through errno.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/base.h"
+
+int sys_event_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
+		   unsigned long flags);
+int sys_event_ioctl(int fd, unsigned long request, uintptr_t argument);
+ssize_t sys_event_read(int fd, void *bytes, size_t size);
+void *sys_event_map(int fd, size_t size); /* NULL on failure */
+void sys_event_unmap(void *map, size_t size);
+void sys_event_close(int fd); /* ignores -1 */
