@@ -1,0 +1,86 @@
+/*
+ * An ELF file. Addresses here are the file's own, as it was linked. Its parts load on first use,
+ * so only one thread may use a binary at a time. A malformed part counts as absent.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "abi/record.h"
+#include "binary/symbols.h"
+
+struct segment {
+	uint64_t address, offset, size;
+	bool is_executable;
+};
+
+struct elf_file {
+	int fd;
+	Elf *elf; /* NULL if there is no such file */
+};
+
+struct binary {
+	struct elf_file file;
+	struct build_id build_id;
+	uint16_t machine;
+	uint64_t entry;
+	bool is_program; /* as opposed to a library */
+	VEC(struct segment) segments;
+	struct segment fde_index_segment;
+
+	/* Each is filled on first use, by the file whose job it is. */
+	struct {
+		bool tried;
+		struct elf_file file;
+	} debug;
+	struct {
+		bool tried;
+		symbol_table table;
+	} symbols;
+	struct {
+		bool tried;
+		const struct fde_entry *entries;
+		size_t count;
+	} fdes;
+	struct {
+		bool tried;
+		VEC(struct code_range) sections;
+	} plt;
+	struct {
+		bool tried;
+		Dwarf_CFI *cfi;
+	} eh_frame;
+	struct {
+		bool tried;
+		Elf *elf;
+		Dwarf *dwarf;
+	} debug_frame;
+};
+
+/* Opens a regular file for reading, and never blocks on anything else. -1 on failure. */
+int open_regular_file(const char *path);
+
+/* Takes over the descriptor. The binary is NULL if the file is not ELF. */
+MUST_CHECK struct sonde_error *binary_open(int fd, struct binary **binary);
+
+/* The vDSO of the running kernel. */
+MUST_CHECK struct sonde_error *binary_open_vdso(struct binary **binary);
+
+void binary_free(struct binary *binary);
+
+/* The loaded segment that holds a file offset, or an address; NULL if none does. */
+const struct segment *binary_segment_at_offset(const struct binary *binary, uint64_t offset);
+const struct segment *binary_segment_at(const struct binary *binary, uint64_t address);
+
+/* Reads what is loaded at `address`, and fills what the file lacks with zeroes. */
+void binary_read(const struct binary *binary, uint64_t address, void *bytes, size_t size);
+
+/* The separate debug file that has the same build ID, or NULL. */
+Elf *binary_debug_file(struct binary *binary);
+
+/* The first build ID in a sequence of ELF notes. */
+struct build_id build_id_in_notes(const void *notes, size_t size);
+
+/* Steps through the sections: start with `section` NULL. Unnamed ones get the name "". */
+bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name);

@@ -1,0 +1,7 @@
+/* C++ and Rust names as their programmers would write them. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends the symbol as it is if it is not mangled. */
+void put_demangled(struct buffer *out, const char *symbol, bool with_parameters);

@@ -1,0 +1,139 @@
+#include "binary/functions.h"
+
+#include "binary/cfi.h"
+#include "binary/plt.h"
+
+static Elf_Scn *section_of_type(Elf *elf, uint32_t type, GElf_Shdr *header)
+{
+	Elf_Scn *section = NULL;
+	const char *name;
+
+	while (next_section(elf, &section, header, &name))
+		if (header->sh_type == type)
+			return section;
+	return NULL;
+}
+
+static bool is_code(const struct binary *binary, const GElf_Sym *symbol)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || !symbol->st_name ||
+	    symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+		return false;
+
+	const struct segment *segment = binary_segment_at(binary, symbol->st_value);
+
+	return segment && segment->is_executable;
+}
+
+/* How far a symbol that has no size can reach: to the end of its section, if that holds code. */
+static uint64_t size_bound(Elf *elf, const GElf_Sym *symbol)
+{
+	GElf_Shdr section;
+
+	if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
+	    !(section.sh_flags & SHF_EXECINSTR) ||
+	    symbol->st_value - section.sh_addr >= section.sh_size)
+		return 0;
+	return section.sh_addr + section.sh_size - symbol->st_value;
+}
+
+static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t table_type)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = section_of_type(elf, table_type, &header);
+	Elf_Data *table = elf_getdata(section, NULL);
+	const Elf_Data *names = table ? elf_getdata(elf_getscn(elf, header.sh_link), NULL) : NULL;
+	GElf_Sym entry;
+
+	if (!names || !names->d_buf || !names->d_size ||
+	    ((const char *)names->d_buf)[names->d_size - 1] != '\0')
+		return NULL;
+	for (int i = 0; gelf_getsym(table, i, &entry); i++) {
+		if (!is_code(binary, &entry) || entry.st_name >= names->d_size)
+			continue;
+
+		uint64_t size = entry.st_size ?: size_bound(elf, &entry);
+		struct symbol symbol = {
+			.start = entry.st_value,
+			.name = (const char *)names->d_buf + entry.st_name,
+			.size = (uint32_t)MIN(size, UINT32_MAX),
+			.size_is_bound = !entry.st_size,
+			.info = entry.st_info,
+		};
+
+		/* Arm's $x and $d only tell code from data. */
+		if (size && !(symbol.size_is_bound && *symbol.name == '$'))
+			TRY_ALLOC(vec_push(&binary->symbols.table, symbol));
+	}
+	return NULL;
+}
+
+/* Among aliases, the one that perf would choose, so that both show the same stacks. */
+static bool is_better_alias(const struct symbol *a, const struct symbol *b)
+{
+	int a_binding = GELF_ST_BIND(a->info), b_binding = GELF_ST_BIND(b->info);
+
+	return (compare_u64(!a->size_is_bound, !b->size_is_bound) ?:
+		compare_u64(GELF_ST_TYPE(a->info) != STT_NOTYPE, GELF_ST_TYPE(b->info) != STT_NOTYPE) ?:
+		compare_u64(a_binding != STB_WEAK, b_binding != STB_WEAK) ?:
+		compare_u64(a_binding == STB_GLOBAL, b_binding == STB_GLOBAL) ?:
+		compare_u64(strspn(b->name, "_"), strspn(a->name, "_")) ?:
+		compare_u64(strlen(a->name), strlen(b->name))) > 0;
+}
+
+static struct sonde_error *load_symbols(struct binary *binary)
+{
+	symbol_table *table = &binary->symbols.table;
+
+	binary->symbols.tried = true;
+	TRY(add_symbols(binary, binary->file.elf, SHT_SYMTAB));
+	if (!table->count)
+		TRY(add_symbols(binary, binary_debug_file(binary), SHT_SYMTAB));
+	/* Even beside a full table, as that may have been stripped in part. */
+	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM));
+	symbols_index(table, is_better_alias);
+	return NULL;
+}
+
+/* A symbol without a size also ends where the CFI starts another function. */
+static uint64_t symbol_end(struct binary *binary, const struct symbol *symbol)
+{
+	uint64_t end = symbol->start + symbol->size;
+
+	return symbol->size_is_bound ? MIN(end, cfi_next_function(binary, symbol->start)) : end;
+}
+
+static struct code_range symbol_or_cfi_range(struct binary *binary, uint64_t address)
+{
+	const symbol_table *table = &binary->symbols.table;
+	size_t count = symbols_up_to(table, address);
+	uint64_t gap_start = count ? symbol_end(binary, &table->items[count - 1]) : 0;
+	uint64_t gap_end = count < table->count ? table->items[count].start : UINT64_MAX;
+	struct code_range range;
+
+	if (address < gap_start)
+		return (struct code_range){ table->items[count - 1].start, gap_start,
+					    table->items[count - 1].name };
+	if (cfi_function_at(binary, address, &range))
+		return (struct code_range){ MAX(range.start, gap_start), MIN(range.end, gap_end) };
+	return (struct code_range){ 0 };
+}
+
+struct sonde_error *binary_function_at(struct binary *binary, uint64_t address,
+				       struct code_range *range)
+{
+	struct plt_stub stub;
+
+	if (!binary->symbols.tried)
+		TRY(load_symbols(binary));
+	if (!plt_stub_at(binary, address, &stub)) {
+		*range = symbol_or_cfi_range(binary, address);
+		return NULL;
+	}
+	*range = stub.range;
+	if (stub.resolver)
+		range->name = symbol_or_cfi_range(binary, stub.resolver).name;
+	return NULL;
+}

@@ -1,0 +1,215 @@
+#include "process/machine.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+
+struct sonde_error *machine_init(struct machine *machine, bool is_live)
+{
+	*machine = (struct machine){ .is_live = is_live };
+	return modules_init(&machine->modules);
+}
+
+static void remove_thread(struct machine *machine, pid_t tid)
+{
+	struct thread *thread = table_pointer(&machine->threads, (uint32_t)tid);
+
+	if (!thread)
+		return;
+
+	struct process *process = thread->process;
+
+	process->live_threads -= !thread->has_exited;
+	if (--process->threads == 0) {
+		/* Its pid may have gone to a new process. */
+		if (table_pointer(&machine->processes, (uint32_t)process->pid) == process)
+			table_remove(&machine->processes, (uint32_t)process->pid);
+		space_release(process->space);
+		free(process);
+	}
+	table_remove(&machine->threads, (uint32_t)tid);
+	free(thread);
+}
+
+void machine_free(struct machine *machine)
+{
+	/* A removal can move another thread into the slot. */
+	table_each(slot, &machine->threads)
+		while (slot->key != TABLE_FREE)
+			remove_thread(machine, (pid_t)slot->key);
+	table_free(&machine->threads);
+	table_free(&machine->processes);
+	space_release(machine->kernel_space);
+	modules_free(&machine->modules);
+}
+
+static struct sonde_error *get_process(struct machine *machine, pid_t pid, struct process **process)
+{
+	struct table_slot *slot = table_insert(&machine->processes, (uint32_t)pid);
+
+	TRY_ALLOC(slot && (slot->pointer || (slot->pointer = calloc(1, sizeof **process))));
+	*process = slot->pointer;
+	(*process)->pid = pid;
+	return NULL;
+}
+
+static struct sonde_error *add_thread(struct machine *machine, pid_t pid, pid_t tid,
+				      struct thread **thread)
+{
+	AUTO_FREE struct thread *new = calloc(1, sizeof *new);
+
+	TRY_ALLOC(new);
+	remove_thread(machine, tid);
+	TRY(get_process(machine, pid, &new->process));
+
+	struct table_slot *slot = table_insert(&machine->threads, (uint32_t)tid);
+
+	TRY_ALLOC(slot);
+	new->process->threads++;
+	new->process->live_threads++;
+	if (tid == 0)
+		snprintf(new->comm, sizeof new->comm, "swapper");
+	else
+		snprintf(new->comm, sizeof new->comm, ":%d", tid);
+	slot->pointer = *thread = TAKE(new);
+	return NULL;
+}
+
+struct sonde_error *machine_thread(struct machine *machine, pid_t pid, pid_t tid,
+				   struct thread **thread)
+{
+	*thread = table_pointer(&machine->threads, (uint32_t)tid);
+	return *thread && (*thread)->process->pid == pid ? NULL
+							 : add_thread(machine, pid, tid, thread);
+}
+
+static struct sonde_error *on_mmap(struct machine *machine, const struct perf_event_header *record,
+				   struct module **mapped)
+{
+	struct mmap_record mmap;
+	struct thread *thread;
+	uint64_t end;
+
+	TRY(mmap_decode(record, &mmap));
+	if (__builtin_add_overflow(mmap.start, mmap.length, &end))
+		end = UINT64_MAX;
+	if (equal(mmap.path, VDSO_PATH) && end <= UINT32_MAX)
+		mmap.path = "[vdso32]"; /* not the one that we have mapped ourselves */
+	if (mmap.in_kernel || mmap.protection & PROT_EXEC)
+		TRY(modules_get(&machine->modules, mmap.path, &mmap.file, mmap.in_kernel, mapped));
+
+	struct module *module = *mapped;
+	bool has_file = module && module->kind == MODULE_FILE;
+	struct map map = { mmap.start, end, has_file ? mmap.offset : mmap.start, module };
+
+	if (module == machine->modules.kernel) {
+		machine->kernel_text = mmap.offset;
+		if (mmap.file.build_id.size)
+			module->found_build_id = mmap.file.build_id;
+	}
+	if (mmap.in_kernel)
+		return space_map(&machine->kernel_space, map);
+	if (module && module->kind == MODULE_VDSO)
+		map.offset = 0;
+	if (module && machine->is_live) {
+		module->sighting = (struct sighting){ mmap.pid, mmap.start, end };
+		module->open_tried = module->binary; /* this process may lead to the file */
+		module->in_use = true;
+	}
+	TRY(machine_thread(machine, mmap.pid, mmap.tid, &thread));
+	return space_map(&thread->process->space, map);
+}
+
+static struct sonde_error *on_comm(struct machine *machine, const struct perf_event_header *record)
+{
+	struct comm_record comm;
+	struct thread *thread;
+
+	TRY(comm_decode(record, &comm));
+	TRY(machine_thread(machine, comm.pid, comm.tid, &thread));
+	snprintf(thread->comm, sizeof thread->comm, "%s", comm.name);
+	if (comm.is_exec) {
+		space_release(TAKE(thread->process->space));
+		/* A thread that execs takes over the tid of the leader, which has just exited. */
+		thread->process->live_threads += thread->has_exited;
+		thread->has_exited = false;
+	}
+	return NULL;
+}
+
+static struct sonde_error *on_fork(struct machine *machine, const struct perf_event_header *record)
+{
+	struct thread *parent, *child;
+	struct task_record task;
+
+	TRY(task_decode(record, &task));
+	if (task.tid == task.parent_tid)
+		return NULL;
+	TRY(machine_thread(machine, task.parent_pid, task.parent_tid, &parent));
+
+	bool is_new_process = task.pid != task.parent_pid;
+
+	if (is_new_process)
+		table_remove(&machine->processes, (uint32_t)task.pid);
+	TRY(add_thread(machine, task.pid, task.tid, &child));
+	if (parent->comm[0] != ':')
+		memcpy(child->comm, parent->comm, sizeof child->comm);
+	/* perf marks the forks that it makes up for processes that had exec'd long before. */
+	if (is_new_process && !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
+		child->process->space = space_share(parent->process->space);
+	return NULL;
+}
+
+static struct sonde_error *on_exit_of_thread(struct machine *machine,
+					     const struct perf_event_header *record)
+{
+	struct task_record task;
+
+	TRY(task_decode(record, &task));
+
+	struct thread *thread = table_pointer(&machine->threads, (uint32_t)task.tid);
+
+	if (!thread || thread->has_exited)
+		return NULL;
+
+	pid_t *place = &machine->lingering[machine->exits++ % LINGERING_THREADS];
+	const struct thread *oldest = table_pointer(&machine->threads, (uint32_t)*place);
+
+	if (oldest && oldest->has_exited)
+		remove_thread(machine, *place);
+	*place = task.tid;
+	thread->has_exited = true;
+	thread->process->live_threads--;
+	return NULL;
+}
+
+struct sonde_error *machine_update(struct machine *machine, const struct perf_event_header *record,
+				   struct module **mapped)
+{
+	*mapped = NULL;
+	switch (record->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return on_mmap(machine, record, mapped);
+	case PERF_RECORD_COMM:
+		return on_comm(machine, record);
+	case PERF_RECORD_FORK:
+		return on_fork(machine, record);
+	case PERF_RECORD_EXIT:
+		return on_exit_of_thread(machine, record);
+	default:
+		return NULL;
+	}
+}
+
+void machine_tidy(struct machine *machine)
+{
+	table_each(slot, &machine->processes) {
+		const struct process *process = slot->pointer;
+		const struct space *space =
+			process && process->live_threads ? process->space : NULL;
+
+		for (size_t i = 0; space && i < space->count; i++)
+			space->maps[i].module->in_use = true;
+	}
+	modules_close_unused(&machine->modules);
+}

@@ -1,0 +1,47 @@
+/* The threads of the profiled machine and the code that they have mapped, as records change them.
+ */
+#pragma once
+
+#include "process/space.h"
+
+struct process {
+	pid_t pid;
+	size_t threads, live_threads;
+	struct space *space;
+};
+
+struct thread {
+	struct process *process;
+	char comm[COMM_SIZE];
+	bool has_exited;
+};
+
+enum {
+	/* A thread is sampled on its way out after its EXIT record, so the last few are kept. */
+	LINGERING_THREADS = 512,
+};
+
+struct machine {
+	bool is_live; /* its processes run now, here */
+	struct modules modules;
+	struct table threads, processes;
+	struct space *kernel_space;
+	uint64_t kernel_text; /* where _text was, or 0 */
+	pid_t lingering[LINGERING_THREADS];
+	size_t exits;
+};
+
+MUST_CHECK struct sonde_error *machine_init(struct machine *machine, bool is_live);
+void machine_free(struct machine *machine);
+
+/* Finds the thread, or adds it. */
+MUST_CHECK struct sonde_error *machine_thread(struct machine *machine, pid_t pid, pid_t tid,
+					      struct thread **thread);
+
+/* Takes MMAP, MMAP2, COMM, FORK and EXIT. `mapped` is the module of new code, or NULL. */
+MUST_CHECK struct sonde_error *machine_update(struct machine *machine,
+					      const struct perf_event_header *record,
+					      struct module **mapped);
+
+/* Closes the files that no live process has had mapped since the last call. */
+void machine_tidy(struct machine *machine);

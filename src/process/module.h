@@ -1,0 +1,97 @@
+/* Modules: the files and other sources of code that processes map. Processes share them. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/table.h"
+#include "binary/binary.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+#define VDSO_PATH "[vdso]"
+#define CUT_PATH "[cut]"
+
+enum module_kind {
+	MODULE_FILE,
+	MODULE_VDSO,
+	MODULE_ANONYMOUS, /* code made at run time */
+	MODULE_KERNEL,	  /* the kernel, or one of its own modules */
+	MODULE_UNMAPPED,  /* stands in where no mapping holds an address */
+	MODULE_CUT,	  /* stands in for the frames that a cut stack lacks */
+};
+
+/* Its place is a file offset, or an address in a module that has no file. */
+struct function {
+	struct module *module;
+	uint64_t start, end;
+	char *symbol;	 /* mangled; NULL if it has none */
+	uint32_t index;	 /* counts up from 0 over all modules */
+	bool is_settled; /* no better name is to be had */
+};
+
+/* Where a running process has a module mapped, for when its path does not lead to it. */
+struct sighting {
+	pid_t pid; /* 0 in a recording */
+	uint64_t start, end;
+};
+
+struct module {
+	uint32_t number; /* counts up from 0 */
+	enum module_kind kind;
+	char *path;
+	struct file_id id;		/* as its mappings give it */
+	struct build_id found_build_id; /* from elsewhere, in case they give none */
+	struct module *next_with_hash;
+	struct sighting sighting;
+	bool in_use; /* for modules_close_unused */
+
+	pthread_mutex_t lock; /* unwinder threads hold it while they use the binary */
+	bool open_tried;
+	bool was_found; /* by us, or by the recorder */
+	struct binary *binary;
+
+	bool named_by_recorder;	  /* the recording carries the names that were to be had */
+	void *functions;	  /* a tsearch tree of those that have been hit */
+	struct function *unknown; /* for addresses that lie in no function */
+
+	uint64_t unnamed_samples;
+};
+
+struct modules {
+	VEC(struct module *) all;
+	struct table by_hash;
+	struct module *kernel, *unmapped, *cut;
+};
+
+MUST_CHECK struct sonde_error *modules_init(struct modules *modules);
+void modules_free(struct modules *modules);
+
+/* Finds the module, or adds it. */
+MUST_CHECK struct sonde_error *modules_get(struct modules *modules, const char *path,
+					   const struct file_id *id, bool in_kernel,
+					   struct module **module);
+
+/* For recordings that list build IDs apart from their mappings. It affects later modules only. */
+MUST_CHECK struct sonde_error *modules_expect(struct modules *modules, const char *path,
+					      const struct build_id *id, bool in_kernel);
+
+/* Closes the binaries whose modules are not marked in_use, and clears the marks. */
+void modules_close_unused(struct modules *modules);
+
+/* Opens module->binary if need be. It stays NULL unless the very file that was mapped is found. */
+MUST_CHECK struct sonde_error *module_open(struct module *module);
+
+/* The last part of its path. */
+const char *module_name(const struct module *module);
+
+/* How a recording refers to it: by build ID if one is known. */
+static inline struct file_id module_file_id(const struct module *module)
+{
+	return module->found_build_id.size && !module->id.build_id.size
+		       ? (struct file_id){ module->found_build_id }
+		       : module->id;
+}
+
+static inline const struct build_id *module_build_id(const struct module *module)
+{
+	return module->id.build_id.size ? &module->id.build_id : &module->found_build_id;
+}

@@ -1,0 +1,48 @@
+/* Finds the function at each place in a module, and keeps one object for each function found. */
+#pragma once
+
+#include "binary/kallsyms.h"
+#include "process/machine.h"
+
+enum {
+	NAME_CACHE_BITS = 16,
+	MAX_SYMBOL_LENGTH = KiB(32), /* longer ones are cut, so that any fits in a record */
+};
+
+struct name_cache_slot {
+	uint64_t offset;
+	struct function *function;
+};
+
+struct namer {
+	struct machine *machine;
+	VEC(struct function *) functions; /* by index */
+	struct name_cache_slot *cache;
+	struct kallsyms kallsyms;
+};
+
+MUST_CHECK struct sonde_error *namer_init(struct namer *namer, struct machine *machine);
+void namer_free(struct namer *namer);
+
+/* Adds a function that a recording carries. Its symbol may be NULL. */
+MUST_CHECK struct sonde_error *namer_add(struct namer *namer, struct module *module,
+					 struct code_range range);
+
+/* The slow half of namer_find. */
+MUST_CHECK struct sonde_error *namer_look_up(struct namer *namer, struct module *module,
+					     uint64_t offset, struct function **function);
+
+/* Never NULL: where nothing is known, the function is module->unknown. */
+MUST_CHECK static inline struct sonde_error *namer_find(struct namer *namer, struct module *module,
+							uint64_t offset, struct function **function)
+{
+	uint64_t key = offset + ((uint64_t)module->number << 40);
+	struct name_cache_slot *slot = &namer->cache[hash_to_bits(key, NAME_CACHE_BITS)];
+
+	if (slot->offset != offset || !slot->function || slot->function->module != module) {
+		TRY(namer_look_up(namer, module, offset, function));
+		*slot = (struct name_cache_slot){ offset, *function };
+	}
+	*function = slot->function;
+	return NULL;
+}

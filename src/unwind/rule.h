@@ -1,0 +1,76 @@
+/* A rule says how to get from a frame to its caller's, at one instruction. */
+#pragma once
+
+#include "binary/binary.h"
+
+enum {
+	MAX_REGISTERS = 32, /* numbered as in DWARF */
+	MAX_SAVED = 12,
+};
+
+enum rule_kind {
+	RULE_OFFSETS,	/* the fields of struct rule say all */
+	RULE_GENERAL,	/* it takes expressions */
+	RULE_OUTERMOST, /* there is no caller */
+	RULE_UNUSABLE,
+	RULE_CLONE, /* outermost in a new thread, RULE_OFFSETS in its parent */
+	/* These stand in for missing CFI, so what they find is checked. */
+	RULE_FRAME_POINTER,   /* offsets from a frame pointer, or from one being set up */
+	RULE_FRAMELESS,	      /* the return address is on top of the stack, or else out of reach */
+	RULE_MAYBE_FRAMELESS, /* the same, or else found by frame pointer */
+};
+
+struct expression {
+	const Dwarf_Op *ops;
+	size_t count; /* 0 if the register keeps its value */
+};
+
+/* One allocation, which does not depend on the binary. */
+struct general_rule {
+	bool is_signal_frame;
+	struct expression cfa, registers[MAX_REGISTERS];
+	Dwarf_Op ops[];
+};
+
+/*
+ * The canonical frame address (CFA), which is the caller's stack pointer, is a register plus an
+ * offset. Bit i of `saved` says that arch->preserved[i] is at CFA + save_offset + 8 * words[i].
+ */
+struct rule {
+	uint8_t kind;
+	uint8_t cfa_register;
+	uint16_t saved;
+	int32_t cfa_offset;
+	union {
+		struct {
+			int32_t save_offset;
+			uint8_t words[MAX_SAVED];
+		};
+		struct general_rule *general;
+	};
+};
+
+struct arch {
+	const char *name; /* as uname gives it */
+	uint16_t elf_machine;
+	uint64_t sampled_registers;  /* the mask to ask the kernel for */
+	int8_t dwarf_by_sampled[64]; /* each plus 1, so that 0 is none */
+	uint8_t sampled_pc;
+	uint8_t register_count, sp, syscall_result;
+	/* What a call preserves. The first holds the return address. */
+	uint8_t preserved[MAX_SAVED], preserved_count;
+	struct rule frame_pointer, frameless;
+	/* For code without CFI; `function` is empty if it has no symbol either. */
+	struct sonde_error *(*rule_from_code)(struct binary *binary, uint64_t address,
+					      struct code_range function, struct rule *rule);
+	bool (*follows_call)(const struct binary *binary, uint64_t address);
+};
+
+extern const struct arch arch_x86_64;
+
+/* NULL if its stacks cannot be unwound. */
+const struct arch *arch_by_name(const char *name);
+
+MUST_CHECK struct sonde_error *rule_at(const struct arch *arch, struct binary *binary,
+				       uint64_t address, struct rule *rule);
+void rule_free(struct rule *rule);

@@ -1,0 +1,39 @@
+/* Call stacks. */
+#pragma once
+
+#include "process/space.h"
+
+/* Why a stack does not reach its thread's entry. Recordings hold these numbers: only append. */
+enum cut_cause {
+	CUT_NONE,
+	CUT_UNRECORDED,	  /* the recording does not say */
+	CUT_TOO_DEEP,	  /* it goes on beyond the copy */
+	CUT_COPY_STOPPED, /* the kernel's copy ended early, at a page that was not in memory */
+	CUT_OTHER_STACK,  /* it goes on in another stack, as after sigaltstack */
+	CUT_NO_CFI,	  /* and no frame pointer either */
+	CUT_BAD_CFI,	  /* its rules cannot be followed, or lead nowhere */
+	CUT_NO_FILE,
+	CUT_UNMAPPED, /* the sampled address lies in no known mapping */
+	CUT_IN_EXEC,
+	CUT_OVERLOAD, /* the recorder dropped the copy to keep up */
+	CUT_32_BIT,
+	CUT_CHAIN_LIMIT,  /* of the kernel's own walk along frame pointers */
+	CUT_CHAIN_BROKEN, /* that walk went astray */
+	CUT_CAUSES,
+};
+
+struct frame {
+	uint64_t address;
+	uint64_t offset; /* of the address in its module */
+	struct module *module;
+	struct function *function; /* NULL until the frame is named */
+	bool is_return;		   /* the call that it stands for lies just before the address */
+};
+
+typedef VEC(struct frame) frame_list;
+
+static inline struct frame frame_in(const struct map *map, uint64_t address, bool is_return)
+{
+	return (struct frame){ address, address - map->start + map->offset, map->module,
+			       .is_return = is_return };
+}

@@ -1,0 +1,357 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/expression.h"
+
+enum {
+	CACHE_BITS = 16,
+	OFFSET_BITS = 40,
+	PLAUSIBLE_STACK_SIZE = MiB(64),
+};
+
+struct cache_slot {
+	uint64_t key; /* 0 if free: module 0 is the kernel, which is never unwound */
+	struct rule rule;
+};
+
+_Static_assert(sizeof(struct cache_slot) == 32, "two slots to a cache line");
+
+struct unwinder {
+	struct cache_slot cache[BIT(CACHE_BITS)];
+	const struct arch *arch;
+	uint32_t preserved_mask;
+};
+
+struct walk {
+	struct unwinder *unwinder;
+	const struct arch *arch;
+	const struct unwind_input *input;
+	struct stack_copy stack;
+	struct registers registers;
+	uint64_t pc;
+	bool pc_is_return;
+	const struct map *map; /* that holds the pc */
+	bool has_ended;
+	enum cut_cause cut;
+};
+
+struct sonde_error *unwinder_new(const struct arch *arch, struct unwinder **unwinder)
+{
+	TRY_ALLOC(*unwinder = calloc(1, sizeof **unwinder));
+	(*unwinder)->arch = arch;
+	for (size_t i = 0; i < arch->preserved_count; i++)
+		(*unwinder)->preserved_mask |= BIT(arch->preserved[i]);
+	return NULL;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	for (size_t i = 0; unwinder && i < ARRAY_SIZE(unwinder->cache); i++)
+		rule_free(&unwinder->cache[i].rule);
+	free(unwinder);
+}
+
+static void end_walk(struct walk *walk, enum cut_cause cut)
+{
+	walk->has_ended = true;
+	walk->cut = cut;
+}
+
+static void unlock_module(struct module **module)
+{
+	pthread_mutex_unlock(&(*module)->lock);
+}
+
+/* Finds a place in its binary, whose lock the caller holds. False if there is no such file. */
+static struct sonde_error *find_in_binary(const struct arch *arch, struct module *module,
+					  uint64_t offset, uint64_t *address, bool *found)
+{
+	TRY(module_open(module));
+
+	const struct binary *binary = module->binary;
+	const struct segment *segment = binary && binary->machine == arch->elf_machine
+						? binary_segment_at_offset(binary, offset)
+						: NULL;
+
+	*found = segment;
+	if (segment)
+		*address = offset - segment->offset + segment->address;
+	return NULL;
+}
+
+static struct sonde_error *fill_slot(const struct arch *arch, struct module *module,
+				     uint64_t offset, struct cache_slot *slot, bool *found)
+{
+	CLEANUP(unlock_module) struct module *locked = (pthread_mutex_lock(&module->lock), module);
+	uint64_t address = 0;
+
+	TRY(find_in_binary(arch, locked, offset, &address, found));
+	if (!*found)
+		return NULL;
+	rule_free(&slot->rule);
+	slot->key = 0;
+	return rule_at(arch, locked->binary, address, &slot->rule);
+}
+
+/* The rule is NULL if the module's file cannot be had. It lasts until the next call. */
+static struct sonde_error *find_rule(struct unwinder *unwinder, struct module *module,
+				     uint64_t offset, const struct rule **rule)
+{
+	uint64_t key = (uint64_t)module->number << OFFSET_BITS | (offset & (BIT(OFFSET_BITS) - 1));
+	struct cache_slot *slot = &unwinder->cache[hash_to_bits(key, CACHE_BITS)];
+	bool found = true;
+
+	if (module->kind == MODULE_ANONYMOUS) {
+		*rule = &unwinder->arch->frame_pointer;
+		return NULL;
+	}
+	if (slot->key != key || !key)
+		TRY(fill_slot(unwinder->arch, module, offset, slot, &found));
+	if (found)
+		slot->key = key;
+	*rule = found ? &slot->rule : NULL;
+	return NULL;
+}
+
+/* Why the copy lacks what a step needed, if that is what stopped it. */
+static enum cut_cause cause_of_miss(const struct walk *walk, enum cut_cause otherwise)
+{
+	const struct stack_copy *stack = &walk->stack;
+
+	if (walk->registers.values[walk->arch->sp] - stack->start > PLAUSIBLE_STACK_SIZE)
+		return CUT_OTHER_STACK;
+	if (!stack->missed || stack->missed - stack->start > PLAUSIBLE_STACK_SIZE)
+		return otherwise;
+	return walk->input->stack_is_full ? CUT_TOO_DEEP : CUT_COPY_STOPPED;
+}
+
+/* A save below the stack pointer has been popped again, though the CFI still lists it. */
+static bool is_popped(const struct walk *walk, uint64_t address)
+{
+	return walk->stack.start - address - 1 < KiB(4);
+}
+
+static void set_known(struct registers *registers, unsigned number, bool known)
+{
+	registers->known = (registers->known & ~(1U << number)) | (uint32_t)known << number;
+}
+
+/* Both kinds of step leave the caller's registers in the walk, or fail. */
+static bool step_by_offsets(struct walk *walk, const struct rule *rule)
+{
+	const struct arch *arch = walk->arch;
+	struct registers *registers = &walk->registers;
+	uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+	uint64_t saves = cfa + (uint64_t)rule->save_offset;
+
+	if (!register_known(registers, rule->cfa_register) || cfa < registers->values[arch->sp])
+		return false;
+	registers->known &= walk->unwinder->preserved_mask;
+	for (unsigned left = rule->saved; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+		uint64_t address = saves + 8 * (uint64_t)rule->words[i];
+		uint8_t number = arch->preserved[i];
+
+		if (stack_read(&walk->stack, address, 8, &registers->values[number]))
+			set_known(registers, number, true);
+		else if (i == 0)
+			return false;
+		else if (!is_popped(walk, address))
+			set_known(registers, number, false);
+	}
+	registers->values[arch->sp] = cfa;
+	set_known(registers, arch->sp, true);
+	return true;
+}
+
+static bool step_by_expressions(struct walk *walk, const struct general_rule *rule)
+{
+	const struct arch *arch = walk->arch;
+	struct registers caller = walk->registers;
+	struct evaluation cfa, found;
+
+	if (!expression_evaluate(rule->cfa, &walk->registers, &walk->stack, 0, &cfa))
+		return false;
+	caller.known &= walk->unwinder->preserved_mask;
+	caller.values[arch->sp] = cfa.result;
+	set_known(&caller, arch->sp, true);
+	for (unsigned i = 0; i < arch->register_count; i++) {
+		if (!rule->registers[i].count)
+			continue;
+		if (!expression_evaluate(rule->registers[i], &walk->registers, &walk->stack,
+					 cfa.result, &found))
+			set_known(&caller, i, false);
+		else if (found.is_value ||
+			 stack_read(&walk->stack, found.result, 8, &found.result)) {
+			caller.values[i] = found.result;
+			set_known(&caller, i, true);
+		} else if (i == arch->preserved[0] || !is_popped(walk, found.result))
+			set_known(&caller, i, false);
+	}
+	if (!register_known(&caller, arch->sp) || !register_known(&caller, arch->preserved[0]))
+		return false;
+	walk->registers = caller;
+	return true;
+}
+
+/* A frame pointer restores only itself and the return address. */
+static bool step_by_frame_pointer(struct walk *walk, const struct rule *rule)
+{
+	const struct arch *arch = walk->arch;
+
+	walk->registers.known &= BIT(arch->sp) | BIT(arch->preserved[1]);
+	return walk->registers.values[rule->cfa_register] % 8 == 0 && step_by_offsets(walk, rule);
+}
+
+/* Whether a function that has no frame could be running, with a return address on top. */
+static struct sonde_error *has_return_on_top(struct walk *walk, bool *has)
+{
+	uint64_t top = 0, address = 0;
+
+	*has = false;
+	if (walk->pc_is_return ||
+	    !stack_read(&walk->stack, walk->registers.values[walk->arch->sp], 8, &top))
+		return NULL;
+
+	const struct map *map = space_find(walk->input->space, top);
+
+	if (!map || map->module->kind == MODULE_ANONYMOUS) {
+		*has = map;
+		return NULL;
+	}
+
+	CLEANUP(unlock_module)
+	struct module *locked = (pthread_mutex_lock(&map->module->lock), map->module);
+
+	TRY(find_in_binary(walk->arch, locked, frame_in(map, top, true).offset, &address, has));
+	*has = *has && walk->arch->follows_call(locked->binary, address);
+	return NULL;
+}
+
+static struct sonde_error *step(struct walk *walk, const struct rule *rule, bool *stepped)
+{
+	const struct arch *arch = walk->arch;
+
+	*stepped = false;
+	switch (rule->kind) {
+	case RULE_CLONE:
+	case RULE_OFFSETS:
+		*stepped = step_by_offsets(walk, rule);
+		break;
+	case RULE_GENERAL:
+		*stepped = step_by_expressions(walk, rule->general);
+		break;
+	case RULE_FRAME_POINTER:
+		*stepped = step_by_frame_pointer(walk, rule);
+		break;
+	case RULE_FRAMELESS:
+	case RULE_MAYBE_FRAMELESS:
+		TRY(has_return_on_top(walk, stepped));
+		if (*stepped)
+			*stepped = step_by_offsets(walk, rule);
+		else if (rule->kind == RULE_MAYBE_FRAMELESS)
+			*stepped = step_by_frame_pointer(walk, &arch->frame_pointer);
+		break;
+	default:
+		break;
+	}
+	return NULL;
+}
+
+static bool is_outermost(const struct walk *walk, const struct rule *rule)
+{
+	return rule->kind == RULE_OUTERMOST ||
+	       (rule->kind == RULE_CLONE && !walk->registers.values[walk->arch->syscall_result]);
+}
+
+/* Moves the walk from `frame` to its caller, or ends it. */
+static struct sonde_error *leave_frame(struct walk *walk, struct frame *frame)
+{
+	const struct rule *rule;
+	bool stepped;
+
+	TRY(find_rule(walk->unwinder, frame->module, frame->offset - frame->is_return, &rule));
+	if (!rule || is_outermost(walk, rule)) {
+		end_walk(walk, rule ? CUT_NONE : CUT_NO_FILE);
+		return NULL;
+	}
+
+	bool is_signal_frame = rule->kind == RULE_GENERAL && rule->general->is_signal_frame;
+	enum cut_cause fault = rule->kind >= RULE_FRAME_POINTER ? CUT_NO_CFI : CUT_BAD_CFI;
+
+	/* Nothing called the trampoline: a handler returns to its first instruction. */
+	frame->is_return &= !is_signal_frame;
+	walk->stack.missed = 0;
+	TRY(step(walk, rule, &stepped));
+	if (!stepped) {
+		end_walk(walk, cause_of_miss(walk, fault));
+		return NULL;
+	}
+	walk->pc = walk->registers.values[walk->arch->preserved[0]];
+	walk->pc_is_return = !is_signal_frame;
+	if (!map_holds(walk->map, walk->pc - walk->pc_is_return))
+		walk->map = space_find(walk->input->space, walk->pc - walk->pc_is_return);
+	if (!walk->map) /* Coroutine libraries end their stacks with a return address of 0. */
+		end_walk(walk, !walk->pc && rule->kind == RULE_OFFSETS ? CUT_NONE : fault);
+	return NULL;
+}
+
+static void load_registers(struct walk *walk)
+{
+	const struct arch *arch = walk->arch;
+	const uint64_t *value = walk->input->registers.values;
+
+	for (uint64_t left = walk->input->register_mask; left; left &= left - 1, value++) {
+		int sampled = __builtin_ctzll(left);
+		int number = arch->dwarf_by_sampled[sampled] - 1;
+
+		if (sampled == arch->sampled_pc)
+			walk->pc = *value;
+		if (number >= 0) {
+			walk->registers.values[number] = *value;
+			set_known(&walk->registers, (unsigned)number, true);
+		}
+	}
+}
+
+/* A leaf that is all that can be known: its cause, or CUT_NONE if the walk can go on. */
+static enum cut_cause cause_at_leaf(const struct walk *walk)
+{
+	const struct unwind_input *input = walk->input;
+
+	if (input->stack_dropped)
+		return CUT_OVERLOAD;
+	/* Inside execve the registers still belong to the program that is gone. */
+	if (!walk->map)
+		return input->stack.size ? CUT_UNMAPPED : CUT_IN_EXEC;
+	return input->registers.abi == PERF_SAMPLE_REGS_ABI_64 ? CUT_NONE : CUT_32_BIT;
+}
+
+struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
+			   frame_list *frames, enum cut_cause *cut)
+{
+	struct walk walk = { unwinder, unwinder->arch, input };
+	size_t room = input->stack.size / 8 + 2;
+
+	TRY_ALLOC(vec_reserve(frames, room));
+	load_registers(&walk);
+	walk.stack = (struct stack_copy){ walk.registers.values[walk.arch->sp], input->stack.data,
+					  input->stack.size };
+	walk.map = space_find(input->space, walk.pc);
+	*cut = cause_at_leaf(&walk);
+	if (*cut) {
+		struct map nowhere = { .module = input->unmapped };
+
+		if (*cut != CUT_IN_EXEC)
+			frames->items[frames->count++] =
+				frame_in(walk.map ?: &nowhere, walk.pc, false);
+		return NULL;
+	}
+	for (; !walk.has_ended && room; room--) {
+		struct frame *frame = &frames->items[frames->count++];
+
+		*frame = frame_in(walk.map, walk.pc, walk.pc_is_return);
+		TRY(leave_frame(&walk, frame));
+	}
+	*cut = walk.has_ended ? walk.cut : CUT_BAD_CFI;
+	return NULL;
+}

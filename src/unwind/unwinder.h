@@ -1,0 +1,29 @@
+/*
+ * Walks a sample's copy of the user stack. Each thread needs its own unwinder; they share modules.
+ * Rules are cached by module and offset, so all processes share them and no mapping flushes them.
+ */
+#pragma once
+
+#include <sonde/sample.h>
+
+#include "unwind/rule.h"
+#include "unwind/stack.h"
+
+struct unwinder;
+
+struct unwind_input {
+	const struct space *space;
+	struct module *unmapped;
+	struct sonde_registers registers;
+	uint64_t register_mask;
+	struct sonde_bytes stack;
+	bool stack_is_full; /* the kernel copied all that it was asked to */
+	bool stack_dropped;
+};
+
+MUST_CHECK struct sonde_error *unwinder_new(const struct arch *arch, struct unwinder **unwinder);
+void unwinder_free(struct unwinder *unwinder);
+
+/* Appends the frames, leaf first: at most two more than the copy has words. */
+MUST_CHECK struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
+				      frame_list *frames, enum cut_cause *cut);
