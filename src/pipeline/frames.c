@@ -1,0 +1,127 @@
+#include "pipeline/frames.h"
+
+#include "abi/sample.h"
+
+void framer_free(struct framer *framer)
+{
+	unwinder_free(framer->unwinder);
+	vec_free(&framer->frames);
+}
+
+static uint64_t context_of(const struct perf_event_header *record)
+{
+	switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_KERNEL:
+		return PERF_CONTEXT_KERNEL;
+	case PERF_RECORD_MISC_USER:
+	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
+		return PERF_CONTEXT_USER;
+	default:
+		return PERF_CONTEXT_GUEST; /* or a hypervisor: we have the code of neither */
+	}
+}
+
+static struct frame locate(const struct machine *machine, const struct space *space,
+			   uint64_t context, uint64_t address, bool is_return)
+{
+	bool in_kernel = context == PERF_CONTEXT_KERNEL;
+	struct map otherwise = { .module = in_kernel ? machine->modules.kernel
+						     : machine->modules.unmapped };
+	const struct map *map = NULL;
+
+	if (in_kernel || context == PERF_CONTEXT_USER)
+		map = space_find(in_kernel ? machine->kernel_space : space, address - is_return);
+	return frame_in(map ?: &otherwise, address, is_return);
+}
+
+static bool can_unwind(const struct framer *framer, const struct item *item)
+{
+	return framer->arch && item->sample.user_registers.abi &&
+	       item->event->attr.sample_type & PERF_SAMPLE_STACK_USER;
+}
+
+static struct sonde_error *add_chain(struct framer *framer, const struct space *space,
+				     struct item *item)
+{
+	const struct sonde_sample *sample = &item->sample;
+	uint64_t context = context_of(item->record);
+	size_t addresses = 0, in_context = 0;
+
+	TRY_ALLOC(vec_reserve(&framer->frames, sample->chain_length));
+	for (size_t i = 0; i < sample->chain_length; i++) {
+		uint64_t address = sample->chain[i];
+
+		if (address >= PERF_CONTEXT_MAX) {
+			context = address;
+			in_context = 0;
+			continue;
+		}
+
+		bool in_user = context == PERF_CONTEXT_USER;
+		bool is_finished = in_user && framer->chains_are_finished;
+
+		if (in_user && can_unwind(framer, item))
+			return NULL;
+		if (is_finished && !address && i + 1 == sample->chain_length) {
+			item->cut = CUT_UNRECORDED;
+			return NULL;
+		}
+
+		struct frame frame = locate(framer->machine, space, context, address,
+					    in_context++ && !is_finished);
+
+		/* The kernel takes whatever is in the frame pointer register for one. */
+		if (framer->machine->is_live && frame.is_return &&
+		    frame.module->kind == MODULE_UNMAPPED) {
+			item->cut = CUT_CHAIN_BROKEN;
+			return NULL;
+		}
+		framer->frames.items[framer->frames.count++] = frame;
+		addresses++;
+	}
+	if (framer->machine->is_live && addresses &&
+	    addresses == item->event->attr.sample_max_stack)
+		item->cut = CUT_CHAIN_LIMIT;
+	return NULL;
+}
+
+static struct sonde_error *add_unwound(struct framer *framer, const struct space *space,
+				       struct item *item)
+{
+	const struct perf_event_attr *attr = &item->event->attr;
+	const struct sonde_sample *sample = &item->sample;
+	struct unwind_input input = {
+		.space = space,
+		.unmapped = framer->machine->modules.unmapped,
+		.registers = sample->user_registers,
+		.register_mask = attr->sample_regs_user,
+		.stack = sample->stack,
+		.stack_is_full =
+			sample->stack.size >= sample_stack_limit(attr, item->record, sample),
+		.stack_dropped = !sample->stack_room,
+	};
+
+	if (!framer->unwinder)
+		TRY(unwinder_new(framer->arch, &framer->unwinder));
+	return unwind(framer->unwinder, &input, &framer->frames, &item->cut);
+}
+
+struct sonde_error *framer_add(struct framer *framer, const struct space *space, struct item *item)
+{
+	frame_list *frames = &framer->frames;
+	size_t start = frames->count;
+
+	item->leaf =
+		locate(framer->machine, space, context_of(item->record), item->sample.ip, false);
+	TRY(add_chain(framer, space, item));
+	/* perf's DWARF recordings may leave out the kernel's chain, but never its leaf. */
+	if (frames->count == start && (record_in_kernel(item->record) || !can_unwind(framer, item)))
+		TRY_ALLOC(vec_push(frames, item->leaf));
+	if (can_unwind(framer, item))
+		TRY(add_unwound(framer, space, item));
+	if (item->cut)
+		TRY_ALLOC(
+			vec_push(frames, (struct frame){ .module = framer->machine->modules.cut }));
+	item->depth = frames->count - start;
+	return NULL;
+}

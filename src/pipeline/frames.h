@@ -1,0 +1,20 @@
+/* Gives a sample its frames, from its call chain and its copy of the stack. */
+#pragma once
+
+#include "pipeline/item.h"
+#include "process/machine.h"
+#include "unwind/unwinder.h"
+
+/* One thread's means to do that. */
+struct framer {
+	const struct machine *machine;
+	const struct arch *arch;  /* NULL if copies of the stack are of no use */
+	bool chains_are_finished; /* by sonde's recorder: callers adjusted, and cuts marked */
+	struct unwinder *unwinder;
+	frame_list frames;
+};
+
+/* Appends to framer->frames, and sets the item's leaf, depth and cut. */
+MUST_CHECK struct sonde_error *framer_add(struct framer *framer, const struct space *space,
+					  struct item *item);
+void framer_free(struct framer *framer);

@@ -1,0 +1,80 @@
+#include "pipeline/quality.h"
+
+/* The example is found by the Boyer-Moore majority vote, which needs no count for each module. */
+static void tally_cut(struct cut_tally *tally, const struct module *module)
+{
+	tally->count++;
+	if (!tally->example_lead)
+		tally->example = module;
+	tally->example_lead += tally->example == module ? 1 : -1;
+}
+
+void quality_set_stacks(struct quality *quality, const struct perf_event_attr *attr)
+{
+	quality->stack_size = attr->sample_stack_user;
+	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+		quality->stack_mode = STACKS_UNWOUND;
+	else if (has_stacks(attr))
+		quality->stack_mode = STACKS_FRAME_POINTER;
+}
+
+static void add_sample(struct quality *quality, const struct item *item)
+{
+	const struct perf_event_attr *attr = &item->event->attr;
+
+	quality->samples++;
+	if (item->event->index == 0) {
+		quality->sampled += item->sample.period;
+		quality->counts_time = is_clock(attr);
+	}
+	if (!quality->stack_mode)
+		quality_set_stacks(quality, attr);
+	if (item->cut)
+		tally_cut(&quality->cuts[item->cut],
+			  item->depth > 1 ? item->frames[item->depth - 2].module : NULL);
+	if (!item->leaf.function->symbol) {
+		quality->unnamed++;
+		item->leaf.module->unnamed_samples++;
+	}
+	for (size_t i = 1; i < item->depth; i++) {
+		quality->callers++;
+		quality->unnamed_callers += !item->frames[i].function->symbol;
+	}
+}
+
+void quality_add(struct quality *quality, const struct item *item)
+{
+	switch (item->record->type) {
+	case PERF_RECORD_SAMPLE:
+		add_sample(quality, item);
+		break;
+	case PERF_RECORD_LOST:
+		quality->dropped += lost_count(item->record);
+		break;
+	case PERF_RECORD_LOST_SAMPLES: /* perf's own have no time */
+		*(item->sample.time ? &quality->dropped_by_pmu : &quality->dropped_in_sum) +=
+			lost_count(item->record);
+		break;
+	case PERF_RECORD_THROTTLE:
+		quality->throttles++;
+		break;
+	default:
+		break;
+	}
+}
+
+uint64_t quality_lost(const struct quality *quality)
+{
+	uint64_t dropped = MAX(quality->dropped, quality->dropped_in_sum);
+
+	return dropped - MIN(dropped, quality->dropped_tracking) + quality->dropped_by_pmu;
+}
+
+uint64_t quality_cut(const struct quality *quality)
+{
+	uint64_t count = 0;
+
+	for (size_t cause = 0; cause < CUT_CAUSES; cause++)
+		count += quality->cuts[cause].count;
+	return count;
+}

@@ -1,0 +1,51 @@
+/* How far a profile can be trusted. */
+#pragma once
+
+#include "pipeline/item.h"
+
+/* Recordings hold these numbers. */
+enum stack_mode {
+	STACKS_NONE,
+	STACKS_UNWOUND,
+	STACKS_FRAME_POINTER,
+};
+
+struct cut_tally {
+	uint64_t count;
+	const struct module *example; /* where most of them stop, if most stop in one place */
+	uint64_t example_lead;
+};
+
+/* All zeroes is that of an empty profile. */
+struct quality {
+	enum stack_mode stack_mode;
+	uint32_t stack_size; /* of the kernel's copy */
+	bool kernel_denied;
+
+	uint64_t samples, throttles;
+	uint64_t dropped;	 /* by full rings, as LOST records tell it */
+	uint64_t dropped_in_sum; /* the same again, as perf adds it at the end */
+	uint64_t dropped_by_pmu;
+	uint64_t dropped_tracking; /* those of `dropped` that were no samples */
+
+	/* Of the first event: its counter's final value (0 if unknown), and its samples' periods.
+	 */
+	uint64_t counted, sampled;
+	bool counts_time;
+
+	struct cut_tally cuts[CUT_CAUSES];
+	uint64_t unnamed; /* samples whose leaf is */
+	uint64_t callers, unnamed_callers;
+};
+
+void quality_set_stacks(struct quality *quality, const struct perf_event_attr *attr);
+void quality_add(struct quality *quality, const struct item *item);
+
+uint64_t quality_lost(const struct quality *quality);
+uint64_t quality_cut(const struct quality *quality);
+
+static inline bool is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}

@@ -1,0 +1,121 @@
+#include "record/backlog.h"
+
+enum {
+	STACKS_LIMIT = MiB(40),
+	HARD_LIMIT = MiB(56),
+	/* Spare batches save page faults, but those of a burst must not be kept for ever. */
+	MAX_SPARES = 4,
+	MAX_SPARE_SIZE = MiB(4),
+};
+
+void backlog_init(struct backlog *backlog, const struct catalog *catalog)
+{
+	*backlog = (struct backlog){ catalog, .lock = PTHREAD_MUTEX_INITIALIZER,
+				     .changed = PTHREAD_COND_INITIALIZER };
+}
+
+static void free_batches(batch_list *batches)
+{
+	vec_each(batch, batches)
+		buffer_free(batch);
+	vec_free(batches);
+}
+
+void backlog_free(struct backlog *backlog)
+{
+	buffer_free(&backlog->filling);
+	free_batches(&backlog->queued);
+	free_batches(&backlog->spare);
+}
+
+static size_t bytes_held(const struct backlog *backlog)
+{
+	return __atomic_load_n(&backlog->bytes, __ATOMIC_RELAXED) + backlog->filling.size;
+}
+
+static struct sonde_error *copy_record(void *context, const struct perf_event_header *record)
+{
+	struct backlog *backlog = context;
+	const struct catalog_event *event = catalog_by_record(backlog->catalog, record);
+	struct sonde_sample sample;
+
+	if (record->type != PERF_RECORD_SAMPLE) {
+		put_bytes(&backlog->filling, record, record->size);
+		return NULL;
+	}
+	if (!event) /* from a thread that exited while we were attaching to it */
+		return NULL;
+	TRY(sonde_sample_decode(&event->attr, record, &sample));
+	/* No room at all, which the kernel never gives a user thread, marks a dropped stack. */
+	if (bytes_held(backlog) > STACKS_LIMIT)
+		sample.stack_room = sample.stack.size = 0;
+	else if (sample.stack_room)
+		sample.stack_room = MAX(align8(sample.stack.size), 8);
+	sample_encode(&backlog->filling, record->misc, &event->attr, &sample);
+	return NULL;
+}
+
+struct sonde_error *backlog_fill(struct backlog *backlog, struct sampler *sampler, bool is_last)
+{
+	if (bytes_held(backlog) > HARD_LIMIT && !is_last)
+		return NULL;
+	TRY(sampler_drain(sampler, copy_record, backlog));
+	record_end(&backlog->filling, record_begin(&backlog->filling, RECORD_FINISHED_ROUND, 0));
+	return buffer_check(&backlog->filling);
+}
+
+struct sonde_error *backlog_submit(struct backlog *backlog)
+{
+	TRY(buffer_check(&backlog->filling));
+	if (!backlog->filling.size)
+		return NULL;
+	pthread_mutex_lock(&backlog->lock);
+
+	bool is_queued = vec_push(&backlog->queued, backlog->filling);
+
+	if (is_queued) {
+		__atomic_add_fetch(&backlog->bytes, backlog->filling.size, __ATOMIC_RELAXED);
+		backlog->filling = backlog->spare.count
+					   ? backlog->spare.items[--backlog->spare.count]
+					   : (struct buffer){ 0 };
+	}
+	pthread_mutex_unlock(&backlog->lock);
+	pthread_cond_signal(&backlog->changed);
+	return is_queued ? NULL : error_no_memory();
+}
+
+void backlog_close(struct backlog *backlog)
+{
+	pthread_mutex_lock(&backlog->lock);
+	backlog->is_closed = true;
+	pthread_mutex_unlock(&backlog->lock);
+	pthread_cond_signal(&backlog->changed);
+}
+
+bool backlog_take(struct backlog *backlog, batch_list *batches)
+{
+	batch_list empty = *batches;
+
+	pthread_mutex_lock(&backlog->lock);
+	while (!backlog->queued.count && !backlog->is_closed)
+		pthread_cond_wait(&backlog->changed, &backlog->lock);
+	*batches = backlog->queued;
+	backlog->queued = empty;
+	pthread_mutex_unlock(&backlog->lock);
+	return batches->count;
+}
+
+void backlog_give_back(struct backlog *backlog, struct buffer *batch)
+{
+	__atomic_sub_fetch(&backlog->bytes, batch->size, __ATOMIC_RELAXED);
+	batch->size = 0;
+	pthread_mutex_lock(&backlog->lock);
+
+	bool is_kept = batch->capacity <= MAX_SPARE_SIZE && backlog->spare.count < MAX_SPARES &&
+		       vec_push(&backlog->spare, *batch);
+
+	pthread_mutex_unlock(&backlog->lock);
+	if (!is_kept)
+		buffer_free(batch);
+	*batch = (struct buffer){ 0 };
+}

@@ -1,0 +1,25 @@
+/* Where a recording goes. A file has a temporary name until the recording has really started. */
+#pragma once
+
+#include "base/error.h"
+
+struct destination {
+	const char *path; /* "-" is standard output */
+	char *temporary;
+	int fd;
+	bool is_pipe;
+};
+
+static inline bool is_standard_output(const char *path)
+{
+	return equal(path, "-") || equal(path, "/dev/stdout");
+}
+
+/* Close it even if this fails. */
+MUST_CHECK struct sonde_error *destination_open(struct destination *destination, const char *path);
+
+/* Gives the file its name, and an earlier one of that name the ending ".old". */
+MUST_CHECK struct sonde_error *destination_publish(struct destination *destination);
+
+/* Removes the file unless it was published. */
+void destination_close(struct destination *destination);

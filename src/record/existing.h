@@ -1,0 +1,19 @@
+/* Makes up the records that the kernel would have sent, had we been there from the start. */
+#pragma once
+
+#include "binary/kallsyms.h"
+
+/* The records have no time, and the trailer that `attr` asks for. */
+struct existing {
+	struct buffer *out;
+	const struct perf_event_attr *attr;
+};
+
+/* A process as it is just after an exec. */
+void existing_put_name(const struct existing *existing, pid_t pid, const char *name);
+
+/* Its threads and its code. One that is gone, or is not ours to see, gives what can be had. */
+MUST_CHECK struct sonde_error *existing_put_process(const struct existing *existing, pid_t pid);
+
+MUST_CHECK struct sonde_error *existing_put_kernel(const struct existing *existing,
+						   const struct kallsyms *kallsyms);

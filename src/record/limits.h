@@ -1,0 +1,8 @@
+/* What a profiler asks for itself from the system. Each is a wish: a refusal is no error. */
+#pragma once
+
+/* Raises the soft limits on descriptors and locked memory to the hard ones. */
+void raise_limits(void);
+
+/* Lets the calling thread preempt others soon after it wakes. Its share of the CPU is unchanged. */
+void ask_for_prompt_wakeups(void);

@@ -1,0 +1,52 @@
+/* What the user asks of a recording. Zero leaves a choice to the recorder. */
+#pragma once
+
+#include "kernel/events.h"
+#include "kernel/tasks.h"
+#include "pipeline/quality.h"
+
+#define HIGHEST_FREQUENCY UINT64_MAX
+
+struct record_options {
+	struct sonde_events *events; /* the recorder adds to it, and changes it */
+	uint64_t frequency, period;
+	enum stack_mode stack_mode;
+	uint32_t stack_size;
+	bool data_addresses, sample_cpu;
+	bool has_clock;
+	clockid_t clock;
+	size_t ring_size;
+
+	char **command; /* NULL for none; with another target it only sets the duration */
+	task_list processes, threads;
+	bool all_cpus;
+	const char *cpu_list;
+	bool no_inherit;
+
+	VEC(uint64_t) toggles; /* when sampling goes on, off, on..., in ns from the start */
+	uint64_t duration;
+
+	const char *output;
+	int compression_level; /* 0 for none */
+	char **command_line;   /* our own, for the file's header */
+
+	/* Told, in one line, of each way in which the recording is less than it could be. */
+	PRINTF_LIKE(1) void (*notify)(const char *format, ...);
+};
+
+static inline bool targets_tasks(const struct record_options *options)
+{
+	return options->processes.count || options->threads.count;
+}
+
+/* As in perf, no target at all means every CPU. */
+static inline bool targets_cpus(const struct record_options *options)
+{
+	return !targets_tasks(options) &&
+	       (options->all_cpus || options->cpu_list || !options->command);
+}
+
+static inline bool targets_command(const struct record_options *options)
+{
+	return !targets_tasks(options) && !targets_cpus(options);
+}

@@ -1,0 +1,39 @@
+/* One recording, from opening the events to finishing the file. */
+#pragma once
+
+#include "record/destination.h"
+#include "record/options.h"
+#include "record/signals.h"
+#include "record/worker.h"
+
+struct recorder {
+	const struct record_options *options;
+	struct command command;
+	struct signals signals;
+	struct destination destination;
+	struct sampler *sampler;
+	struct catalog catalog;
+	struct backlog backlog;
+	struct pipeline *pipeline;
+	struct store store;
+	struct worker worker;
+
+	uint64_t started_at, submitted_at;
+	size_t toggles_done;
+	bool ended_command; /* because the duration was over */
+};
+
+/*
+ * Returns with the events open and the command running. If it fails, no file has changed.
+ * Close the recorder in either case.
+ */
+MUST_CHECK struct sonde_error *recorder_start(struct recorder *recorder,
+					      const struct record_options *options);
+
+/* Records until the target ends, the duration is over, or a signal asks; then finishes the file. */
+MUST_CHECK struct sonde_error *recorder_run(struct recorder *recorder);
+
+/* The command may outlive the recording. Signals go on being passed to it. */
+void recorder_wait_for_command(struct recorder *recorder);
+
+void recorder_close(struct recorder *recorder);

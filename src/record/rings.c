@@ -1,0 +1,140 @@
+#include "record/rings.h"
+
+enum {
+	/* A ring should ride out this long a wait for its reader to get a CPU. */
+	READER_DELAY_MS = 32,
+	/* Events that come in bursts need room for 256 in a row, on top of the watermark. */
+	BURST_RECORDS = 512,
+	FEWEST_BURST_RECORDS = 384,
+	FEWEST_RECORDS = 7,
+
+	USUAL_RING = KiB(512), /* what every user may lock for each CPU */
+	SMALLEST_RING = KiB(32),
+	HIGHEST_WATERMARK = MiB(1), /* beyond it, fewer wakeups save nothing */
+	ALL_RINGS_STEADY = MiB(64),
+	ALL_RINGS_BURSTY = MiB(256),
+
+	SMALLEST_STACK = KiB(1),
+	SAMPLE_SIZE = 256, /* without stack and chain, roughly */
+	CHAIN_SIZE = KiB(1),
+};
+
+/* What one CPU is expected to produce. */
+struct load {
+	size_t record_size, records;
+	bool is_bursty;
+};
+
+static bool copies_stack(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_STACK_USER;
+}
+
+/* Samples a second, or 0 if they come whenever the program does something. */
+static uint64_t steady_rate(const struct perf_event_attr *attr)
+{
+	const uint64_t cycles_per_second = 4 * NS_PER_S;
+	bool is_counter = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+			  attr->type != PERF_TYPE_BREAKPOINT;
+
+	if (attr->freq)
+		return attr->sample_freq;
+	if (is_clock(attr) || is_counter)
+		return (is_counter ? cycles_per_second : NS_PER_S) / attr->sample_period + 1;
+	return 0;
+}
+
+static struct load expected_load(const struct record_options *options)
+{
+	struct load load = { SAMPLE_SIZE };
+
+	vec_each(event, &options->events->list) {
+		const struct perf_event_attr *attr = &event->attr;
+
+		if (!attr->sample_period)
+			continue;
+
+		uint64_t rate = steady_rate(attr);
+
+		load.records += rate ? MIN(rate, NS_PER_MS) * READER_DELAY_MS / 1000 + 1
+				     : BURST_RECORDS / attr->sample_period + 1;
+		load.is_bursty |= !rate && attr->sample_period == 1;
+		if (copies_stack(attr))
+			load.record_size = options->stack_size ?: RECORD_MAX_SIZE;
+		else if (has_stacks(attr))
+			load.record_size = SAMPLE_SIZE + CHAIN_SIZE;
+	}
+	return load;
+}
+
+static size_t wanted_ring_size(const struct load *load, size_t ring_count)
+{
+	size_t allowed = (load->is_bursty ? ALL_RINGS_BURSTY : ALL_RINGS_STEADY) / ring_count;
+	size_t needed = MAX(load->records - 1, 2 * FEWEST_RECORDS) * load->record_size;
+	size_t size = USUAL_RING;
+
+	while (size < needed && 2 * size <= MAX(allowed, MiB(1)))
+		size *= 2;
+	return size;
+}
+
+/* In a small ring, a shorter copy cuts some stacks; a full one would lose whole samples. */
+static uint32_t stack_size_for(const struct load *load, size_t ring_size)
+{
+	size_t room = ring_size / (load->is_bursty ? FEWEST_BURST_RECORDS : FEWEST_RECORDS);
+
+	if (room >= RECORD_MAX_SIZE)
+		return RECORD_MAX_SIZE;
+	return (uint32_t)MAX((room - MIN(room, SAMPLE_SIZE)) / KiB(1) * KiB(1), SMALLEST_STACK);
+}
+
+static struct sonde_error *set_stack_size(const struct record_options *options,
+					  const struct load *load, size_t ring_size)
+{
+	uint32_t size = options->stack_size ?: stack_size_for(load, ring_size);
+	bool any_copies = false;
+
+	vec_each(event, &options->events->list) {
+		any_copies |= copies_stack(&event->attr);
+		event->attr.sample_stack_user = copies_stack(&event->attr) ? size : 0;
+	}
+	if (any_copies && size + CHAIN_SIZE > ring_size)
+		return error_new(EINVAL,
+				 "a ring of %zu KiB cannot hold a sample with %u bytes of "
+				 "stack; raise -m",
+				 ring_size / KiB(1), size);
+	if (any_copies && !options->stack_size && size < RECORD_MAX_SIZE)
+		options->notify(
+			"copying only %zu KiB of each stack, so that rings of %zu KiB lose no "
+			"samples; for more, raise %s or use --call-graph dwarf,65528",
+			size / KiB(1), ring_size / KiB(1), options->ring_size ? "-m" : "ulimit -l");
+	return NULL;
+}
+
+/* The user's other profilers share the allowance, so only trying tells how much is left. */
+struct sonde_error *rings_open(const struct record_options *options,
+			       struct sampler_options settings, struct sampler **sampler)
+{
+	struct load load = expected_load(options);
+	size_t wanted = options->ring_size ?: wanted_ring_size(&load, cpus_count(&settings.cpus));
+
+	for (settings.ring_size = wanted;; settings.ring_size /= 2) {
+		settings.watermark = (uint32_t)MIN(settings.ring_size / (load.is_bursty ? 8 : 4),
+						   HIGHEST_WATERMARK);
+
+		struct sonde_error *error = sampler_new(options->events, &settings, sampler);
+
+		if (!error)
+			break;
+		if (sonde_error_code(error) != ENOMEM || options->ring_size ||
+		    settings.ring_size <= MAX(SMALLEST_RING, (size_t)getpagesize()))
+			return error;
+		sonde_error_free(error);
+	}
+	if (settings.ring_size < wanted)
+		options->notify(
+			"locked memory allows rings of %zu KiB, not %zu; raise ulimit -l if "
+			"samples are lost",
+			settings.ring_size / KiB(1), wanted / KiB(1));
+	return set_stack_size(options, &load, settings.ring_size);
+}

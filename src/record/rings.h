@@ -1,0 +1,13 @@
+/* Sizes the rings, their watermark and the copy of the stack to suit each other. */
+#pragma once
+
+#include "kernel/sampler.h"
+#include "record/options.h"
+
+/*
+ * Makes a sampler with the largest useful rings that locked memory allows, and sets the events'
+ * sample_stack_user. `settings` says all but the sizes.
+ */
+MUST_CHECK struct sonde_error *rings_open(const struct record_options *options,
+					  struct sampler_options settings,
+					  struct sampler **sampler);

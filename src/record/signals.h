@@ -1,0 +1,15 @@
+/* The signals that a recorder gets, taken through a descriptor and passed on to its command. */
+#pragma once
+
+#include "record/command.h"
+
+struct signals {
+	int fd; /* readable when signals_handle has work */
+	bool interrupt_was_ignored;
+};
+
+/* Call it before any thread starts. The signals stay blocked for good. */
+MUST_CHECK struct sonde_error *signals_take_over(struct signals *signals);
+
+/* True if a signal asks that the recording end. */
+bool signals_handle(const struct signals *signals, const struct command *command);

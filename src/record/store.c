@@ -1,0 +1,196 @@
+#include "record/store.h"
+
+#include <sys/mman.h>
+
+#include "abi/sample.h"
+#include "record/existing.h"
+
+static const struct perf_event_attr *stored_attr(const struct store *store, const struct item *item)
+{
+	return &store->catalog.events.items[item->event->index].attr;
+}
+
+static struct sonde_error *note_module(struct store *store, const struct module *module)
+{
+	struct buffer *out = writer_records(store->writer);
+
+	if (table_find(&store->noted_modules, module->number))
+		return NULL;
+	TRY_ALLOC(table_insert(&store->noted_modules, module->number));
+	note_put_module(out, module);
+	/* Only now, so that a run that never samples the kernel does not wait for kallsyms. */
+	if (module->kind == MODULE_KERNEL)
+		return existing_put_kernel(
+			&(struct existing){ out, &store->catalog.events.items->attr },
+			&store->pipeline->namer.kallsyms);
+	return NULL;
+}
+
+static struct sonde_error *note_new_functions(struct store *store)
+{
+	const struct namer *namer = &store->pipeline->namer;
+
+	for (; store->noted_functions < namer->functions.count; store->noted_functions++) {
+		const struct function *function = namer->functions.items[store->noted_functions];
+
+		TRY(note_module(store, function->module));
+		if (function != function->module->unknown)
+			note_put_function(writer_records(store->writer), function);
+	}
+	return NULL;
+}
+
+static struct sonde_error *build_chain(struct store *store, const struct item *item)
+{
+	uint64_t context = 0;
+
+	store->chain.count = 0;
+	TRY_ALLOC(vec_reserve(&store->chain, 2 * item->depth));
+	for (const struct frame *frame = item->frames; frame < item->frames + item->depth;
+	     frame++) {
+		bool in_kernel = frame->module->kind == MODULE_KERNEL;
+		uint64_t marker = in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+		/* perf names an address as it is, which after a noreturn call is the next function.
+		 */
+		uint64_t address = frame->address - (frame->is_return && !in_kernel);
+
+		if (marker != context)
+			store->chain.items[store->chain.count++] = context = marker;
+		if (address < PERF_CONTEXT_MAX) /* a wild jump must not pass for a marker */
+			store->chain.items[store->chain.count++] = address;
+	}
+	return NULL;
+}
+
+/* The chain always fits, as it takes less room than the registers and stack that it replaces. */
+static struct sonde_error *store_sample(struct store *store, const struct item *item)
+{
+	struct sonde_sample sample = item->sample;
+
+	TRY(note_new_functions(store));
+	TRY(build_chain(store, item));
+	sample.chain = store->chain.items;
+	sample.chain_length = store->chain.count;
+	sample_encode(writer_records(store->writer), item->record->misc, stored_attr(store, item),
+		      &sample);
+	store->first_sample_time = store->first_sample_time ?: sample.time;
+	store->last_sample_time = sample.time;
+	return NULL;
+}
+
+/* The file is opened now, before it can be deleted, and gives the build ID if the kernel did not.
+ */
+static struct sonde_error *store_code_mapping(struct store *store, const struct item *item)
+{
+	struct mmap_record mmap;
+
+	TRY(mmap_decode(item->record, &mmap));
+	TRY(module_open(item->mapped));
+	if (module_build_id(item->mapped)->size)
+		mmap.file = module_file_id(item->mapped);
+	mmap_encode(writer_records(store->writer), &mmap, stored_attr(store, item), &item->sample);
+	return NULL;
+}
+
+/* Cut stacks end in address 0. This mapping names it for perf, which hands it on at a fork. */
+static struct sonde_error *store_cut_mapping(struct store *store, const struct item *item)
+{
+	struct comm_record comm;
+
+	TRY(comm_decode(item->record, &comm));
+
+	struct mmap_record cut = { comm.pid,
+				   comm.tid,
+				   .length = 1,
+				   .protection = PROT_READ | PROT_EXEC,
+				   .flags = MAP_PRIVATE,
+				   .path = CUT_PATH };
+
+	if (comm.is_exec && has_stacks(&item->event->attr))
+		mmap_encode(writer_records(store->writer), &cut, stored_attr(store, item),
+			    &item->sample);
+	return NULL;
+}
+
+static struct sonde_error *store_item(void *context, const struct item *item)
+{
+	struct store *store = context;
+
+	store->last_time = MAX(store->last_time, item->sample.time);
+	if (item->record->type == PERF_RECORD_SAMPLE)
+		TRY(store_sample(store, item));
+	else if (item->mapped)
+		TRY(store_code_mapping(store, item));
+	else
+		put_bytes(writer_records(store->writer), item->record, item->record->size);
+	if (item->record->type == PERF_RECORD_COMM)
+		TRY(store_cut_mapping(store, item));
+	return writer_flush_if_full(store->writer);
+}
+
+static struct sonde_error *describe_stored_event(struct catalog *stored,
+						 const struct catalog_event *event)
+{
+	struct perf_event_attr attr = event->attr;
+
+	attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+	attr.sample_regs_user = 0;
+	attr.sample_stack_user = 0;
+	attr.exclude_callchain_user = 0;
+	TRY(catalog_add(stored, &attr, event->name));
+	stored->events.items[event->index].leader = event->leader;
+	vec_each(id, &event->ids)
+		TRY(catalog_add_id(stored, event->index, *id));
+	return NULL;
+}
+
+struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
+			       const struct writer_options *options)
+{
+	store->pipeline = pipeline;
+	pipeline->sink = store_item;
+	pipeline->sink_context = store;
+	vec_each(event, &pipeline->catalog->events)
+		TRY(describe_stored_event(&store->catalog, event));
+	TRY(writer_new(options, &store->catalog, &store->features, &store->writer));
+	note_put_start(writer_records(store->writer), &pipeline->quality);
+	return NULL;
+}
+
+void store_close(struct store *store)
+{
+	writer_free(store->writer);
+	catalog_free(&store->catalog);
+	features_free(&store->features);
+	table_free(&store->noted_modules);
+	vec_free(&store->chain);
+}
+
+struct sonde_error *store_flush(struct store *store)
+{
+	const struct quality *quality = &store->pipeline->quality;
+
+	if (quality->samples != store->samples_at_flush)
+		note_put_quality(writer_records(store->writer), quality);
+	store->samples_at_flush = quality->samples;
+	return writer_flush(store->writer);
+}
+
+struct sonde_error *store_finish(struct store *store, uint64_t dropped)
+{
+	const struct catalog_event *first = store->catalog.events.items;
+	struct quality *quality = &store->pipeline->quality;
+	struct buffer *out = writer_records(store->writer);
+	struct buffer *times = &store->features.bodies[FEATURE_SAMPLE_TIME];
+
+	if (dropped > quality->dropped) {
+		lost_encode(
+			out, dropped - quality->dropped, &first->attr,
+			&(struct sonde_sample){ first->ids.items[0], .time = store->last_time });
+		quality->dropped = dropped;
+	}
+	note_put_quality(out, quality);
+	put_u64(times, store->first_sample_time);
+	put_u64(times, store->last_sample_time);
+	return writer_finish(store->writer);
+}

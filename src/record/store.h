@@ -1,0 +1,29 @@
+/* The recorder's sink: writes stacks as call chains, with the names of the functions in them. */
+#pragma once
+
+#include "perfdata/writer.h"
+#include "pipeline/pipeline.h"
+
+/* All zeroes can be closed. */
+struct store {
+	struct features features; /* for the caller to fill before store_open */
+	struct pipeline *pipeline;
+	struct catalog catalog; /* the events as the file has them */
+	struct writer *writer;
+	VEC(uint64_t) chain;
+	struct table noted_modules;
+	size_t noted_functions;
+	uint64_t samples_at_flush;
+	uint64_t first_sample_time, last_sample_time, last_time;
+};
+
+/* Makes the store the pipeline's sink. */
+MUST_CHECK struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
+					  const struct writer_options *options);
+void store_close(struct store *store);
+
+/* After this, a kill loses nothing that the pipeline has delivered. */
+MUST_CHECK struct sonde_error *store_flush(struct store *store);
+
+/* `dropped` is the kernel's own count, which includes what no LOST record had room to report. */
+MUST_CHECK struct sonde_error *store_finish(struct store *store, uint64_t dropped);

@@ -1,0 +1,26 @@
+/* The thread that takes records from the backlog, through the pipeline, to the file. */
+#pragma once
+
+#include "record/backlog.h"
+#include "record/store.h"
+
+struct worker {
+	struct backlog *backlog;
+	struct store *store;
+
+	pthread_t thread;
+	bool is_running;
+	bool has_failed; /* atomic */
+	struct sonde_error *error;
+
+	batch_list taken;
+	struct buffer held; /* the last batch, into which the pipeline may still point */
+	uint64_t flushed_at, tidied_at;
+};
+
+MUST_CHECK struct sonde_error *worker_start(struct worker *worker, struct backlog *backlog,
+					    struct store *store);
+bool worker_has_failed(const struct worker *worker);
+
+/* Closes the backlog, and waits until all of it has reached the store. */
+MUST_CHECK struct sonde_error *worker_finish(struct worker *worker);
