@@ -39,9 +39,25 @@ function(layer_sources variable)
 endfunction()
 
 layer_sources(library_sources base abi kernel perfdata)
-add_library(sonde_static STATIC ${library_sources})
-target_link_libraries(sonde_static PUBLIC sonde_flags PkgConfig::ZSTD)
-set_target_properties(sonde_static PROPERTIES OUTPUT_NAME sonde)
+add_library(sonde_objects OBJECT ${library_sources})
+target_link_libraries(sonde_objects PUBLIC sonde_flags PkgConfig::ZSTD)
+
+add_library(sonde_static STATIC)
+add_library(sonde_shared SHARED)
+target_link_libraries(sonde_static PUBLIC sonde_objects)
+target_link_libraries(sonde_shared PRIVATE sonde_objects)
+set_target_properties(sonde_static sonde_shared PROPERTIES OUTPUT_NAME sonde)
+set_target_properties(sonde_shared PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# All of the profiler but its command line, so that tests can link it.
+layer_sources(core_sources binary process unwind pipeline record analysis output)
+add_library(sonde_core STATIC ${core_sources})
+target_link_libraries(sonde_core PUBLIC sonde_static PkgConfig::ELFUTILS ${IBERTY} Threads::Threads)
+
+layer_sources(command_sources cli)
+add_executable(sonde ${command_sources})
+target_link_libraries(sonde PRIVATE sonde_core)
 
 if(SONDE_TESTS)
   enable_testing()

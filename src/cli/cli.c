@@ -1,0 +1,44 @@
+#include "cli/cli.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "output/text.h"
+
+void say(const char *format, ...)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	char *message;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&message, format, args) < 0)
+		message = NULL;
+	va_end(args);
+	for (char *rest = message, *line; (line = strsep(&rest, "\n"));) {
+		put_printable(&text, line);
+		put_text(&text, rest ? "\n       " : "");
+	}
+	fprintf(stderr, "sonde: %s\n",
+		message && !text.failed ? buffer_text(&text) : "out of memory");
+	free(message);
+}
+
+int say_error(struct sonde_error *error, int status)
+{
+	if (!error)
+		return 0;
+	say("%s", sonde_error_message(error));
+	sonde_error_free(error);
+	return status;
+}
+
+struct screen screen_of(int fd)
+{
+	struct winsize size;
+
+	if (ioctl(fd, TIOCGWINSZ, &size) || !size.ws_col)
+		return (struct screen){ .columns = 120, .rows = 48 };
+	return (struct screen){ MAX(size.ws_col, 60), MIN(size.ws_row, 60) };
+}

@@ -1,0 +1,23 @@
+/* What the commands share. Results go to standard output, and all else to standard error. */
+#pragma once
+
+#include "base/error.h"
+#include "output/summary.h"
+
+enum {
+	EXIT_USAGE = 2,
+};
+
+/* Each takes the whole command line, and returns the exit status. */
+int run_record(int argc, char **argv);
+int run_report(int argc, char **argv);
+int run_script(int argc, char **argv);
+
+/* Prints "sonde: " and a message, in which names cannot act on the terminal. */
+PRINTF_LIKE(1) void say(const char *format, ...);
+
+/* Says and frees the error, if there is one. Returns `status` then, and 0 otherwise. */
+int say_error(struct sonde_error *error, int status);
+
+/* The size of the terminal at `fd`, or one that suits a file. */
+struct screen screen_of(int fd);

@@ -1,0 +1,60 @@
+#include <locale.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+#include "kernel/names.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "record", run_record, "sample a command, processes or CPUs into perf.data" },
+	{ "report", run_report, "show the costliest functions and paths, on one screen" },
+	{ "script", run_script, "print each sample, in perf's text format" },
+};
+
+static void print_usage(FILE *stream)
+{
+	fputs("Usage: sonde COMMAND [OPTION]...\n"
+	      "A profiler for Linux that gives whole call stacks, without frame pointers.\n\n"
+	      "Commands:\n",
+	      stream);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
+	fputs("\nFor example: sonde record -- make; sonde report\n"
+	      "'sonde COMMAND --help' lists a command's options.\n",
+	      stream);
+}
+
+static int run_command(int argc, char **argv)
+{
+	AUTO_BUFFER struct buffer names = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (equal(argv[1], commands[i].name))
+			return commands[i].run(argc, argv);
+		put_string(&names, commands[i].name);
+	}
+	return say_error(names_error_unknown("command", argv[1], &names), EXIT_USAGE);
+}
+
+int main(int argc, char **argv)
+{
+	static char help_option[] = "--help";
+
+	setlocale(LC_CTYPE, "C.UTF-8");
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	if (equal(argv[1], "help") && argc > 2)
+		return run_command(3, (char *[]){ argv[0], argv[2], help_option, NULL });
+	if (equal(argv[1], "help") || equal(argv[1], "--help") || equal(argv[1], "-h"))
+		print_usage(stdout);
+	else if (equal(argv[1], "version") || equal(argv[1], "--version") || equal(argv[1], "-v"))
+		puts("sonde " SONDE_VERSION);
+	else
+		return run_command(argc, argv);
+	return EXIT_SUCCESS;
+}

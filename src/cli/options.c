@@ -1,0 +1,158 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "cli/cli.h"
+
+enum {
+	MAX_OPTIONS = 64,
+	HELP_COLUMN = 30,
+};
+
+struct getopt_tables {
+	char letters[3 * MAX_OPTIONS];
+	struct option words[MAX_OPTIONS];
+};
+
+static int argument_kind(const struct option_spec *spec)
+{
+	if (!spec->value)
+		return no_argument;
+	return spec->value[0] == '[' ? optional_argument : required_argument;
+}
+
+static void fill_tables(const struct option_spec *specs, struct getopt_tables *tables)
+{
+	/* Stop at the first operand, and tell a missing value from an unknown option. */
+	char *letter = stpcpy(tables->letters, "+:h");
+	struct option *word = tables->words;
+
+	*word++ = (struct option){ "help", no_argument, NULL, 'h' };
+	for (const struct option_spec *spec = specs; spec->id; spec++) {
+		if (spec->name)
+			*word++ =
+				(struct option){ spec->name, argument_kind(spec), NULL, spec->id };
+		if (spec->id < FIRST_LONG_ONLY) {
+			*letter++ = (char)spec->id;
+			letter = mempcpy(letter, "::", (size_t)argument_kind(spec));
+		}
+	}
+}
+
+static void print_help(const struct command_spec *command)
+{
+	printf("%s\nOptions:\n", command->usage);
+	for (const struct option_spec *spec = command->options; spec->id; spec++) {
+		if (!spec->help)
+			continue;
+
+		int width = spec->id < FIRST_LONG_ONLY
+				    ? printf("  -%c%s", spec->id, spec->name ? ", " : "")
+				    : printf("      ");
+
+		if (spec->name)
+			width += printf("--%s", spec->name);
+		if (spec->value)
+			width += printf("%s%s", spec->value[0] == '[' ? "" : " ", spec->value);
+		printf("%*s %s\n", MAX(HELP_COLUMN - width, 0), "", spec->help);
+	}
+}
+
+/* As the user typed it, without its value. */
+static const char *spelling(const char *word, int letter, struct buffer *text)
+{
+	if (starts_with(word, "--"))
+		put_bytes(text, word, strcspn(word, "="));
+	else
+		put_format(text, "-%c", letter);
+	return buffer_text(text);
+}
+
+static struct sonde_error *apply(const struct command_spec *command, void *settings, int id,
+				 const char *word)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	bool is_fault = id == '?' || id == ':';
+	const char *option = spelling(word, is_fault ? optopt : id, &text);
+
+	if (id == ':')
+		return error_new(EINVAL, "%s needs a value", option);
+	if (id == '?' && optopt && starts_with(word, "--"))
+		return error_new(EINVAL, "%s takes no value", option);
+	if (id == '?')
+		return error_new(EINVAL,
+				 "the option %s is not supported; --help lists those that are",
+				 option);
+
+	struct sonde_error *error = command->apply(settings, id, optarg);
+
+	return error ? error_wrap(error, "%s", option) : NULL;
+}
+
+bool options_read(const struct command_spec *command, int argc, char **argv, void *settings,
+		  int *status)
+{
+	struct getopt_tables tables = { 0 };
+	struct sonde_error *error = NULL;
+
+	fill_tables(command->options, &tables);
+	for (optind = 2; !error;) {
+		const char *word = argv[optind];
+		int id = getopt_long(argc, argv, tables.letters, tables.words, NULL);
+
+		if (id == -1)
+			break;
+		if (id == 'h') {
+			print_help(command);
+			*status = 0;
+			return false;
+		}
+		error = apply(command, settings, id, word);
+	}
+	if (!error && optind < argc && !command->takes_operands)
+		error = error_new(EINVAL, "%s takes no operand such as '%s'; -i names the file",
+				  argv[1], argv[optind]);
+	*status = say_error(error, EXIT_USAGE);
+	return !*status;
+}
+
+static const char *skip_spaces(const char *text)
+{
+	return text + strspn(text, " \t\r\n");
+}
+
+struct sonde_error *parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *number)
+{
+	const char *digits = skip_spaces(text);
+	char *end;
+
+	errno = 0;
+	*number = strtoull(digits, &end, strncasecmp(digits, "0x", 2) ? 10 : 16);
+	if (!isdigit((unsigned char)*digits) || *skip_spaces(end) || errno || *number < least ||
+	    *number > most)
+		return error_new(EINVAL, "'%s' is not a whole number from %" PRIu64 " to %" PRIu64,
+				 text, least, most);
+	return NULL;
+}
+
+struct sonde_error *parse_quantity(const char *text, const struct unit *units, const char *example,
+				   uint64_t *quantity)
+{
+	char *end;
+	double number = strtod(text, &end);
+
+	for (const struct unit *unit = units; unit->suffix; unit++) {
+		double scaled = number * unit->factor;
+
+		if (strcasecmp(skip_spaces(end), unit->suffix) == 0 && scaled >= 1 &&
+		    scaled < 0x1p62) {
+			*quantity = (uint64_t)scaled;
+			return NULL;
+		}
+	}
+	return error_new(EINVAL, "'%s' is not %s", text, example);
+}

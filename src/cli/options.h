@@ -1,0 +1,42 @@
+/* Command lines, read by getopt_long from a table that also gives the help. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+	FIRST_LONG_ONLY = 256,
+};
+
+struct option_spec {
+	int id; /* the short letter, or a number from FIRST_LONG_ONLY on */
+	const char *name;
+	const char *value; /* what it takes, for the help: NULL for nothing, "[=X]" if optional */
+	const char *help;  /* NULL to leave it out */
+};
+
+struct command_spec {
+	const char *usage;
+	const struct option_spec *options; /* ends with an id of 0 */
+	struct sonde_error *(*apply)(void *settings, int id, const char *value);
+	bool takes_operands;
+};
+
+/*
+ * Reads the options that follow the command's name in argv[1]; optind is then at the operands.
+ * False if the program should exit with `status`, after its help or an error.
+ */
+bool options_read(const struct command_spec *command, int argc, char **argv, void *settings,
+		  int *status);
+
+/* A whole number, in decimal or with 0x in hex. */
+MUST_CHECK struct sonde_error *parse_number(const char *text, uint64_t least, uint64_t most,
+					    uint64_t *number);
+
+struct unit {
+	const char *suffix;
+	double factor;
+};
+
+/* A number above 0, with the suffix of one of `units`, which end with a NULL suffix. */
+MUST_CHECK struct sonde_error *parse_quantity(const char *text, const struct unit *units,
+					      const char *example, uint64_t *quantity);

@@ -1,0 +1,296 @@
+#include "cli/record_options.h"
+
+#include <getopt.h>
+#include <strings.h>
+
+#include "cli/cli.h"
+#include "cli/options.h"
+
+enum {
+	OPTION_CALL_GRAPH = FIRST_LONG_ONLY,
+	OPTION_DURATION,
+	OPTION_NO_COMPRESS,
+	OPTION_SAMPLE_CPU,
+};
+
+enum {
+	DEFAULT_COMPRESSION = 3,
+	HIGHEST_COMPRESSION = 22,
+};
+
+static const struct option_spec specs[] = {
+	{ 'e', "event", "LIST", "what to sample (default: cycles, or else cpu-clock)" },
+	{ 'F', "freq", "HZ", "samples a second, or max (default: 999)" },
+	{ 'c', "count", "N", "sample every Nth event instead" },
+	{ 'g', NULL, NULL, "record whole stacks, as is the default" },
+	{ OPTION_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (default), fp or none" },
+	{ 'd', "data", NULL, "record data addresses" },
+	{ OPTION_SAMPLE_CPU, "sample-cpu", NULL, "record each sample's CPU" },
+	{ 'k', "clockid", "CLOCK", "take times from this clock, such as monotonic" },
+	{ 'p', "pid", "LIST", "record these running processes" },
+	{ 't', "tid", "LIST", "record these running threads" },
+	{ 'a', "all-cpus", NULL, "record everything, on every CPU" },
+	{ 'C', "cpu", "LIST", "record everything on these CPUs, such as 0-3,8" },
+	{ 'i', "no-inherit", NULL, "do not follow new threads and processes" },
+	{ 'D', "delay", "MS", "wait before sampling; or sample in ranges: 10-20,30-40" },
+	{ OPTION_DURATION, "duration", "TIME",
+	  "stop after 10 (seconds), 500ms or 2m, and end COMMAND" },
+	{ 'o', "output", "FILE", "where to write; - is standard output (default: perf.data)" },
+	{ 'z', "compression-level", "[=N]", "zstd's level, from 1 to 22 (default: 3)" },
+	{ OPTION_NO_COMPRESS, "no-compress", NULL, "write the records as they are" },
+	{ 'm', "mmap-pages", "SIZE", "each CPU's ring, in pages or as 512K or 4M" },
+	{ 'q', "quiet", NULL, "print nothing but errors" },
+	{ 0 },
+};
+
+typedef struct sonde_error *part_parser(char *part, void *result);
+
+static struct sonde_error *parse_list(const char *list, part_parser *parse, void *result)
+{
+	AUTO_FREE char *copy = strdup(list);
+	char *rest;
+
+	TRY_ALLOC(copy);
+
+	/* Any white space parts them too, as in the output of pidof and pgrep. */
+	char *part = strtok_r(copy, ", \t\r\n", &rest);
+
+	if (!part)
+		return error_new(EINVAL, "the list is empty");
+	for (; part; part = strtok_r(NULL, ", \t\r\n", &rest))
+		TRY(parse(part, result));
+	return NULL;
+}
+
+static struct sonde_error *add_task(char *text, void *result)
+{
+	task_list *tasks = result;
+	uint64_t id;
+
+	TRY(parse_number(text, 1, INT32_MAX, &id));
+	TRY_ALLOC(vec_push(tasks, (pid_t)id));
+	return NULL;
+}
+
+static struct sonde_error *add_toggle(const char *text, struct record_options *options)
+{
+	size_t count = options->toggles.count;
+	uint64_t previous = count ? options->toggles.items[count - 1] / NS_PER_MS : 0, ms;
+
+	TRY(parse_number(text, previous, INT32_MAX, &ms));
+	TRY_ALLOC(vec_push(&options->toggles, ms * NS_PER_MS));
+	return NULL;
+}
+
+static struct sonde_error *add_delay(char *range, void *result)
+{
+	struct record_options *options = result;
+
+	if (*range == '-')
+		return error_new(
+			ENOTSUP,
+			"starting with sampling off needs --control, which is not supported");
+	if (options->toggles.count % 2)
+		return error_new(EINVAL, "only the last range may lack its end");
+	TRY(add_toggle(strsep(&range, "-"), options));
+	return range ? add_toggle(range, options) : NULL;
+}
+
+static struct sonde_error *parse_frequency(const char *text, uint64_t *frequency)
+{
+	static const struct unit units[] = {
+		{ "", 1 }, { "hz", 1 }, { "k", 1e3 }, { "khz", 1e3 }, { 0 }
+	};
+
+	*frequency = HIGHEST_FREQUENCY;
+	return equal(text, "max")
+		       ? NULL
+		       : parse_quantity(text, units, "a frequency such as 4000, or max", frequency);
+}
+
+static struct sonde_error *parse_duration(const char *text, uint64_t *duration)
+{
+	static const struct unit units[] = { { "", 1e9 },   { "s", 1e9 },    { "ms", 1e6 },
+					     { "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 },
+					     { 0 } };
+
+	return parse_quantity(text, units, "a time such as 10, 2.5s, 500ms, 2m or 1h", duration);
+}
+
+static struct sonde_error *parse_ring_size(const char *text, size_t *size)
+{
+	const struct unit units[] = { { "", getpagesize() }, { "b", 1 },      { "k", 0x1p10 },
+				      { "m", 0x1p20 },	     { "g", 0x1p30 }, { 0 } };
+	uint64_t bytes;
+
+	if (strchr(text, ','))
+		return error_new(ENOTSUP, "a size for the AUX area is not supported");
+	TRY(parse_quantity(text, units, "a number of pages, or a size such as 512K or 4M", &bytes));
+	if (bytes > MiB(1024))
+		return error_new(EINVAL, "the kernel's rings can have at most 1G");
+	for (*size = (size_t)getpagesize(); *size < bytes;)
+		*size *= 2;
+	return NULL;
+}
+
+static struct sonde_error *parse_call_graph(const char *text, struct record_options *options)
+{
+	uint64_t size = 0;
+
+	if (equal(text, "none") || equal(text, "no"))
+		options->stack_mode = STACKS_NONE;
+	else if (equal(text, "fp"))
+		options->stack_mode = STACKS_FRAME_POINTER;
+	else if (equal(text, "dwarf") || starts_with(text, "dwarf,"))
+		options->stack_mode = STACKS_UNWOUND;
+	else
+		return error_new(ENOTSUP,
+				 "'%s' is not supported; use dwarf, dwarf,BYTES, fp or none", text);
+	if (strchr(text, ','))
+		TRY(parse_number(strchr(text, ',') + 1, 1, KiB(64), &size));
+	options->stack_size = (uint32_t)MIN(align8(size), RECORD_MAX_SIZE);
+	return NULL;
+}
+
+static struct sonde_error *parse_clock(const char *text, clockid_t *clock)
+{
+	static const struct {
+		const char *name, *short_name;
+		clockid_t id;
+	} clocks[] = {
+		{ "monotonic", "mono", CLOCK_MONOTONIC },
+		{ "monotonic_raw", "raw", CLOCK_MONOTONIC_RAW },
+		{ "realtime", "real", CLOCK_REALTIME },
+		{ "boottime", "boot", CLOCK_BOOTTIME },
+		{ "tai", "tai", CLOCK_TAI },
+	};
+	const char *name = strncasecmp(text, "CLOCK_", 6) ? text : text + 6;
+	char *end;
+	long number = strtol(text, &end, 10);
+
+	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++) {
+		*clock = clocks[i].id;
+		if (!strcasecmp(name, clocks[i].name) || !strcasecmp(name, clocks[i].short_name) ||
+		    (*text && !*end && number == *clock))
+			return NULL;
+	}
+	return error_new(EINVAL,
+			 "'%s' is none of monotonic, monotonic_raw, realtime, boottime and tai",
+			 text);
+}
+
+static struct sonde_error *parse_compression(const char *text, int *level)
+{
+	uint64_t number = DEFAULT_COMPRESSION;
+
+	if (text)
+		TRY(parse_number(text, 0, HIGHEST_COMPRESSION, &number));
+	*level = (int)number;
+	return NULL;
+}
+
+static void apply_switch(struct record_settings *settings, int id)
+{
+	struct record_options *options = &settings->options;
+
+	settings->quiet |= id == 'q';
+	options->all_cpus |= id == 'a';
+	options->data_addresses |= id == 'd';
+	options->no_inherit |= id == 'i';
+	options->sample_cpu |= id == OPTION_SAMPLE_CPU;
+	if (id == OPTION_NO_COMPRESS)
+		options->compression_level = 0;
+	/* As in perf, it does not undo a --call-graph fp before it. */
+	if (id == 'g' && options->stack_mode == STACKS_NONE)
+		options->stack_mode = STACKS_UNWOUND;
+}
+
+static struct sonde_error *apply(void *context, int id, const char *value)
+{
+	struct record_settings *settings = context;
+	struct record_options *options = &settings->options;
+
+	switch (id) {
+	case 'e':
+		return sonde_events_add(options->events, value);
+	case 'F':
+		return parse_frequency(value, &options->frequency);
+	case 'c':
+		return parse_number(value, 1, INT64_MAX, &options->period);
+	case OPTION_CALL_GRAPH:
+		return parse_call_graph(value, options);
+	case 'k':
+		options->has_clock = true;
+		return parse_clock(value, &options->clock);
+	case 'p':
+		return parse_list(value, add_task, &options->processes);
+	case 't':
+		return parse_list(value, add_task, &options->threads);
+	case 'C':
+		options->cpu_list = value;
+		return NULL;
+	case 'D':
+		options->toggles.count = 0;
+		return equal(value, "0") ? NULL : parse_list(value, add_delay, options);
+	case OPTION_DURATION:
+		return parse_duration(value, &options->duration);
+	case 'o':
+		options->output = value;
+		return NULL;
+	case 'z':
+		return parse_compression(value, &options->compression_level);
+	case 'm':
+		return parse_ring_size(value, &options->ring_size);
+	default:
+		apply_switch(settings, id);
+		return NULL;
+	}
+}
+
+static struct sonde_error *check_agreement(const struct record_options *options)
+{
+	if (options->frequency && options->period)
+		return error_new(EINVAL, "-F and -c both set the rate; give one of them");
+	if (options->all_cpus && targets_tasks(options))
+		return error_new(EINVAL, "-a records every task; give either it, or -p and -t");
+	if (options->duration && options->toggles.count &&
+	    options->toggles.items[0] >= options->duration)
+		return error_new(EINVAL,
+				 "--duration counts from the start, so it ends before -D is over");
+	return NULL;
+}
+
+bool record_settings_read(int argc, char **argv, struct record_settings *settings, int *status)
+{
+	static const struct command_spec command = {
+		"Usage: sonde record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+		"       sonde record [OPTION]... -p PID | -t TID | -a | -C CPUS [-- COMMAND]\n"
+		"Samples whole call stacks into a perf.data file. With -p, -t, -a or -C, the\n"
+		"recording lasts as long as COMMAND, or until Ctrl-C.\n",
+		specs,
+		apply,
+		.takes_operands = true,
+	};
+	struct record_options *options = &settings->options;
+
+	*settings = (struct record_settings){ {
+		.stack_mode = STACKS_UNWOUND,
+		.output = "perf.data",
+		.compression_level = DEFAULT_COMPRESSION,
+		.command_line = argv,
+	} };
+	*status = say_error(sonde_events_new(&options->events), EXIT_FAILURE);
+	if (*status || !options_read(&command, argc, argv, settings, status))
+		return false;
+	options->command = optind < argc ? argv + optind : NULL;
+	*status = say_error(check_agreement(options), EXIT_USAGE);
+	return !*status;
+}
+
+void record_settings_free(struct record_settings *settings)
+{
+	sonde_events_free(settings->options.events);
+	vec_free(&settings->options.processes);
+	vec_free(&settings->options.threads);
+	vec_free(&settings->options.toggles);
+}

@@ -1,0 +1,94 @@
+#include "output/script.h"
+#include "cli/cli.h"
+#include "cli/input.h"
+#include "cli/options.h"
+
+enum {
+	OPTION_MAX_STACK = FIRST_LONG_ONLY,
+	OPTION_NO_INLINE,
+	OPTION_NS,
+	OPTION_JSON,
+};
+
+struct settings {
+	struct input input;
+	struct script_options script;
+};
+
+static const struct option_spec options[] = {
+	INPUT_OPTIONS,
+	{ 'F', "fields", "LIST", "which to print; +FIELD and -FIELD change the default" },
+	{ 'G', "hide-call-graph", NULL, "print only each sample's leaf" },
+	{ OPTION_MAX_STACK, "max-stack", "N", "print at most N frames of a stack (default: all)" },
+	{ OPTION_NO_INLINE, "no-inline", NULL, "show no inlined functions, as is the default" },
+	{ OPTION_NS, "ns", NULL, "print times in nanoseconds" },
+	{ OPTION_JSON, "json", NULL, "print one line of JSON for each sample" },
+	{ 0 },
+};
+
+static struct sonde_error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+	struct script_options *script = &settings->script;
+	uint64_t number;
+
+	switch (id) {
+	case 'F':
+		return fields_parse(value, &script->fields);
+	case 'G':
+		script->hide_stacks = true;
+		break;
+	case OPTION_MAX_STACK:
+		TRY(parse_number(value, 0, INT32_MAX, &number));
+		script->max_stack = number;
+		break;
+	case OPTION_NS:
+		script->nanoseconds = true;
+		break;
+	case OPTION_JSON:
+		script->as_json = true;
+		break;
+	default:
+		input_apply(&settings->input, id, value);
+	}
+	return NULL;
+}
+
+static struct sonde_error *print_samples(const struct settings *settings)
+{
+	CLEANUP(replay_close) struct replay replay = { 0 };
+	CLEANUP(script_free) struct script script = { settings->script };
+
+	TRY(input_open(&settings->input, &replay));
+	script.catalog = reader_catalog(replay.reader);
+
+	struct sonde_error *error = replay_run(&replay, script_add, &script);
+
+	TRY(error_first(error, script_flush(&script)));
+
+	uint64_t lost = quality_lost(&replay.pipeline->quality);
+
+	if (lost)
+		say("%llu samples were lost while recording", (unsigned long long)lost);
+	if (reader_damage(replay.reader))
+		say("%s: %s; all before that was printed", replay.path,
+		    reader_damage(replay.reader));
+	return NULL;
+}
+
+int run_script(int argc, char **argv)
+{
+	static const struct command_spec command = {
+		"Usage: sonde script [OPTION]...\n"
+		"Prints each sample of a recording, in perf's text format.\n"
+		"Fields: comm, pid, tid, cpu, time, period, event, addr, ip, sym, symoff, dso.\n",
+		options,
+		apply,
+	};
+	struct settings settings = { .script.max_stack = SIZE_MAX };
+	int status;
+
+	if (!options_read(&command, argc, argv, &settings, &status))
+		return status;
+	return say_error(print_samples(&settings), EXIT_FAILURE);
+}

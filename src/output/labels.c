@@ -1,0 +1,113 @@
+#include "output/labels.h"
+
+#include <inttypes.h>
+
+#include "binary/demangle.h"
+#include "output/text.h"
+
+const char *label_of_text(struct labels *labels, const char *text)
+{
+	labels->printable.size = 0;
+	put_printable(&labels->printable, text);
+	return buffer_text(&labels->printable);
+}
+
+static bool is_cached(const label_cache *cache, size_t index)
+{
+	return index < cache->count && cache->items[index].text;
+}
+
+static struct label remember(struct labels *labels, label_cache *cache, size_t index,
+			     const char *text)
+{
+	static char nothing[] = "";
+	char *copy = strdup(label_of_text(labels, text));
+
+	while (cache->count <= index && vec_push(cache, (struct label){ 0 }))
+		continue;
+	if (copy && index < cache->count)
+		return cache->items[index] = (struct label){ copy, strlen(copy) };
+	free(copy);
+	labels->printable.failed = true;
+	return (struct label){ nothing, 0 };
+}
+
+static bool ends_with(const char *text, size_t size, const char *suffix)
+{
+	return size >= strlen(suffix) && starts_with(text + size - strlen(suffix), suffix);
+}
+
+/* Leaves "<>" for the arguments of each template, but keeps Rust's "<Type as Trait>". */
+static void drop_template_arguments(struct buffer *name)
+{
+	char *text = name->data;
+	size_t kept = 0, depth = 0;
+
+	for (size_t i = 0; i < name->size; i++) {
+		char c = text[i];
+		bool opens = c == '<' && (depth || (kept && !strchr(" <:", text[kept - 1]) &&
+						    !ends_with(text, kept, "operator")));
+
+		if (depth && c == '>' && text[i - 1] != '-')
+			depth--;
+		if (!depth)
+			text[kept++] = c;
+		depth += opens;
+	}
+	name->size = kept;
+}
+
+struct label label_of_function(struct labels *labels, const struct function *function)
+{
+	struct buffer *raw = &labels->raw;
+	bool is_short = labels->style == LABELS_SHORT;
+
+	if (is_cached(&labels->functions, function->index))
+		return labels->functions.items[function->index];
+	raw->size = 0;
+	if (function->symbol)
+		put_demangled(raw, function->symbol, !is_short);
+	else if (is_short && function != function->module->unknown)
+		put_format(raw, "%s+0x%" PRIx64, module_name(function->module), function->start);
+	else
+		put_text(raw, "[unknown]");
+	if (is_short && function->symbol && function->symbol[0] == '_')
+		drop_template_arguments(raw);
+	return remember(labels, &labels->functions, function->index, buffer_text(raw));
+}
+
+struct label label_of_module(struct labels *labels, const struct module *module)
+{
+	if (is_cached(&labels->modules, module->number))
+		return labels->modules.items[module->number];
+	return remember(labels, &labels->modules, module->number,
+			labels->style == LABELS_SHORT ? module_name(module) : module->path);
+}
+
+struct label label_of_event(struct labels *labels, const struct catalog_event *event)
+{
+	if (is_cached(&labels->events, event->index))
+		return labels->events.items[event->index];
+	return remember(labels, &labels->events, event->index, event->name);
+}
+
+struct sonde_error *labels_check(const struct labels *labels)
+{
+	return buffer_check(&labels->raw) ?: buffer_check(&labels->printable);
+}
+
+static void free_cache(label_cache *cache)
+{
+	vec_each(label, cache)
+		free(label->text);
+	vec_free(cache);
+}
+
+void labels_free(struct labels *labels)
+{
+	free_cache(&labels->functions);
+	free_cache(&labels->modules);
+	free_cache(&labels->events);
+	buffer_free(&labels->raw);
+	buffer_free(&labels->printable);
+}

@@ -1,0 +1,243 @@
+#include "output/summary.h"
+
+#include "analysis/ranking.h"
+#include "output/labels.h"
+#include "output/text.h"
+#include "output/trust.h"
+
+enum {
+	SHARE_WIDTH = 8, /* " 100.0% " */
+	MODULE_WIDTH = 22,
+	WIDEST_NAME = 80,
+	HEADING_ROWS = 8, /* an event's titles and blank lines */
+	FEWEST_ROWS = 9,
+	ROWS_PER_PATH = 3,
+	TRUNK_SHARE = 90, /* percent */
+	TRUNK_SHOWN = 2,
+};
+
+#define CALLS " > "
+
+struct summary {
+	struct buffer *out;
+	size_t columns;
+	struct labels labels;
+	struct buffer cell;
+	const struct event_profile *event;
+};
+
+static void summary_free(struct summary *summary)
+{
+	labels_free(&summary->labels);
+	buffer_free(&summary->cell);
+}
+
+static void put_share(const struct summary *summary, uint64_t weight)
+{
+	put_format(summary->out, "%6.1f%% ", percent(weight, summary->event->period));
+}
+
+static const char *name_within(struct summary *summary, const struct function *function,
+			       size_t width)
+{
+	summary->cell.size = 0;
+	put_at_most(&summary->cell, label_of_function(&summary->labels, function).text, width);
+	return buffer_text(&summary->cell);
+}
+
+static void put_table(struct summary *summary, const char *title, const struct function_cost *costs,
+		      size_t count)
+{
+	struct buffer *out = summary->out;
+	size_t width = MIN(summary->columns - 2 * SHARE_WIDTH - MODULE_WIDTH - 3, WIDEST_NAME);
+
+	put_format(out, "\n   Self   Total  %-*s  Module\n", (int)width, title);
+	for (const struct function_cost *cost = costs; cost < costs + count; cost++) {
+		put_share(summary, cost->self);
+		put_share(summary, cost->total);
+		put_char(out, ' ');
+		put_aligned(out, name_within(summary, cost->function, width), -(int)width);
+		put_text(out, "  ");
+		put_at_most(out, label_of_module(&summary->labels, cost->function->module).text,
+			    MODULE_WIDTH);
+		put_char(out, '\n');
+	}
+}
+
+static void put_top_by_self(struct summary *summary, cost_list *costs, size_t rows)
+{
+	rank_by_self(costs);
+	put_table(summary, "Functions by their own cost", costs->items,
+		  partition_point(i, MIN(rows, costs->count), costs->items[i].self));
+}
+
+/* Nearly every stack starts with the same functions. Where room is short, the outer ones go. */
+static void put_top_by_total(struct summary *summary, cost_list *costs, size_t rows)
+{
+	rank_by_total(costs);
+
+	uint64_t period = summary->event->period;
+	size_t trunk = partition_point(i, costs->count,
+				       percent(costs->items[i].total, period) >= TRUNK_SHARE);
+	size_t notable =
+		partition_point(i, costs->count, percent(costs->items[i].total, period) >= 1);
+	size_t skipped = MIN(trunk - MIN(trunk, TRUNK_SHOWN), notable - MIN(notable, rows));
+
+	put_table(summary, "Functions with all that they call", costs->items + skipped,
+		  MIN(rows, costs->count - skipped));
+}
+
+/* Puts the names as wrapped lines, with a gap for `hidden` of them. Returns how many lines. */
+static size_t put_names(struct summary *summary, const function_list *path, size_t hidden)
+{
+	struct buffer *out = summary->out;
+	size_t width = summary->columns - SHARE_WIDTH - strlen(CALLS) - 1;
+	size_t gap_at = (path->count - hidden + 2) / 3; /* what is near the leaf matters most */
+	size_t lines = 1, column = 0;
+
+	for (size_t i = 0; i < path->count; i++) {
+		const char *name = name_within(summary, path->items[i], width / 2);
+
+		if (hidden && i == gap_at) {
+			summary->cell.size = 0;
+			put_format(&summary->cell, "(%zu more)", hidden);
+			name = buffer_text(&summary->cell);
+			i += hidden - 1;
+		}
+		if (column && column + text_width(name) > width) {
+			out->size -= !out->failed; /* the space that ends CALLS */
+			put_format(out, "\n%*s", SHARE_WIDTH + 1, "");
+			column = 0;
+			lines++;
+		}
+		put_text(out, name);
+		put_text(out, i + 1 < path->count ? CALLS : "\n");
+		column += text_width(name) + strlen(CALLS);
+	}
+	return lines;
+}
+
+/* Hides as few names as will make it fit, and returns how many lines it takes. */
+static size_t put_path(struct summary *summary, const function_list *path, size_t rows)
+{
+	size_t start = summary->out->size, most = rows * summary->columns / (1 + strlen(CALLS));
+
+	for (size_t hidden = path->count - MIN(path->count, most);; hidden++) {
+		size_t lines = put_names(summary, path, hidden);
+
+		if (lines <= rows || hidden + 2 >= path->count)
+			return lines;
+		summary->out->size = start;
+	}
+}
+
+static struct sonde_error *put_hot_paths(struct summary *summary, size_t rows)
+{
+	CLEANUP(hot_paths_free) struct hot_paths paths;
+	AUTO_VEC function_list path = { 0 };
+
+	TRY(hot_paths_find(&summary->event->tree, &paths));
+	put_text(summary->out,
+		 "\n  Share  Hottest paths, outermost caller first, recursion folded\n");
+	for (size_t rank = 0; rank < paths.leaves.count && rows > 1; rank++) {
+		TRY(hot_path_at(&paths, rank, &path));
+		put_share(summary, paths.leaves.items[rank]->self);
+		put_char(summary->out, ' ');
+
+		size_t lines = put_path(summary, &path, MIN(rows, ROWS_PER_PATH));
+
+		rows -= MIN(rows, lines);
+	}
+	return NULL;
+}
+
+static void put_event_heading(struct summary *summary, const struct catalog_event *event)
+{
+	struct buffer *out = summary->out;
+
+	put_char(out, '\n');
+	put_label(out, label_of_event(&summary->labels, event));
+	put_text(out, ": ");
+	put_count(out, summary->event->samples);
+	put_text(out, summary->event->samples == 1 ? " sample, for " : " samples, for ");
+	if (is_clock(&event->attr)) {
+		put_format(out, "%.3f s of CPU time\n", (double)summary->event->period / NS_PER_S);
+	} else {
+		put_count(out, summary->event->period);
+		put_text(out, " events\n");
+	}
+}
+
+static struct sonde_error *put_event(struct summary *summary, const struct catalog_event *event,
+				     size_t rows)
+{
+	AUTO_VEC cost_list costs = { 0 };
+
+	put_event_heading(summary, event);
+	TRY(function_costs(&summary->event->tree, &costs));
+	if (!costs.count)
+		return NULL;
+	if (!has_stacks(&event->attr)) {
+		put_top_by_self(summary, &costs, rows);
+		return NULL;
+	}
+	put_top_by_self(summary, &costs, rows / 3);
+	put_top_by_total(summary, &costs, rows / 3);
+	return put_hot_paths(summary, rows - 2 * (rows / 3));
+}
+
+/* The file's name, and the command line that made it from "record" on. */
+static void put_title(struct summary *summary, const struct replay *replay)
+{
+	struct cursor words = feature_body(reader_features(replay->reader), FEATURE_CMDLINE);
+	struct buffer *out = summary->out;
+	size_t start = out->size;
+	uint32_t count = take_u32(&words);
+
+	put_printable(out, replay->path);
+	for (uint32_t i = 0; i < count && !words.overrun; i++) {
+		const char *word = take_sized_string(&words);
+		const char *printable = label_of_text(&summary->labels, i ? word : basename(word));
+
+		if (out->size - start + strlen(printable) + strlen(" ...") >= summary->columns) {
+			put_text(out, " ...");
+			break;
+		}
+		put_format(out, "%s %s", i ? "" : ":", printable);
+	}
+	put_char(out, '\n');
+}
+
+static size_t count_lines(const struct buffer *text)
+{
+	size_t lines = 0;
+
+	for (size_t i = 0; i < text->size; i++)
+		lines += text->data[i] == '\n';
+	return lines;
+}
+
+struct sonde_error *put_summary(struct buffer *out, const struct replay *replay,
+				const struct profile *profile, struct screen screen)
+{
+	CLEANUP(summary_free) struct summary summary = { out, screen.columns, { LABELS_SHORT } };
+	AUTO_BUFFER struct buffer trust = { 0 };
+	size_t sampled = 0;
+
+	put_trust(&trust, replay->pipeline, reader_damage(replay->reader), screen.columns);
+	vec_each(event, &profile->events)
+		sampled += event->samples > 0;
+
+	size_t free_rows = screen.rows - MIN(screen.rows, count_lines(&trust) + 3);
+	size_t rows = MAX(free_rows / MAX(sampled, 1), HEADING_ROWS + FEWEST_ROWS) - HEADING_ROWS;
+
+	put_title(&summary, replay);
+	for (size_t i = 0; i < profile->events.count; i++) {
+		summary.event = &profile->events.items[i];
+		if (summary.event->samples)
+			TRY(put_event(&summary, &replay->pipeline->catalog->events.items[i], rows));
+	}
+	put_char(out, '\n');
+	put_bytes(out, trust.data, trust.size);
+	return buffer_check(&trust) ?: buffer_check(&summary.cell) ?: labels_check(&summary.labels);
+}

@@ -1,0 +1,14 @@
+/* A profile on one screen, or as JSON. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "pipeline/replay.h"
+
+struct screen {
+	size_t columns, rows;
+};
+
+MUST_CHECK struct sonde_error *put_summary(struct buffer *out, const struct replay *replay,
+					   const struct profile *profile, struct screen screen);
+MUST_CHECK struct sonde_error *put_summary_json(struct buffer *out, const struct replay *replay,
+						const struct profile *profile);

@@ -1,0 +1,84 @@
+#include "analysis/ranking.h"
+#include "output/labels.h"
+#include "output/summary.h"
+#include "output/trust.h"
+
+enum {
+	PATHS_LISTED = 100,
+};
+
+static struct sonde_error *json_functions(struct json *json, struct labels *labels,
+					  const struct call_tree *tree)
+{
+	AUTO_VEC cost_list costs = { 0 };
+
+	TRY(function_costs(tree, &costs));
+	rank_by_self(&costs);
+	json_open(json, "functions", '[');
+	vec_each(cost, &costs) {
+		const struct function *function = cost->function;
+
+		json_open(json, NULL, '{');
+		json_text(json, "name", label_of_function(labels, function).text);
+		json_text(json, "module", label_of_module(labels, function->module).text);
+		if (function != function->module->unknown)
+			json_address(json, "start", function->start);
+		json_number(json, "self", cost->self);
+		json_number(json, "total", cost->total);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	return NULL;
+}
+
+static struct sonde_error *json_paths(struct json *json, struct labels *labels,
+				      const struct call_tree *tree)
+{
+	CLEANUP(hot_paths_free) struct hot_paths paths;
+	AUTO_VEC function_list path = { 0 };
+
+	TRY(hot_paths_find(tree, &paths));
+	json_open(json, "paths", '[');
+	for (size_t rank = 0; rank < MIN(paths.leaves.count, PATHS_LISTED); rank++) {
+		TRY(hot_path_at(&paths, rank, &path));
+		json_open(json, NULL, '{');
+		json_number(json, "period", paths.leaves.items[rank]->self);
+		json_open(json, "functions", '[');
+		vec_each(function, &path)
+			json_text(json, NULL, label_of_function(labels, *function).text);
+		json_close(json, ']');
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	return NULL;
+}
+
+struct sonde_error *put_summary_json(struct buffer *out, const struct replay *replay,
+				     const struct profile *profile)
+{
+	CLEANUP(labels_free) struct labels labels = { LABELS_FULL };
+	const struct catalog *catalog = replay->pipeline->catalog;
+	struct json json = { out };
+
+	json_open(&json, NULL, '{');
+	json_trust(&json, replay->pipeline, reader_damage(replay->reader));
+	json_open(&json, "events", '[');
+	vec_each(event, &catalog->events) {
+		static const struct event_profile unsampled;
+		const struct event_profile *sums = event->index < profile->events.count
+							   ? &profile->events.items[event->index]
+							   : &unsampled;
+
+		json_open(&json, NULL, '{');
+		json_text(&json, "name", label_of_event(&labels, event).text);
+		json_number(&json, "samples", sums->samples);
+		json_number(&json, "period", sums->period);
+		TRY(json_functions(&json, &labels, &sums->tree));
+		TRY(json_paths(&json, &labels, &sums->tree));
+		json_close(&json, '}');
+	}
+	json_close(&json, ']');
+	json_close(&json, '}');
+	put_char(out, '\n');
+	return labels_check(&labels);
+}

@@ -1,0 +1,31 @@
+/* Text for people and their tools. Widths and character classes need a UTF-8 LC_CTYPE. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Spells as \xNN each byte of a control character or of invalid UTF-8. Any name needs this. */
+void put_printable(struct buffer *out, const char *text);
+
+/* Those below take text that is printable. */
+size_t text_width(const char *text);
+
+/* Keeps the end, and puts "..." for the start, if it is wider than `width`. */
+void put_at_most(struct buffer *out, const char *text, size_t width);
+
+/* Pads with spaces: on the left for a positive width, on the right for a negative one. */
+void put_aligned(struct buffer *out, const char *text, int width);
+
+/* These pad on the left, with `fill`. */
+void put_decimal(struct buffer *out, uint64_t value, size_t width, char fill);
+void put_hex(struct buffer *out, uint64_t value, size_t width);
+
+/* As in 1,234,567. */
+void put_count(struct buffer *out, uint64_t count);
+
+static inline double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* Writes the buffer to standard output, and empties it. */
+MUST_CHECK struct sonde_error *print_buffer(struct buffer *text);

@@ -1,0 +1,322 @@
+#include "output/trust.h"
+
+#include "output/text.h"
+
+enum {
+	INDENT = 10,
+	CAUSES_SHOWN = 2,
+	FAIR_COVERAGE = 90, /* percent */
+};
+
+struct reason {
+	const char *key;
+	const char *cause, *cure;
+	bool names_module; /* the cause goes on with an example */
+};
+
+/* clang-format off */
+static const struct reason cut_reasons[CUT_CAUSES] = {
+	[CUT_UNRECORDED] = { "unrecorded", "for a reason that the file does not hold" },
+	[CUT_TOO_DEEP] = { "too_deep", "are deeper than the kernel's copy of the stack",
+		"64 KB is its limit, but with frame pointers --call-graph fp goes on" },
+	[CUT_COPY_STOPPED] = { "copy_stopped", "cross a stack page that had not been touched yet",
+		"the kernel's copy stops there; --call-graph fp needs none" },
+	[CUT_OTHER_STACK] = { "other_stack", "go on in another stack, as after sigaltstack",
+		"the kernel copies only one; --call-graph fp needs none" },
+	[CUT_NO_CFI] = { "no_cfi", "stop in code with neither CFI nor frame pointers",
+		"build it with -fasynchronous-unwind-tables", true },
+	[CUT_BAD_CFI] = { "bad_cfi", "stop in code whose CFI leads nowhere",
+		"hand-written assembly needs .cfi directives that match it", true },
+	[CUT_NO_FILE] = { "no_file", "stop in a file that is gone, changed or unreadable",
+		"keep it in place and readable while recording", true },
+	[CUT_UNMAPPED] = { "unmapped", "are at an address that no known mapping holds",
+		"if records were lost, raise -m" },
+	[CUT_IN_EXEC] = { "in_exec", "are inside execve, between two programs",
+		"no user stack exists there" },
+	[CUT_OVERLOAD] = { "overload", "came faster than they could be unwound",
+		"sample less often, or use --call-graph fp" },
+	[CUT_32_BIT] = { "32_bit", "are of a 32-bit process", "use --call-graph fp" },
+	[CUT_CHAIN_LIMIT] = { "chain_limit", "reach kernel.perf_event_max_stack",
+		"raise it, or use --call-graph dwarf" },
+	[CUT_CHAIN_BROKEN] = { "chain_broken", "stop in code without frame pointers",
+		"use --call-graph dwarf", true },
+};
+
+static const struct reason stripped = { "stripped", "has no symbols for them",
+	"install its debug symbols, or build it unstripped" };
+static const struct reason missing = { "no_file", "is gone, changed or unreadable",
+	"put back the very file that ran" };
+static const struct reason generated = { "jit", "is code made at run time",
+	"perf report names it if the runtime writes a perf map" };
+static const struct reason hidden = { "kernel", "hides its symbols, or is not the running kernel",
+	"record as root, or with sysctl kernel.kptr_restrict=0" };
+static const struct reason internal = { "vdso", "names only its entry points" };
+static const struct reason unmapped = { "unmapped", "stands for addresses in no known mapping",
+	"if records were lost, raise -m" };
+/* clang-format on */
+
+static const struct reason *unnamed_reason(const struct module *module)
+{
+	switch (module->kind) {
+	case MODULE_FILE:
+		return module->was_found ? &stripped : &missing;
+	case MODULE_VDSO:
+		return module->was_found ? &internal : &hidden;
+	case MODULE_ANONYMOUS:
+		return &generated;
+	case MODULE_KERNEL:
+		return &hidden;
+	default:
+		return &unmapped;
+	}
+}
+
+struct page {
+	struct buffer *out;
+	size_t width;
+	const char *heading; /* for the next line */
+	struct buffer line;
+};
+
+/* Moves the line to the output, wrapped at spaces, with the heading in the margin. */
+static void end_line(struct page *page)
+{
+	size_t column = INDENT;
+
+	put_aligned(page->out, TAKE(page->heading) ?: "", -INDENT);
+	for (const char *word = buffer_text(&page->line); *word;) {
+		size_t size = strcspn(word, " ");
+
+		if (column > INDENT && column + 1 + size > page->width) {
+			put_char(page->out, '\n');
+			put_repeated(page->out, ' ', INDENT);
+			column = INDENT;
+		} else if (column > INDENT) {
+			put_char(page->out, ' ');
+			column++;
+		}
+		put_bytes(page->out, word, size);
+		column += size;
+		word += size + strspn(word + size, " ");
+	}
+	put_char(page->out, '\n');
+	page->out->failed |= page->line.failed;
+	page->line.size = 0;
+}
+
+static void put_share(struct buffer *line, uint64_t count, uint64_t whole)
+{
+	put_count(line, count);
+	if (count)
+		put_format(line, " (%.*f%%)", percent(count, whole) < 1 ? 2 : 1,
+			   percent(count, whole));
+}
+
+static void end_with_cure(struct page *page, const struct reason *reason)
+{
+	if (reason->cure)
+		put_format(&page->line, ": %s", reason->cure);
+	end_line(page);
+}
+
+/* Loss has a line of its own, so here it counts as covered. */
+static void put_coverage(struct page *page, const struct quality *quality)
+{
+	uint64_t taken = quality->samples + quality_lost(quality);
+	double covered = percent(quality->sampled, quality->counted) * (double)taken /
+			 (double)MAX(quality->samples, 1);
+	bool is_negligible =
+		quality->counts_time ? quality->counted < 50 * NS_PER_MS : quality->samples < 50;
+
+	if (!quality->counted || covered >= FAIR_COVERAGE || is_negligible)
+		return;
+	put_format(&page->line, "they cover %.0f%% of the %s: the rest fell ", covered,
+		   quality->counts_time ? "CPU time" : "event's count");
+	if (quality->throttles)
+		put_text(&page->line, "while the kernel throttled the event (lower -F), or ");
+	if (quality->kernel_denied && quality->counts_time)
+		put_text(&page->line, "in the kernel, or ");
+	put_text(&page->line, "in tasks too short-lived to be sampled (raise -F)");
+	end_line(page);
+}
+
+static void put_samples(struct page *page, const struct quality *quality)
+{
+	page->heading = "samples";
+	put_count(&page->line, quality->samples);
+	if (!quality->samples)
+		put_text(&page->line, ": the event did not fire, or the run was too short; "
+				      "run longer, or sample more often with -F or -c");
+	else if (quality->kernel_denied)
+		put_text(&page->line, ", of user code only; for the kernel's too: "
+				      "sudo sysctl kernel.perf_event_paranoid=1");
+	end_line(page);
+	put_coverage(page, quality);
+}
+
+static void put_lost(struct page *page, const struct quality *quality)
+{
+	uint64_t lost = quality_lost(quality);
+
+	page->heading = "lost";
+	put_share(&page->line, lost, quality->samples + lost);
+	if (lost > quality->dropped_by_pmu)
+		put_text(&page->line,
+			 " found their ring full: raise ulimit -l or -m, or sample less often");
+	else if (lost)
+		put_text(&page->line,
+			 " were dropped by the PMU: sample fewer precise events at once");
+	end_line(page);
+	if (quality->dropped_tracking) {
+		put_count(&page->line, quality->dropped_tracking);
+		put_text(&page->line,
+			 " records of forks and mappings found their ring full, so some "
+			 "names may be missing or wrong: raise -m");
+		end_line(page);
+	}
+}
+
+static void put_cut_cause(struct page *page, const struct quality *quality, enum cut_cause cause)
+{
+	const struct cut_tally *tally = &quality->cuts[cause];
+	const struct reason *reason = &cut_reasons[cause];
+
+	if (tally->count < quality_cut(quality))
+		put_count(&page->line, tally->count);
+	put_format(&page->line, " %s", reason->cause);
+	if (reason->names_module && tally->example) {
+		put_text(&page->line, ", such as ");
+		put_printable(&page->line, module_name(tally->example));
+	}
+	if (cause == CUT_TOO_DEEP && quality->stack_size < RECORD_MAX_SIZE)
+		put_format(&page->line,
+			   ": it was %u bytes, and --call-graph dwarf,%d copies the most",
+			   quality->stack_size, RECORD_MAX_SIZE);
+	else if (reason->cure)
+		put_format(&page->line, ": %s", reason->cure);
+	end_line(page);
+}
+
+static void put_cut(struct page *page, const struct quality *quality)
+{
+	uint64_t count = quality_cut(quality), left = count, shown = 0;
+
+	page->heading = "cut";
+	put_share(&page->line, count, quality->samples);
+	for (size_t i = 0; i < CAUSES_SHOWN && left; i++) {
+		enum cut_cause worst = CUT_NONE;
+
+		for (size_t cause = 0; cause < CUT_CAUSES; cause++)
+			if (!(shown & BIT(cause)) &&
+			    quality->cuts[cause].count > quality->cuts[worst].count)
+				worst = cause;
+		if (i == 0 && quality->cuts[worst].count < count)
+			put_text(&page->line, ": ");
+		put_cut_cause(page, quality, worst);
+		shown |= BIT(worst);
+		left -= quality->cuts[worst].count;
+	}
+	if (quality->stack_mode == STACKS_NONE && quality->samples)
+		put_text(&page->line, ": no stacks were recorded; -g records them");
+	else if (quality->stack_mode == STACKS_FRAME_POINTER)
+		put_format(&page->line,
+			   "%sframe pointers skip or stop at code built without them, "
+			   "and that cannot always be seen",
+			   count ? "" : " that can be told: ");
+	if (page->line.size)
+		end_line(page);
+}
+
+/* The module with the most unnamed samples, but for `except`; NULL if no other has any. */
+static const struct module *most_unnamed(const struct modules *modules, const struct module *except)
+{
+	const struct module *worst = NULL;
+
+	vec_each(module, &modules->all)
+		if (*module != except &&
+		    (*module)->unnamed_samples > (worst ? worst->unnamed_samples : 0))
+			worst = *module;
+	return worst;
+}
+
+static void put_unnamed(struct page *page, const struct quality *quality,
+			const struct modules *modules)
+{
+	const struct module *module = NULL;
+
+	page->heading = "unnamed";
+	put_share(&page->line, quality->unnamed, quality->samples);
+	if (percent(quality->unnamed_callers, quality->callers) >= 1)
+		put_format(&page->line, ", and %.0f%% of callers",
+			   percent(quality->unnamed_callers, quality->callers));
+	for (size_t i = 0; i < CAUSES_SHOWN && (module = most_unnamed(modules, module)); i++) {
+		if (i == 0)
+			put_text(&page->line, ": ");
+		put_count(&page->line, module->unnamed_samples);
+		put_text(&page->line, " in ");
+		put_printable(&page->line, module_name(module));
+		put_format(&page->line, ", which %s", unnamed_reason(module)->cause);
+		end_with_cure(page, unnamed_reason(module));
+	}
+	if (page->line.size)
+		end_line(page);
+}
+
+void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *damage,
+	       size_t width)
+{
+	struct page page = { out, width };
+
+	put_samples(&page, &pipeline->quality);
+	put_lost(&page, &pipeline->quality);
+	put_cut(&page, &pipeline->quality);
+	put_unnamed(&page, &pipeline->quality, &pipeline->machine.modules);
+	if (damage) {
+		page.heading = "partial";
+		put_format(&page.line, "%s; all before that is shown", damage);
+		end_line(&page);
+	}
+	buffer_free(&page.line);
+}
+
+static void json_unnamed(struct json *json, const struct modules *modules)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+
+	json_open(json, "unnamed_by_module", '[');
+	vec_each(module, &modules->all) {
+		if (!(*module)->unnamed_samples)
+			continue;
+		path.size = 0;
+		put_printable(&path, (*module)->path);
+		json_open(json, NULL, '{');
+		json_text(json, "module", buffer_text(&path));
+		json_number(json, "samples", (*module)->unnamed_samples);
+		json_text(json, "cause", unnamed_reason(*module)->key);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json->out->failed |= path.failed;
+}
+
+void json_trust(struct json *json, const struct pipeline *pipeline, const char *damage)
+{
+	const struct quality *quality = &pipeline->quality;
+
+	json_open(json, "trust", '{');
+	json_number(json, "samples", quality->samples);
+	json_number(json, "lost", quality_lost(quality));
+	json_number(json, "cut", quality_cut(quality));
+	json_number(json, "unnamed", quality->unnamed);
+	json_number(json, "lost_tracking", quality->dropped_tracking);
+	json_number(json, "throttles", quality->throttles);
+	json_bool(json, "kernel_denied", quality->kernel_denied);
+	json_text(json, "partial", damage);
+	json_open(json, "cut_by_cause", '{');
+	for (size_t cause = 0; cause < CUT_CAUSES; cause++)
+		if (quality->cuts[cause].count)
+			json_number(json, cut_reasons[cause].key, quality->cuts[cause].count);
+	json_close(json, '}');
+	json_unnamed(json, &pipeline->machine.modules);
+	json_close(json, '}');
+}
