@@ -3,6 +3,7 @@
 enum {
 	NOTE_MAGIC = 0x45444e53, /* "SNDE" */
 	NOTE_VERSION = 1,
+	SMALLEST_NOTE = 80, /* perf 7 warns of any record of this type that is smaller */
 	NO_MODULE = UINT32_MAX,
 };
 
@@ -33,6 +34,12 @@ static size_t note_begin(struct buffer *out, enum note_kind kind)
 	return start;
 }
 
+static void note_end(struct buffer *out, size_t start)
+{
+	put_repeated(out, 0, SMALLEST_NOTE - MIN(out->size - start, SMALLEST_NOTE));
+	record_end(out, start);
+}
+
 void note_put_start(struct buffer *out, const struct quality *quality)
 {
 	size_t start = note_begin(out, NOTE_START);
@@ -40,7 +47,7 @@ void note_put_start(struct buffer *out, const struct quality *quality)
 	put_u32(out, quality->kernel_denied ? START_KERNEL_DENIED : 0);
 	put_u32(out, quality->stack_mode);
 	put_u32(out, quality->stack_size);
-	record_end(out, start);
+	note_end(out, start);
 }
 
 static void read_start(struct cursor *body, struct notes *notes, struct quality *quality)
@@ -62,7 +69,7 @@ void note_put_module(struct buffer *out, const struct module *module)
 			     (module->was_found ? MODULE_WAS_FOUND : 0));
 	put_file_id(out, &id);
 	put_string(out, module->path);
-	record_end(out, start);
+	note_end(out, start);
 }
 
 static struct sonde_error *read_module(struct cursor *body, struct notes *notes,
@@ -90,7 +97,7 @@ void note_put_function(struct buffer *out, const struct function *function)
 	put_u32(out, (uint32_t)(function->end - function->start));
 	put_u64(out, function->start);
 	put_string(out, function->symbol ?: "");
-	record_end(out, start);
+	note_end(out, start);
 }
 
 static struct sonde_error *read_function(struct cursor *body, const struct notes *notes,
@@ -118,7 +125,7 @@ void note_put_quality(struct buffer *out, const struct quality *quality)
 		put_u32(out, tally->example ? tally->example->number : NO_MODULE);
 		put_u32(out, 0);
 	}
-	record_end(out, start);
+	note_end(out, start);
 }
 
 static void read_quality(struct cursor *body, struct notes *notes, struct quality *quality)

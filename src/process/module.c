@@ -9,8 +9,9 @@ static const struct file_id no_file;
 
 static bool is_anonymous(const char *path, const struct file_id *id)
 {
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/memfd:",
-						"/SYSV",  "[heap]",    "[stack",	 "[anon" };
+	static const char *const prefixes[] = { "//anon",  "/dev/zero", "/anon_hugepage",
+						"/memfd:", "/SYSV",	"[heap]",
+						"[stack",  "[anon",	ANONYMOUS_PATH };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (starts_with(path, prefixes[i]))
@@ -100,7 +101,7 @@ struct sonde_error *modules_get(struct modules *modules, const char *path, const
 		kind = MODULE_VDSO;
 	} else if (is_anonymous(path, id)) { /* one for all, or each process would add its own */
 		kind = MODULE_ANONYMOUS;
-		path = "[jit]";
+		path = ANONYMOUS_PATH;
 		id = &no_file;
 	}
 	*module = find_module(modules, path, id);

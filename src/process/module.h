@@ -8,6 +8,7 @@
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define VDSO_PATH "[vdso]"
+#define ANONYMOUS_PATH "[jit]"
 #define CUT_PATH "[cut]"
 
 enum module_kind {
