@@ -17,7 +17,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 find_library(IBERTY iberty REQUIRED)
 
 # What our own code is compiled with. The programs that the tests profile do without it.
@@ -53,7 +53,7 @@ set_target_properties(sonde_shared PROPERTIES
 # All of the profiler but its command line, so that tests can link it.
 layer_sources(core_sources binary process unwind pipeline record analysis output)
 add_library(sonde_core STATIC ${core_sources})
-target_link_libraries(sonde_core PUBLIC sonde_static PkgConfig::ELFUTILS ${IBERTY} Threads::Threads)
+target_link_libraries(sonde_core PUBLIC sonde_static PkgConfig::ELF ${IBERTY} Threads::Threads)
 
 layer_sources(command_sources cli)
 add_executable(sonde ${command_sources})

@@ -63,6 +63,30 @@ DEFINE_TAKE(32)
 DEFINE_TAKE(64)
 #undef DEFINE_TAKE
 
+static inline uint64_t take_leb(struct cursor *cursor, bool is_signed)
+{
+	uint64_t value = 0;
+	unsigned shift = 0;
+	uint8_t byte;
+
+	do {
+		byte = take_u8(cursor);
+		value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
+		shift += 7;
+	} while (byte & 0x80);
+	return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
+}
+
+static inline uint64_t take_uleb(struct cursor *cursor)
+{
+	return take_leb(cursor, false);
+}
+
+static inline int64_t take_sleb(struct cursor *cursor)
+{
+	return (int64_t)take_leb(cursor, true);
+}
+
 /* A NUL-terminated string, or "" on overrun. */
 static inline const char *take_string(struct cursor *cursor)
 {

@@ -140,10 +140,8 @@ void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
-	dwarf_end(binary->debug_frame.dwarf);
-	elf_end(binary->debug_frame.elf);
-	if (binary->eh_frame.cfi)
-		dwarf_cfi_end(binary->eh_frame.cfi);
+	for (size_t i = 0; i < ARRAY_SIZE(binary->cfi.indexes); i++)
+		vec_free(&binary->cfi.indexes[i].built);
 	vec_free(&binary->plt.sections);
 	vec_free(&binary->symbols.table);
 	vec_free(&binary->segments);
@@ -206,4 +204,13 @@ bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **n
 		return false;
 	*name = elf_strptr(elf, names, header->sh_name) ?: "";
 	return true;
+}
+
+Elf_Data *section_data(Elf_Scn *section, const GElf_Shdr *header, const char *name)
+{
+	if (header->sh_type == SHT_NOBITS ||
+	    (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0) ||
+	    (starts_with(name, ".zdebug") && elf_compress_gnu(section, 0, 0) < 0))
+		return NULL;
+	return elf_getdata(section, NULL);
 }

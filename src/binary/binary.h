@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include <elfutils/libdw.h>
 #include <gelf.h>
 
 #include "abi/record.h"
+#include "binary/fde.h"
 #include "binary/symbols.h"
 
 struct segment {
@@ -18,6 +18,17 @@ struct segment {
 struct elf_file {
 	int fd;
 	Elf *elf; /* NULL if there is no such file */
+};
+
+/* Sorted by function, and laid out as in .eh_frame_hdr so that it can be used in place. */
+struct fde_index {
+	struct frame_section section;
+	const struct fde_entry {
+		int32_t function, fde;
+	} * entries;
+	size_t count;
+	uint64_t code_base, fde_base; /* to add, for an address and an offset in the section */
+	VEC(struct fde_entry) built;  /* the entries, where the linker has made none */
 };
 
 struct binary {
@@ -40,22 +51,12 @@ struct binary {
 	} symbols;
 	struct {
 		bool tried;
-		const struct fde_entry *entries;
-		size_t count;
-	} fdes;
-	struct {
-		bool tried;
 		VEC(struct code_range) sections;
 	} plt;
 	struct {
 		bool tried;
-		Dwarf_CFI *cfi;
-	} eh_frame;
-	struct {
-		bool tried;
-		Elf *elf;
-		Dwarf *dwarf;
-	} debug_frame;
+		struct fde_index indexes[2];
+	} cfi;
 };
 
 /* Opens a regular file for reading, and never blocks on anything else. -1 on failure. */
@@ -84,3 +85,6 @@ struct build_id build_id_in_notes(const void *notes, size_t size);
 
 /* Steps through the sections: start with `section` NULL. Unnamed ones get the name "". */
 bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name);
+
+/* The section's contents, inflated if need be; NULL if it has none. */
+Elf_Data *section_data(Elf_Scn *section, const GElf_Shdr *header, const char *name);

@@ -2,132 +2,163 @@
 
 #include <dwarf.h>
 
-/* Both are relative to the start of .eh_frame_hdr. */
-struct fde_entry {
-	int32_t function, fde;
-};
+/* Every linker writes .eh_frame_hdr with these encodings. */
+static const uint8_t usual_index[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+				       DW_EH_PE_datarel | DW_EH_PE_sdata4 };
 
-struct fde_index_header {
-	uint8_t version, pointer_encoding, count_encoding, entry_encoding;
-	int32_t eh_frame;
-	uint32_t count;
-};
-
-static Dwarf_CFI *eh_frame(struct binary *binary)
+static struct frame_section named_section(Elf *elf, const char *wanted)
 {
-	if (!binary->eh_frame.tried)
-		binary->eh_frame.cfi = dwarf_getcfi_elf(binary->file.elf);
-	binary->eh_frame.tried = true;
-	return binary->eh_frame.cfi;
-}
-
-/*
- * libdw loads every debug section that it sees, which can be gigabytes. So it gets a handle of
- * its own, in which the others are marked as empty.
- */
-static Elf *open_for_debug_frame(int fd)
-{
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 	Elf_Scn *section = NULL;
-	bool found = false;
 	GElf_Shdr header;
 	const char *name;
 
 	while (next_section(elf, &section, &header, &name)) {
-		if (equal(name, ".debug_frame") || equal(name, ".zdebug_frame")) {
-			found = header.sh_type != SHT_NOBITS;
-		} else if (strstr(name, "debug")) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(section, &header);
-		}
+		const Elf_Data *data =
+			equal(name, wanted) ? section_data(section, &header, name) : NULL;
+
+		if (data)
+			return (struct frame_section){ data->d_buf, data->d_size, header.sh_addr };
 	}
-	if (!found)
-		elf_end(TAKE(elf));
-	return elf;
+	return (struct frame_section){ 0 };
 }
 
-static Dwarf_CFI *debug_frame(struct binary *binary)
+static struct frame_section debug_frame_of(Elf *elf)
 {
-	if (!binary->debug_frame.tried) {
-		Elf *elf = open_for_debug_frame(binary->file.fd);
+	struct frame_section section = named_section(elf, ".debug_frame");
 
-		if (!elf && binary_debug_file(binary))
-			elf = open_for_debug_frame(binary->debug.file.fd);
-		binary->debug_frame.tried = true;
-		binary->debug_frame.elf = elf;
-		binary->debug_frame.dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-	}
-	return dwarf_getcfi(binary->debug_frame.dwarf);
+	return section.size ? section : named_section(elf, ".zdebug_frame");
 }
 
-Dwarf_Frame *cfi_row_at(struct binary *binary, uint64_t address)
+/* At most `size` bytes of what is loaded at `address`. */
+static struct frame_section loaded_bytes(const struct binary *binary, uint64_t address,
+					 uint64_t size)
 {
-	Dwarf_Frame *row;
+	const struct segment *segment = binary_segment_at(binary, address);
+	uint64_t skipped = segment ? address - segment->address : 0;
+	const Elf_Data *data =
+		segment && size
+			? elf_getdata_rawchunk(binary->file.elf,
+					       (int64_t)(segment->offset + skipped),
+					       MIN(size, segment->size - skipped), ELF_T_BYTE)
+			: NULL;
 
-	if (dwarf_cfi_addrframe(eh_frame(binary), address, &row) == 0 ||
-	    dwarf_cfi_addrframe(debug_frame(binary), address, &row) == 0)
-		return row;
+	return data ? (struct frame_section){ data->d_buf, data->d_size, address }
+		    : (struct frame_section){ 0 };
+}
+
+static bool adopt_linkers_index(const struct binary *binary, struct fde_index *index)
+{
+	const struct segment *place = &binary->fde_index_segment;
+	struct frame_section header = loaded_bytes(binary, place->address, place->size);
+	struct cursor cursor = cursor_over(header.bytes, header.size);
+	const void *encodings = take_bytes(&cursor, sizeof usual_index);
+
+	if (!encodings || memcmp(encodings, usual_index, sizeof usual_index) != 0)
+		return false;
+
+	uint64_t eh_frame = take_encoded(&cursor, &header, usual_index[1]);
+	uint32_t count = take_u32(&cursor);
+
+	index->entries = take_array(&cursor, count, sizeof *index->entries);
+	if (cursor.overrun)
+		return false;
+	if (!index->section.size) /* the file has lost its section headers */
+		index->section = loaded_bytes(binary, eh_frame, UINT64_MAX);
+	index->count = count;
+	index->code_base = header.address;
+	index->fde_base = header.address - index->section.address;
+	return true;
+}
+
+static int by_function(const void *left, const void *right)
+{
+	const struct fde_entry *a = left, *b = right;
+
+	return (a->function > b->function) - (a->function < b->function);
+}
+
+static struct sonde_error *build_index(const struct binary *binary, struct fde_index *index)
+{
+	const struct frame_section *section = &index->section;
+	struct fde fde;
+
+	index->code_base = binary->segments.count ? binary->segments.items->address : 0;
+	for (uint64_t at = 0; at < MIN(section->size, INT32_MAX);
+	     at = frame_entry_after(section, at)) {
+		/* The linker moves the FDEs of functions that it has dropped to address 0. */
+		if (!fde_read(section, at, &fde) || !fde.start ||
+		    fde.start - index->code_base > INT32_MAX)
+			continue;
+		TRY_ALLOC(vec_push(&index->built,
+				   (struct fde_entry){ (int32_t)(fde.start - index->code_base),
+						       (int32_t)at }));
+	}
+	vec_sort(&index->built, by_function);
+	index->entries = index->built.items;
+	index->count = index->built.count;
 	return NULL;
 }
 
-/* Every linker writes the index in this one encoding. */
-static void load_fde_index(struct binary *binary)
+struct sonde_error *cfi_load(struct binary *binary)
 {
-	const struct segment *segment = &binary->fde_index_segment;
-	const Elf_Data *data = elf_getdata_rawchunk(binary->file.elf, (int64_t)segment->offset,
-						    segment->size, ELF_T_BYTE);
-	struct cursor cursor = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
-	struct fde_index_header header;
+	struct fde_index *eh_frame = &binary->cfi.indexes[0],
+			 *debug_frame = &binary->cfi.indexes[1];
 
-	take_copy(&cursor, &header, sizeof header);
-	if (header.pointer_encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
-	    header.count_encoding != DW_EH_PE_udata4 ||
-	    header.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
-		return;
-	binary->fdes.entries = take_array(&cursor, header.count, sizeof(struct fde_entry));
-	binary->fdes.count = cursor.overrun ? 0 : header.count;
+	if (binary->cfi.tried)
+		return NULL;
+	binary->cfi.tried = true;
+	eh_frame->section = named_section(binary->file.elf, ".eh_frame");
+
+	bool has_index = adopt_linkers_index(binary, eh_frame);
+
+	eh_frame->section.is_eh_frame = true;
+	if (!has_index)
+		TRY(build_index(binary, eh_frame));
+	debug_frame->section = debug_frame_of(binary->file.elf);
+	if (!debug_frame->section.size)
+		debug_frame->section = debug_frame_of(binary_debug_file(binary));
+	return build_index(binary, debug_frame);
 }
 
-static uint64_t function_start(const struct binary *binary, size_t index)
+static uint64_t function_start(const struct fde_index *index, size_t entry)
 {
-	return binary->fde_index_segment.address + (uint64_t)binary->fdes.entries[index].function;
+	return index->code_base + (uint64_t)index->entries[entry].function;
 }
 
-static size_t functions_up_to(struct binary *binary, uint64_t address)
+static size_t entries_up_to(const struct fde_index *index, uint64_t address)
 {
-	if (!binary->fdes.tried)
-		load_fde_index(binary);
-	binary->fdes.tried = true;
-	return partition_point(i, binary->fdes.count, function_start(binary, i) <= address);
+	return partition_point(i, index->count, function_start(index, i) <= address);
 }
 
-uint64_t cfi_next_function(struct binary *binary, uint64_t address)
+static bool find_in(const struct fde_index *index, uint64_t address, struct fde *fde)
 {
-	size_t next = functions_up_to(binary, address);
-
-	return next < binary->fdes.count ? function_start(binary, next) : UINT64_MAX;
+	/* An empty function can share its start with a real one. */
+	for (size_t last = entries_up_to(index, address), i = last; i--;) {
+		if (function_start(index, i) != function_start(index, last - 1))
+			break;
+		if (fde_read(&index->section, index->fde_base + (uint64_t)index->entries[i].fde,
+			     fde))
+			return fde->start <= address && address < fde->end;
+	}
+	return false;
 }
 
-bool cfi_function_at(struct binary *binary, uint64_t address, struct code_range *range)
+bool cfi_find(const struct binary *binary, uint64_t address, struct fde *fde)
 {
-	size_t count = functions_up_to(binary, address);
-	struct fde_start {
-		uint32_t length, cie;
-		int32_t function; /* relative to this field */
-		uint32_t size;
-	} fde;
+	return find_in(&binary->cfi.indexes[0], address, fde) ||
+	       find_in(&binary->cfi.indexes[1], address, fde);
+}
 
-	if (!count)
-		return false;
+uint64_t cfi_next_function(const struct binary *binary, uint64_t address)
+{
+	uint64_t start = UINT64_MAX;
 
-	uint64_t start = function_start(binary, count - 1);
-	uint64_t at =
-		binary->fde_index_segment.address + (uint64_t)binary->fdes.entries[count - 1].fde;
+	for (size_t i = 0; i < ARRAY_SIZE(binary->cfi.indexes); i++) {
+		const struct fde_index *index = &binary->cfi.indexes[i];
+		size_t next = entries_up_to(index, address);
 
-	binary_read(binary, at, &fde, sizeof fde);
-	*range = (struct code_range){ start, start + fde.size };
-	/* If the FDE repeats the start, then it has the usual encoding, and its size can be
-	 * trusted. */
-	return at + offsetof(struct fde_start, function) + (uint64_t)fde.function == start &&
-	       address < range->end;
+		if (next < index->count)
+			start = MIN(start, function_start(index, next));
+	}
+	return start;
 }

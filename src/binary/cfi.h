@@ -1,11 +1,16 @@
-/* A binary's call frame information, from .eh_frame or .debug_frame. */
+/*
+ * Finds a binary's FDEs, in .eh_frame or else .debug_frame. libdw can do this too, and checks us
+ * in the tests; but it builds a tree node for each FDE, which was a fifth of the recorder's time.
+ */
 #pragma once
 
 #include "binary/binary.h"
 
-/* The row for `address`, which the caller frees; NULL if there is none. */
-Dwarf_Frame *cfi_row_at(struct binary *binary, uint64_t address);
+/* The others need this first. It does nothing the second time. */
+MUST_CHECK struct sonde_error *cfi_load(struct binary *binary);
 
-/* These two see only what .eh_frame_hdr indexes. */
-bool cfi_function_at(struct binary *binary, uint64_t address, struct code_range *range);
-uint64_t cfi_next_function(struct binary *binary, uint64_t address); /* or UINT64_MAX */
+/* False if no FDE covers the address. */
+bool cfi_find(const struct binary *binary, uint64_t address, struct fde *fde);
+
+/* Where the first FDE after `address` starts, or UINT64_MAX. */
+uint64_t cfi_next_function(const struct binary *binary, uint64_t address);

@@ -111,13 +111,13 @@ static struct code_range symbol_or_cfi_range(struct binary *binary, uint64_t add
 	size_t count = symbols_up_to(table, address);
 	uint64_t gap_start = count ? symbol_end(binary, &table->items[count - 1]) : 0;
 	uint64_t gap_end = count < table->count ? table->items[count].start : UINT64_MAX;
-	struct code_range range;
+	struct fde fde;
 
 	if (address < gap_start)
 		return (struct code_range){ table->items[count - 1].start, gap_start,
 					    table->items[count - 1].name };
-	if (cfi_function_at(binary, address, &range))
-		return (struct code_range){ MAX(range.start, gap_start), MIN(range.end, gap_end) };
+	if (cfi_find(binary, address, &fde))
+		return (struct code_range){ MAX(fde.start, gap_start), MIN(fde.end, gap_end) };
 	return (struct code_range){ 0 };
 }
 
@@ -126,6 +126,7 @@ struct sonde_error *binary_function_at(struct binary *binary, uint64_t address,
 {
 	struct plt_stub stub;
 
+	TRY(cfi_load(binary));
 	if (!binary->symbols.tried)
 		TRY(load_symbols(binary));
 	if (!plt_stub_at(binary, address, &stub)) {

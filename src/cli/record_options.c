@@ -14,7 +14,7 @@ enum {
 };
 
 enum {
-	DEFAULT_COMPRESSION = 3,
+	DEFAULT_COMPRESSION = 1,
 	HIGHEST_COMPRESSION = 22,
 };
 
@@ -36,7 +36,7 @@ static const struct option_spec specs[] = {
 	{ OPTION_DURATION, "duration", "TIME",
 	  "stop after 10 (seconds), 500ms or 2m, and end COMMAND" },
 	{ 'o', "output", "FILE", "where to write; - is standard output (default: perf.data)" },
-	{ 'z', "compression-level", "[=N]", "zstd's level, from 1 to 22 (default: 3)" },
+	{ 'z', "compression-level", "[=N]", "zstd's level, from 1 to 22 (default: 1)" },
 	{ OPTION_NO_COMPRESS, "no-compress", NULL, "write the records as they are" },
 	{ 'm', "mmap-pages", "SIZE", "each CPU's ring, in pages or as 512K or 4M" },
 	{ 'q', "quiet", NULL, "print nothing but errors" },

@@ -1,7 +1,6 @@
 #include "process/module.h"
 
 #include <inttypes.h>
-#include <search.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -61,15 +60,9 @@ struct sonde_error *modules_init(struct modules *modules)
 	return add_module(modules, MODULE_CUT, CUT_PATH, &modules->cut);
 }
 
-static void leave_alone(void *function)
-{
-	(void)function;
-}
-
 void modules_free(struct modules *modules)
 {
 	vec_each(module, &modules->all) {
-		tdestroy((*module)->functions, leave_alone);
 		binary_free((*module)->binary);
 		free((*module)->path);
 		free(*module);

@@ -51,7 +51,6 @@ struct module {
 	struct binary *binary;
 
 	bool named_by_recorder;	  /* the recording carries the names that were to be had */
-	void *functions;	  /* a tsearch tree of those that have been hit */
 	struct function *unknown; /* for addresses that lie in no function */
 
 	uint64_t unnamed_samples;

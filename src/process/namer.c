@@ -1,9 +1,21 @@
 #include "process/namer.h"
 
-#include <search.h>
 #include <stdio.h>
 
 #include "binary/functions.h"
+
+enum {
+	PAGE = KiB(2),
+	MAX_FUNCTION_SIZE = MiB(16), /* bounds the pages that one claim in a file can cost */
+};
+
+/* One function in the list of a page that it touches. */
+struct page_link {
+	uint64_t start;
+	uint32_t size;
+	uint32_t next; /* an index plus 1, or 0 at the end */
+	struct function *function;
+};
 
 struct sonde_error *namer_init(struct namer *namer, struct machine *machine)
 {
@@ -19,24 +31,47 @@ void namer_free(struct namer *namer)
 		free(*function);
 	}
 	vec_free(&namer->functions);
+	vec_free(&namer->links);
+	table_free(&namer->pages);
 	free(namer->cache);
 	kallsyms_free(&namer->kallsyms);
 }
 
-/* Ranges that overlap compare equal, so the tree finds a function by any place in it. */
-static int by_place(const void *left, const void *right)
+static uint64_t page_key(const struct module *module, uint64_t page)
 {
-	const struct function *a = left, *b = right;
-
-	return (a->start >= b->end) - (b->start >= a->end);
+	return (page ^ (uint64_t)module->number << 32) & INT64_MAX;
 }
 
-static struct function *known_function(struct module *module, uint64_t start, uint64_t end)
+static struct function *known_function(const struct namer *namer, const struct module *module,
+				       uint64_t offset)
 {
-	struct function **node = tfind(&(struct function){ .start = start, .end = end },
-				       &module->functions, by_place);
+	const struct table_slot *page = table_find(&namer->pages, page_key(module, offset / PAGE));
 
-	return node ? *node : NULL;
+	for (size_t next = page ? page->number : 0; next;
+	     next = namer->links.items[next - 1].next) {
+		const struct page_link *link = &namer->links.items[next - 1];
+
+		if (offset - link->start < link->size && link->function->module == module)
+			return link->function;
+	}
+	return NULL;
+}
+
+static struct sonde_error *link_to_pages(struct namer *namer, struct function *function)
+{
+	uint32_t size = (uint32_t)MIN(function->end - function->start, MAX_FUNCTION_SIZE);
+
+	for (uint64_t page = function->start / PAGE;
+	     size && page <= (function->start + size - 1) / PAGE; page++) {
+		struct table_slot *slot =
+			table_insert(&namer->pages, page_key(function->module, page));
+
+		TRY_ALLOC(slot && vec_push(&namer->links,
+					   (struct page_link){ function->start, size,
+							       (uint32_t)slot->number, function }));
+		slot->number = namer->links.count;
+	}
+	return NULL;
 }
 
 static struct sonde_error *set_symbol(struct function *function, const struct code_range *range)
@@ -61,7 +96,7 @@ static struct sonde_error *add_function(struct namer *namer, struct module *modu
 	**function = (struct function){ module, range->start, range->end,
 					.index = (uint32_t)namer->functions.count };
 	namer->functions.items[namer->functions.count++] = *function;
-	TRY_ALLOC(range->start == range->end || tsearch(*function, &module->functions, by_place));
+	TRY(link_to_pages(namer, *function));
 	return set_symbol(*function, range);
 }
 
@@ -69,7 +104,7 @@ struct sonde_error *namer_add(struct namer *namer, struct module *module, struct
 {
 	struct function *function;
 
-	if (range.start >= range.end || known_function(module, range.start, range.end))
+	if (range.start >= range.end || known_function(namer, module, range.start))
 		return NULL;
 	return add_function(namer, module, &range, &function);
 }
@@ -127,7 +162,7 @@ struct sonde_error *namer_look_up(struct namer *namer, struct module *module, ui
 {
 	struct code_range range = { 0 };
 
-	*function = known_function(module, offset, offset + 1);
+	*function = known_function(namer, module, offset);
 	if (*function && (*function)->is_settled)
 		return NULL;
 	if (module->kind == MODULE_KERNEL)
@@ -140,7 +175,7 @@ struct sonde_error *namer_look_up(struct namer *namer, struct module *module, ui
 		(*function)->is_settled = true;
 		return range.start == (*function)->start ? set_symbol(*function, &range) : NULL;
 	}
-	if (range.start < range.end && !known_function(module, range.start, range.end)) {
+	if (range.start < range.end && offset - range.start < MAX_FUNCTION_SIZE) {
 		TRY(add_function(namer, module, &range, function));
 		(*function)->is_settled = true;
 		return NULL;

@@ -14,9 +14,13 @@ struct name_cache_slot {
 	struct function *function;
 };
 
+struct page_link;
+
 struct namer {
 	struct machine *machine;
 	VEC(struct function *) functions; /* by index */
+	struct table pages;		  /* leads to the functions in each stretch of a module */
+	VEC(struct page_link) links;
 	struct name_cache_slot *cache;
 	struct kallsyms kallsyms;
 };

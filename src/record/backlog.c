@@ -5,7 +5,7 @@ enum {
 	HARD_LIMIT = MiB(56),
 	/* Spare batches save page faults, but those of a burst must not be kept for ever. */
 	MAX_SPARES = 4,
-	MAX_SPARE_SIZE = MiB(4),
+	MAX_SPARE_SIZE = MiB(8),
 };
 
 void backlog_init(struct backlog *backlog, const struct catalog *catalog)

@@ -15,7 +15,7 @@
 #define TICK (25 * NS_PER_MS)
 
 enum {
-	BATCH_SIZE = KiB(256), /* enough to be worth waking the worker for */
+	BATCH_SIZE = KiB(128), /* enough to be worth waking the worker for */
 };
 
 static const struct arch *host_arch(void)
@@ -128,6 +128,9 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 	TRY(signals_take_over(&recorder->signals));
 	TRY(pipeline_new(&recorder->catalog, true, &recorder->pipeline));
 	TRY(open_rings(recorder));
+	/* A target that is already busy would pile up samples during this. */
+	if (!targets_command(options) && !recorder->pipeline->quality.kernel_denied)
+		TRY(kallsyms_load(&recorder->pipeline->namer.kallsyms));
 	TRY(attach(recorder));
 	TRY(open_store(recorder));
 	TRY(worker_start(&recorder->worker, &recorder->backlog, &recorder->store));

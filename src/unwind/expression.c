@@ -5,13 +5,13 @@
 enum {
 	MAX_DEPTH = 32,
 	MAX_STEPS = 1000, /* expressions can loop */
-	BRANCH_SIZE = 3,
 };
 
 /* As with a cursor, a fault sets a flag that stays, and is checked once for each step. */
 struct evaluator {
 	uint64_t values[MAX_DEPTH];
 	size_t depth;
+	struct cursor code;
 	bool failed;
 };
 
@@ -39,12 +39,12 @@ static uint64_t pop(struct evaluator *evaluator)
 	return top;
 }
 
-static bool apply_binary(uint8_t atom, uint64_t a, uint64_t b, uint64_t *result)
+static bool apply_binary(uint8_t opcode, uint64_t a, uint64_t b, uint64_t *result)
 {
 	int64_t signed_a = (int64_t)a, signed_b = (int64_t)b;
 
 	/* clang-format off */
-	switch (atom) {
+	switch (opcode) {
 	case DW_OP_plus:	*result = a + b; return true;
 	case DW_OP_minus:	*result = a - b; return true;
 	case DW_OP_mul:		*result = a * b; return true;
@@ -82,31 +82,46 @@ static void sink_top(struct evaluator *evaluator, size_t count)
 	*bottom = top;
 }
 
-/* The operations that need nothing but the evaluator's own stack. */
-static void calculate(struct evaluator *evaluator, const Dwarf_Op *op)
+/* Their opcodes go through the sizes 1, 2, 4 and 8, each unsigned and then signed. */
+static uint64_t take_constant(struct cursor *code, uint8_t opcode)
 {
+	unsigned index = opcode - DW_OP_const1u, size = 1U << index / 2;
+	uint64_t value = 0, sign = index % 2 ? BIT(8 * size - 1) : 0;
+
+	take_copy(code, &value, size);
+	return (value ^ sign) - sign;
+}
+
+/* The operations that need nothing but the evaluator's own stack. */
+static void calculate(struct evaluator *evaluator, uint8_t opcode)
+{
+	struct cursor *code = &evaluator->code;
 	uint64_t top, result = 0;
 
-	switch (op->atom) {
+	switch (opcode) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		push(evaluator, op->atom - DW_OP_lit0);
+		push(evaluator, opcode - DW_OP_lit0);
 		break;
-	case DW_OP_const1u ... DW_OP_consts:
-		push(evaluator, op->number);
+	case DW_OP_const1u ... DW_OP_const8s:
+		push(evaluator, take_constant(code, opcode));
+		break;
+	case DW_OP_constu:
+	case DW_OP_consts:
+		push(evaluator, take_leb(code, opcode == DW_OP_consts));
 		break;
 	case DW_OP_dup:
 	case DW_OP_over:
-		push(evaluator, peek(evaluator, op->atom == DW_OP_over));
+		push(evaluator, peek(evaluator, opcode == DW_OP_over));
 		break;
 	case DW_OP_pick:
-		push(evaluator, peek(evaluator, op->number));
+		push(evaluator, peek(evaluator, take_u8(code)));
 		break;
 	case DW_OP_drop:
 		pop(evaluator);
 		break;
 	case DW_OP_swap:
 	case DW_OP_rot:
-		sink_top(evaluator, op->atom == DW_OP_swap ? 1 : 2);
+		sink_top(evaluator, opcode == DW_OP_swap ? 1 : 2);
 		break;
 	case DW_OP_abs:
 		top = pop(evaluator);
@@ -119,13 +134,13 @@ static void calculate(struct evaluator *evaluator, const Dwarf_Op *op)
 		push(evaluator, ~pop(evaluator));
 		break;
 	case DW_OP_plus_uconst:
-		push(evaluator, pop(evaluator) + op->number);
+		push(evaluator, pop(evaluator) + take_uleb(code));
 		break;
 	case DW_OP_nop:
 		break;
 	default:
 		top = pop(evaluator);
-		evaluator->failed |= !apply_binary(op->atom, pop(evaluator), top, &result);
+		evaluator->failed |= !apply_binary(opcode, pop(evaluator), top, &result);
 		push(evaluator, result);
 	}
 }
@@ -148,57 +163,63 @@ static void dereference(struct evaluator *evaluator, struct stack_copy *stack, u
 	push(evaluator, value);
 }
 
-/* A branch counts in bytes. One that lands on no operation goes to the end. */
-static size_t branch_target(struct expression expression, const Dwarf_Op *branch)
+static void branch(struct evaluator *evaluator, const struct cfi_rule *rule, bool is_taken)
 {
-	uint64_t offset = branch->offset + BRANCH_SIZE + (uint64_t)(int16_t)branch->number;
-	size_t index = 0;
+	struct cursor *code = &evaluator->code;
+	int16_t distance = (int16_t)take_u16(code);
+	uint64_t target = (uint64_t)(code->pos - rule->expression + distance);
 
-	while (index < expression.count && expression.ops[index].offset != offset &&
-	       expression.ops[index].atom != DW_OP_stack_value)
-		index++;
-	return index;
+	if (is_taken && !code->overrun) {
+		*code = cursor_over(rule->expression, rule->expression_size);
+		take_bytes(code, target);
+	}
 }
 
-bool expression_evaluate(struct expression expression, const struct registers *registers,
-			 struct stack_copy *stack, uint64_t cfa, struct evaluation *evaluation)
+static void run(struct evaluator *evaluator, const struct cfi_rule *rule,
+		const struct registers *registers, struct stack_copy *stack)
 {
-	struct evaluator evaluator = { 0 };
+	struct cursor *code = &evaluator->code;
 
-	evaluation->is_value = false;
-	for (size_t next = 0, steps = 0; next < expression.count && !evaluator.failed; steps++) {
-		const Dwarf_Op *op = &expression.ops[next++];
+	*code = cursor_over(rule->expression, rule->expression_size);
+	for (size_t steps = 0; cursor_left(code) && !evaluator->failed; steps++) {
+		uint8_t opcode = take_u8(code);
+		uint64_t number;
 
-		switch (op->atom) {
-		case DW_OP_call_frame_cfa:
-			push(&evaluator, cfa);
-			break;
+		switch (opcode) {
 		case DW_OP_breg0 ... DW_OP_breg31:
-			push_register(&evaluator, registers, op->atom - DW_OP_breg0, op->number);
-			break;
 		case DW_OP_bregx:
-			push_register(&evaluator, registers, op->number, op->number2);
-			break;
-		case DW_OP_regx:
-			push_register(&evaluator, registers, op->number, 0);
-			/* fall through */
-		case DW_OP_stack_value:
-			evaluation->is_value = true;
+			number = opcode == DW_OP_bregx ? take_uleb(code)
+						       : (uint64_t)opcode - DW_OP_breg0;
+			push_register(evaluator, registers, number, (uint64_t)take_sleb(code));
 			break;
 		case DW_OP_deref:
 		case DW_OP_deref_size:
-			dereference(&evaluator, stack, op->atom == DW_OP_deref ? 8 : op->number);
+			dereference(evaluator, stack, opcode == DW_OP_deref ? 8 : take_u8(code));
 			break;
 		case DW_OP_skip:
 		case DW_OP_bra:
-			if (op->atom == DW_OP_skip || pop(&evaluator))
-				next = branch_target(expression, op);
-			evaluator.failed |= steps > MAX_STEPS;
+			branch(evaluator, rule, opcode == DW_OP_skip || pop(evaluator));
 			break;
 		default:
-			calculate(&evaluator, op);
+			calculate(evaluator, opcode);
 		}
+		evaluator->failed |= code->overrun || steps > MAX_STEPS;
 	}
-	evaluation->result = pop(&evaluator);
+}
+
+bool cfi_rule_evaluate(const struct cfi_rule *rule, const struct registers *registers,
+		       struct stack_copy *stack, uint64_t cfa, uint64_t *result)
+{
+	struct evaluator evaluator = { { cfa }, 1 };
+
+	if (has_expression(rule))
+		run(&evaluator, rule, registers, stack);
+	else if (rule->kind == CFI_IS_REGISTER)
+		push_register(&evaluator, registers, rule->number, (uint64_t)rule->offset);
+	else if (rule->kind == CFI_AT_OFFSET || rule->kind == CFI_IS_OFFSET)
+		push(&evaluator, cfa + (uint64_t)rule->offset);
+	else
+		return false;
+	*result = pop(&evaluator);
 	return !evaluator.failed;
 }

@@ -1,10 +1,11 @@
-/* Evaluates the DWARF expressions of CFI against a sample's registers and its copy of the stack. */
+/* Evaluates the rules of CFI against a sample's registers and its copy of the stack. */
 #pragma once
 
-#include "unwind/rule.h"
+#include "binary/cfi_row.h"
 
+/* Numbered as in DWARF. */
 struct registers {
-	uint64_t values[MAX_REGISTERS];
+	uint64_t values[CFI_COLUMNS];
 	uint32_t known;
 };
 
@@ -17,7 +18,7 @@ struct stack_copy {
 
 static inline bool register_known(const struct registers *registers, uint64_t number)
 {
-	return number < MAX_REGISTERS && registers->known & BIT(number);
+	return number < CFI_COLUMNS && registers->known & BIT(number);
 }
 
 static inline bool stack_read(struct stack_copy *stack, uint64_t address, size_t size,
@@ -34,11 +35,9 @@ static inline bool stack_read(struct stack_copy *stack, uint64_t address, size_t
 	return true;
 }
 
-struct evaluation {
-	uint64_t result;
-	bool is_value; /* as opposed to the address of the value */
-};
-
-/* False if it is malformed, or needs a register or memory that is not known. */
-bool expression_evaluate(struct expression expression, const struct registers *registers,
-			 struct stack_copy *stack, uint64_t cfa, struct evaluation *evaluation);
+/*
+ * The value that a rule gives, or for the CFI_AT kinds its address. False if the rule gives none,
+ * is malformed, or needs a register or memory that is not known.
+ */
+bool cfi_rule_evaluate(const struct cfi_rule *rule, const struct registers *registers,
+		       struct stack_copy *stack, uint64_t cfa, uint64_t *result);

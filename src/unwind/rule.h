@@ -2,9 +2,9 @@
 #pragma once
 
 #include "binary/binary.h"
+#include "binary/cfi_row.h"
 
 enum {
-	MAX_REGISTERS = 32, /* numbered as in DWARF */
 	MAX_SAVED = 12,
 };
 
@@ -20,21 +20,16 @@ enum rule_kind {
 	RULE_MAYBE_FRAMELESS, /* the same, or else found by frame pointer */
 };
 
-struct expression {
-	const Dwarf_Op *ops;
-	size_t count; /* 0 if the register keeps its value */
-};
-
 /* One allocation, which does not depend on the binary. */
 struct general_rule {
 	bool is_signal_frame;
-	struct expression cfa, registers[MAX_REGISTERS];
-	Dwarf_Op ops[];
+	struct cfi_row row;
+	uint8_t expressions[];
 };
 
 /*
- * The canonical frame address (CFA), which is the caller's stack pointer, is a register plus an
- * offset. Bit i of `saved` says that arch->preserved[i] is at CFA + save_offset + 8 * words[i].
+ * The CFA is a register plus an offset. Bit i of `saved` says that arch->preserved[i] is at
+ * CFA + save_offset + 8 * words[i].
  */
 struct rule {
 	uint8_t kind;
@@ -73,4 +68,6 @@ const struct arch *arch_by_name(const char *name);
 
 MUST_CHECK struct sonde_error *rule_at(const struct arch *arch, struct binary *binary,
 				       uint64_t address, struct rule *rule);
+MUST_CHECK struct sonde_error *rule_make_general(const struct cfi_row *row, bool is_signal_frame,
+						 struct rule *rule);
 void rule_free(struct rule *rule);

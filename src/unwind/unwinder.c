@@ -5,6 +5,7 @@
 enum {
 	CACHE_BITS = 16,
 	OFFSET_BITS = 40,
+	REMEMBERED_FRAMES = 128,
 	PLAUSIBLE_STACK_SIZE = MiB(64),
 };
 
@@ -19,6 +20,8 @@ struct unwinder {
 	struct cache_slot cache[BIT(CACHE_BITS)];
 	const struct arch *arch;
 	uint32_t preserved_mask;
+	uint64_t last_frames[REMEMBERED_FRAMES]; /* the stack pointers of the last walk */
+	size_t last_depth;
 };
 
 struct walk {
@@ -163,30 +166,36 @@ static bool step_by_offsets(struct walk *walk, const struct rule *rule)
 	return true;
 }
 
-static bool step_by_expressions(struct walk *walk, const struct general_rule *rule)
+static void restore(struct walk *walk, const struct cfi_rule *rule, uint64_t cfa, unsigned number,
+		    struct registers *caller)
+{
+	bool in_memory = rule->kind == CFI_AT_OFFSET || rule->kind == CFI_AT_EXPRESSION;
+	uint64_t value;
+
+	if (!cfi_rule_evaluate(rule, &walk->registers, &walk->stack, cfa, &value)) {
+		set_known(caller, number, false);
+	} else if (!in_memory || stack_read(&walk->stack, value, 8, &value)) {
+		caller->values[number] = value;
+		set_known(caller, number, true);
+	} else if (number == walk->arch->preserved[0] || !is_popped(walk, value)) {
+		set_known(caller, number, false);
+	}
+}
+
+static bool step_by_row(struct walk *walk, const struct cfi_row *row)
 {
 	const struct arch *arch = walk->arch;
 	struct registers caller = walk->registers;
-	struct evaluation cfa, found;
+	uint64_t cfa;
 
-	if (!expression_evaluate(rule->cfa, &walk->registers, &walk->stack, 0, &cfa))
+	if (!cfi_rule_evaluate(&row->cfa, &walk->registers, &walk->stack, 0, &cfa))
 		return false;
 	caller.known &= walk->unwinder->preserved_mask;
-	caller.values[arch->sp] = cfa.result;
+	caller.values[arch->sp] = cfa;
 	set_known(&caller, arch->sp, true);
-	for (unsigned i = 0; i < arch->register_count; i++) {
-		if (!rule->registers[i].count)
-			continue;
-		if (!expression_evaluate(rule->registers[i], &walk->registers, &walk->stack,
-					 cfa.result, &found))
-			set_known(&caller, i, false);
-		else if (found.is_value ||
-			 stack_read(&walk->stack, found.result, 8, &found.result)) {
-			caller.values[i] = found.result;
-			set_known(&caller, i, true);
-		} else if (i == arch->preserved[0] || !is_popped(walk, found.result))
-			set_known(&caller, i, false);
-	}
+	for (unsigned i = 0; i < arch->register_count; i++)
+		if (row->registers[i].kind != CFI_SAME_VALUE)
+			restore(walk, &row->registers[i], cfa, i, &caller);
 	if (!register_known(&caller, arch->sp) || !register_known(&caller, arch->preserved[0]))
 		return false;
 	walk->registers = caller;
@@ -238,7 +247,7 @@ static struct sonde_error *step(struct walk *walk, const struct rule *rule, bool
 		*stepped = step_by_offsets(walk, rule);
 		break;
 	case RULE_GENERAL:
-		*stepped = step_by_expressions(walk, rule->general);
+		*stepped = step_by_row(walk, &rule->general->row);
 		break;
 	case RULE_FRAME_POINTER:
 		*stepped = step_by_frame_pointer(walk, rule);
@@ -326,6 +335,23 @@ static enum cut_cause cause_at_leaf(const struct walk *walk)
 	return input->registers.abi == PERF_SAMPLE_REGS_ABI_64 ? CUT_NONE : CUT_32_BIT;
 }
 
+/*
+ * Each step waits for a cache miss in the copy, which the next one depends on. Most frames are
+ * where they were in the last sample, so their lines can be fetched all at once.
+ */
+static void prefetch_frames(struct unwinder *unwinder, const struct stack_copy *stack)
+{
+	for (size_t i = 0; i < unwinder->last_depth; i++) {
+		uint64_t top = unwinder->last_frames[i] - 8 - stack->start;
+
+		if (top < stack->size) {
+			__builtin_prefetch(stack->bytes + top);
+			__builtin_prefetch(stack->bytes + top - MIN(top, 48));
+		}
+	}
+	unwinder->last_depth = 0;
+}
+
 struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
 			   frame_list *frames, enum cut_cause *cut)
 {
@@ -346,11 +372,15 @@ struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input 
 				frame_in(walk.map ?: &nowhere, walk.pc, false);
 		return NULL;
 	}
+	prefetch_frames(unwinder, &walk.stack);
 	for (; !walk.has_ended && room; room--) {
 		struct frame *frame = &frames->items[frames->count++];
 
 		*frame = frame_in(walk.map, walk.pc, walk.pc_is_return);
 		TRY(leave_frame(&walk, frame));
+		if (unwinder->last_depth < REMEMBERED_FRAMES)
+			unwinder->last_frames[unwinder->last_depth++] =
+				walk.registers.values[walk.arch->sp];
 	}
 	*cut = walk.has_ended ? walk.cut : CUT_BAD_CFI;
 	return NULL;

@@ -1,6 +1,4 @@
 /* The registers of x86-64, and rules for the code that has no CFI, read from its instructions. */
-#include <dwarf.h>
-
 #include "binary/cfi.h"
 #include "binary/plt.h"
 #include "unwind/rule.h"
@@ -84,18 +82,12 @@ static struct sonde_error *sigreturn_rule(struct rule *rule)
 	enum {
 		FIRST_SAVED_AT = 40
 	};
-	struct general_rule *general =
-		calloc(1, sizeof *general + sizeof(Dwarf_Op[ARRAY_SIZE(saved)]));
+	struct cfi_row row = { { CFI_IS_REGISTER, RSP, .offset = FIRST_SAVED_AT } };
 
-	TRY_ALLOC(general);
-	for (size_t i = 0; i < ARRAY_SIZE(saved); i++) {
-		general->ops[i] = (Dwarf_Op){ DW_OP_breg0 + RSP, FIRST_SAVED_AT + 8 * i };
-		general->registers[saved[i]] = (struct expression){ &general->ops[i], 1 };
-	}
-	general->is_signal_frame = true;
-	general->cfa = general->registers[RSP]; /* unused, as the stack pointer has its own rule */
-	*rule = (struct rule){ RULE_GENERAL, .general = general };
-	return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(saved); i++)
+		row.registers[saved[i]] =
+			(struct cfi_rule){ CFI_AT_OFFSET, .offset = 8 * (int64_t)i };
+	return rule_make_general(&row, true, rule);
 }
 
 /* glibc ends the CFI of clone just before its system call, as parent and child differ after it. */
@@ -107,10 +99,9 @@ static bool is_after_clone(struct binary *binary, uint64_t address, const uint8_
 	const uint8_t *found =
 		memmem(code - (GAP_SIZE - 1), GAP_SIZE - 1 + LENGTH(SYSCALL TEST_RAX),
 		       SYSCALL TEST_RAX, LENGTH(SYSCALL TEST_RAX));
-	AUTO_FREE Dwarf_Frame *row_before =
-		found ? cfi_row_at(binary, address - (uint64_t)(code - found) - 1) : NULL;
+	struct fde before;
 
-	return row_before;
+	return found && cfi_find(binary, address - (uint64_t)(code - found) - 1, &before);
 }
 
 static bool sets_frame_pointer(const uint8_t *code)
