@@ -63,7 +63,7 @@ static struct sonde_error *add_chain(struct framer *framer, const struct space *
 		if (in_user && can_unwind(framer, item))
 			return NULL;
 		if (is_finished && !address && i + 1 == sample->chain_length) {
-			item->cut = CUT_UNRECORDED;
+			item->cut.cause = CUT_UNRECORDED;
 			return NULL;
 		}
 
@@ -73,7 +73,7 @@ static struct sonde_error *add_chain(struct framer *framer, const struct space *
 		/* The kernel takes whatever is in the frame pointer register for one. */
 		if (framer->machine->is_live && frame.is_return &&
 		    frame.module->kind == MODULE_UNMAPPED) {
-			item->cut = CUT_CHAIN_BROKEN;
+			item->cut.cause = CUT_CHAIN_BROKEN;
 			return NULL;
 		}
 		framer->frames.items[framer->frames.count++] = frame;
@@ -81,7 +81,7 @@ static struct sonde_error *add_chain(struct framer *framer, const struct space *
 	}
 	if (framer->machine->is_live && addresses &&
 	    addresses == item->event->attr.sample_max_stack)
-		item->cut = CUT_CHAIN_LIMIT;
+		item->cut.cause = CUT_CHAIN_LIMIT;
 	return NULL;
 }
 
@@ -96,8 +96,7 @@ static struct sonde_error *add_unwound(struct framer *framer, const struct space
 		.registers = sample->user_registers,
 		.register_mask = attr->sample_regs_user,
 		.stack = sample->stack,
-		.stack_is_full =
-			sample->stack.size >= sample_stack_limit(attr, item->record, sample),
+		.stack_limit = sample_stack_limit(attr, item->record, sample),
 		.stack_dropped = !sample->stack_room,
 	};
 
@@ -119,7 +118,7 @@ struct sonde_error *framer_add(struct framer *framer, const struct space *space,
 		TRY_ALLOC(vec_push(frames, item->leaf));
 	if (can_unwind(framer, item))
 		TRY(add_unwound(framer, space, item));
-	if (item->cut)
+	if (item->cut.cause)
 		TRY_ALLOC(
 			vec_push(frames, (struct frame){ .module = framer->machine->modules.cut }));
 	item->depth = frames->count - start;

@@ -19,7 +19,7 @@ struct item {
 	 */
 	struct frame *frames;
 	size_t depth;
-	enum cut_cause cut;
+	struct cut cut;
 };
 
 /* The item lasts until the sink returns. */

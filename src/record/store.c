@@ -4,6 +4,7 @@
 
 #include "abi/sample.h"
 #include "record/existing.h"
+#include "record/stack_holes.h"
 
 static const struct perf_event_attr *stored_attr(const struct store *store, const struct item *item)
 {
@@ -67,6 +68,8 @@ static struct sonde_error *store_sample(struct store *store, const struct item *
 {
 	struct sonde_sample sample = item->sample;
 
+	if (item->cut.cause == CUT_COPY_STOPPED)
+		fill_stack_hole(item);
 	TRY(note_new_functions(store));
 	TRY(build_chain(store, item));
 	sample.chain = store->chain.items;

@@ -22,6 +22,11 @@ enum cut_cause {
 	CUT_CAUSES,
 };
 
+struct cut {
+	enum cut_cause cause;
+	uint64_t hole_start, hole_end; /* where a copy stopped, and the address that it lacked */
+};
+
 struct frame {
 	uint64_t address;
 	uint64_t offset; /* of the address in its module */

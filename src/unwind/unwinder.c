@@ -124,7 +124,9 @@ static enum cut_cause cause_of_miss(const struct walk *walk, enum cut_cause othe
 		return CUT_OTHER_STACK;
 	if (!stack->missed || stack->missed - stack->start > PLAUSIBLE_STACK_SIZE)
 		return otherwise;
-	return walk->input->stack_is_full ? CUT_TOO_DEEP : CUT_COPY_STOPPED;
+	if (stack->missed + 8 - stack->start > walk->input->stack_limit)
+		return CUT_TOO_DEEP;
+	return CUT_COPY_STOPPED;
 }
 
 /* A save below the stack pointer has been popped again, though the CFI still lists it. */
@@ -353,7 +355,7 @@ static void prefetch_frames(struct unwinder *unwinder, const struct stack_copy *
 }
 
 struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
-			   frame_list *frames, enum cut_cause *cut)
+			   frame_list *frames, struct cut *cut)
 {
 	struct walk walk = { unwinder, unwinder->arch, input };
 	size_t room = input->stack.size / 8 + 2;
@@ -363,11 +365,11 @@ struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input 
 	walk.stack = (struct stack_copy){ walk.registers.values[walk.arch->sp], input->stack.data,
 					  input->stack.size };
 	walk.map = space_find(input->space, walk.pc);
-	*cut = cause_at_leaf(&walk);
-	if (*cut) {
+	*cut = (struct cut){ cause_at_leaf(&walk) };
+	if (cut->cause) {
 		struct map nowhere = { .module = input->unmapped };
 
-		if (*cut != CUT_IN_EXEC)
+		if (cut->cause != CUT_IN_EXEC)
 			frames->items[frames->count++] =
 				frame_in(walk.map ?: &nowhere, walk.pc, false);
 		return NULL;
@@ -382,6 +384,7 @@ struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input 
 			unwinder->last_frames[unwinder->last_depth++] =
 				walk.registers.values[walk.arch->sp];
 	}
-	*cut = walk.has_ended ? walk.cut : CUT_BAD_CFI;
+	*cut = (struct cut){ walk.has_ended ? walk.cut : CUT_BAD_CFI,
+			     walk.stack.start + walk.stack.size, walk.stack.missed };
 	return NULL;
 }

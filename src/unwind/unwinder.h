@@ -17,7 +17,7 @@ struct unwind_input {
 	struct sonde_registers registers;
 	uint64_t register_mask;
 	struct sonde_bytes stack;
-	bool stack_is_full; /* the kernel copied all that it was asked to */
+	size_t stack_limit; /* the most that the kernel would have copied */
 	bool stack_dropped;
 };
 
@@ -26,4 +26,4 @@ void unwinder_free(struct unwinder *unwinder);
 
 /* Appends the frames, leaf first: at most two more than the copy has words. */
 MUST_CHECK struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
-				      frame_list *frames, enum cut_cause *cut);
+				      frame_list *frames, struct cut *cut);

@@ -11,6 +11,8 @@ enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, 
 #define MOV_RSP_RBP "\x48\x89\xe5"
 #define MOV_RSP_RBP_REVERSED "\x48\x8b\xec"
 #define MOV_RSP_RDI "\x48\x89\xe7"
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define SUB_8_RSP "\x48\x83\xec\x08"
 #define RET "\xc3"
 #define PUSH_GOT_SLOT "\xff\x35"
 #define JMP_NEAR "\xe9"
@@ -132,6 +134,16 @@ static bool find_prologue(const struct binary *binary, struct code_range functio
 	return false;
 }
 
+/* For where no symbol tells, as in the start-up code that every stripped library has. */
+static bool looks_like_function_start(const uint8_t *code)
+{
+	const uint8_t *mark =
+		memmem(code - AROUND, AROUND + LENGTH(ENDBR64), ENDBR64, LENGTH(ENDBR64));
+
+	return IS(code, PUSH_RBP MOV_RSP_RBP) || IS(code, SUB_8_RSP) ||
+	       (mark && !memchr(mark, *PUSH_RBP, (size_t)(code - mark)));
+}
+
 /*
  * Following %rbp out of a function that has not set it would skip the caller, and give a stack
  * that looks whole and is wrong. So where the function's bounds are known, look first.
@@ -146,7 +158,8 @@ static struct rule frame_pointer_rule(const struct binary *binary, uint64_t addr
 		return arch_x86_64.frameless;
 	if (sets_frame_pointer(code) || (address > push && address <= mov))
 		return (struct rule)FRAME_RECORD_AT(RSP);
-	if (address <= push || IS(code, RET) || IS(code, PUSH_RBP MOV_RSP_RBP))
+	if (address <= push || IS(code, RET) ||
+	    (!is_whole_function && looks_like_function_start(code)))
 		return (struct rule)AFTER_PUSHES(RULE_MAYBE_FRAMELESS, 0);
 	return arch_x86_64.frame_pointer;
 }
