@@ -125,7 +125,7 @@ def build(source, *flags, compiler=None):
     compiler = require(compiler or _COMPILERS[source.suffix])
     for flag in _LINKERS.keys() & flags:
         require(_LINKERS[flag])
-    defaults = ["-O"] if source.suffix == ".rs" else ["-O2", "-D_GNU_SOURCE", "-pthread"]
+    defaults = ["-Copt-level=2"] if source.suffix == ".rs" else ["-O2", "-D_GNU_SOURCE", "-pthread"]
     program = new_folder() / source.stem
     run(compiler, *defaults, source, *flags, "-o", program)
     program.chmod(0o755)
