@@ -39,9 +39,11 @@ class Privacy(TestCase):
     def test_the_secret_is_in_the_copy_that_perf_stores(self):
         # Without this, the test above could pass for want of a secret.
         path = self.scratch / "perf.data"
-        flags = [*PROBE, "--all-user", "--call-graph", "dwarf", "-BN", "--no-bpf-event", "-o", path]
-        perf = perfs()[max(perfs())]
-        run_perf(perf, "record", *flags, chain(), "secret", input=self.SECRET, text=False)
+        flags = [*PROBE, "--call-graph", "dwarf", "-BN", "--no-bpf-event", "-o", path]
+        perf, options = perfs()[max(perfs())], {"input": self.SECRET, "text": False, "status": None}
+        result = run_perf(perf, "record", *flags, chain(), "secret", **options)
+        if result.returncode and b"perf_event_paranoid" in result.stderr:
+            self.skipTest("perf may not record a breakpoint as this user")
         self.assertTrue(self.SECRET in path.read_bytes())
 
 
