@@ -90,8 +90,7 @@ static inline int64_t take_sleb(struct cursor *cursor)
 /* A NUL-terminated string, or "" on overrun. */
 static inline const char *take_string(struct cursor *cursor)
 {
-	size_t left = cursor_left(cursor);
-	size_t length = left ? strnlen((const char *)cursor->pos, left) : 0;
+	size_t length = cursor->pos ? strnlen((const char *)cursor->pos, cursor_left(cursor)) : 0;
 
 	return take_bytes(cursor, length + 1) ?: "";
 }

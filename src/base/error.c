@@ -8,12 +8,7 @@ struct sonde_error {
 	const char *message;
 };
 
-static const struct sonde_error no_memory = { ENOMEM, "out of memory" };
-
-struct sonde_error *error_no_memory(void)
-{
-	return (struct sonde_error *)&no_memory;
-}
+const struct sonde_error no_memory_error = { ENOMEM, "out of memory" };
 
 static struct sonde_error *compose(int code, const char *cause, const char *format, va_list args)
 {
@@ -87,6 +82,6 @@ const char *sonde_error_message(const struct sonde_error *error)
 
 void sonde_error_free(struct sonde_error *error)
 {
-	if (error != &no_memory)
+	if (error != &no_memory_error)
 		free(error);
 }

@@ -18,7 +18,12 @@ MAKES_ERROR PRINTF_LIKE(1) struct sonde_error *error_errno(const char *format, .
 MAKES_ERROR PRINTF_LIKE(2) struct sonde_error *error_wrap(struct sonde_error *cause,
 							  const char *format, ...);
 
-MAKES_ERROR struct sonde_error *error_no_memory(void);
+extern const struct sonde_error no_memory_error;
+
+MAKES_ERROR static inline struct sonde_error *error_no_memory(void)
+{
+	return (struct sonde_error *)&no_memory_error;
+}
 
 /* Returns the earlier of two results and frees the other. Either may be NULL. */
 struct sonde_error *error_first(struct sonde_error *earlier, struct sonde_error *later);

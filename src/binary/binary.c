@@ -125,7 +125,6 @@ struct sonde_error *binary_open(int fd, struct binary **binary)
 
 struct sonde_error *binary_open_vdso(struct binary **binary)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how getauxval gives addresses */
 	const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
 	int fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
 

@@ -231,11 +231,14 @@ static void put_cut(struct page *page, const struct quality *quality)
 static const struct module *most_unnamed(const struct modules *modules, const struct module *except)
 {
 	const struct module *worst = NULL;
+	uint64_t most = 0;
 
-	vec_each(module, &modules->all)
-		if (*module != except &&
-		    (*module)->unnamed_samples > (worst ? worst->unnamed_samples : 0))
+	vec_each(module, &modules->all) {
+		if (*module != except && (*module)->unnamed_samples > most) {
 			worst = *module;
+			most = worst->unnamed_samples;
+		}
+	}
 	return worst;
 }
 

@@ -62,7 +62,7 @@ static struct sonde_error *window_make_room(struct reader *reader, struct window
 					     : malloc(BLOCK_SIZE);
 
 	TRY_ALLOC(block);
-	if (window->block) {
+	if (window->block && window->pos) {
 		memcpy(block, window->pos, kept);
 		reader->retired.items[reader->retired.count++] =
 			(struct block){ window->block, reader->round };
@@ -163,7 +163,7 @@ static struct perf_event_header first_header(const struct window *window)
 
 static bool holds_record(const struct window *window)
 {
-	return window_size(window) >= first_header(window).size;
+	return window->pos && window_size(window) >= first_header(window).size;
 }
 
 static void start_piece(struct reader *reader, uint32_t type, struct cursor body)
@@ -177,8 +177,11 @@ static void start_piece(struct reader *reader, uint32_t type, struct cursor body
 static struct sonde_error *take_record(struct reader *reader, struct window *window,
 				       const struct perf_event_header **record)
 {
-	struct perf_event_header header = first_header(window);
 	const uint8_t *bytes = window->pos;
+	struct perf_event_header header;
+
+	memcpy(&header, bytes, sizeof header);
+
 	size_t size = header.size;
 
 	if (size < sizeof header) {

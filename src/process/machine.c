@@ -101,7 +101,7 @@ static struct sonde_error *on_mmap(struct machine *machine, const struct perf_ev
 	bool has_file = module && module->kind == MODULE_FILE;
 	struct map map = { mmap.start, end, has_file ? mmap.offset : mmap.start, module };
 
-	if (module == machine->modules.kernel) {
+	if (module && module == machine->modules.kernel) {
 		machine->kernel_text = mmap.offset;
 		if (mmap.file.build_id.size)
 			module->found_build_id = mmap.file.build_id;

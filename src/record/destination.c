@@ -44,15 +44,15 @@ struct sonde_error *destination_open(struct destination *destination, const char
 struct sonde_error *destination_publish(struct destination *destination)
 {
 	const char *path = destination->path;
-	char old[PATH_MAX + 8];
+	char backup[PATH_MAX + 8];
 	struct stat status;
 
 	if (!destination->temporary)
 		return NULL;
-	snprintf(old, sizeof old, "%s.old", path);
+	snprintf(backup, sizeof backup, "%s.old", path);
 	/* An empty file, such as mktemp's, is not worth keeping. */
-	if (stat(path, &status) == 0 && status.st_size && rename(path, old))
-		return error_errno("cannot rename %s to %s", path, old);
+	if (stat(path, &status) == 0 && status.st_size && rename(path, backup))
+		return error_errno("cannot rename %s to %s", path, backup);
 	if (rename(destination->temporary, path))
 		return error_errno("cannot create %s", path);
 	free(TAKE(destination->temporary));

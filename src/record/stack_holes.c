@@ -16,7 +16,6 @@ void fill_stack_hole(const struct item *item)
 	for (uint64_t at = item->cut.hole_start;
 	     at / SMALLEST_PAGE <= item->cut.hole_end / SMALLEST_PAGE && count < MOST_PAGES;
 	     at += SMALLEST_PAGE)
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
 		pages[count++] = (struct iovec){ (void *)(uintptr_t)at, 1 };
 	process_vm_readv(item->sample.tid, &(struct iovec){ bytes, count }, 1, pages, count, 0);
 }

@@ -173,15 +173,13 @@ static void restore(struct walk *walk, const struct cfi_rule *rule, uint64_t cfa
 {
 	bool in_memory = rule->kind == CFI_AT_OFFSET || rule->kind == CFI_AT_EXPRESSION;
 	uint64_t value;
+	bool found = cfi_rule_evaluate(rule, &walk->registers, &walk->stack, cfa, &value);
 
-	if (!cfi_rule_evaluate(rule, &walk->registers, &walk->stack, cfa, &value)) {
-		set_known(caller, number, false);
-	} else if (!in_memory || stack_read(&walk->stack, value, 8, &value)) {
-		caller->values[number] = value;
-		set_known(caller, number, true);
-	} else if (number == walk->arch->preserved[0] || !is_popped(walk, value)) {
-		set_known(caller, number, false);
-	}
+	if (found && in_memory && number != walk->arch->preserved[0] && is_popped(walk, value))
+		return;
+	found = found && (!in_memory || stack_read(&walk->stack, value, 8, &value));
+	caller->values[number] = found ? value : 0;
+	set_known(caller, number, found);
 }
 
 static bool step_by_row(struct walk *walk, const struct cfi_row *row)
