@@ -14,6 +14,7 @@ from recording import EACH_FAULT, PAGE, address_of, chores, facts, hits, within
 from support import names, record, report, samples
 
 NS_PER_MS = 10**6
+NO_STACKS = ("--call-graph", "none")
 
 
 class Events(recording.TestCase):
@@ -35,7 +36,7 @@ class Events(recording.TestCase):
         ]
         for flags, periods in cases:
             with self.subTest(flags=flags):
-                path = record(*flags, chores(), "pin", "touch=200").path
+                path = record(*flags, *NO_STACKS, chores(), "pin", "touch=200").path
                 found = collections.Counter(
                     (re.split("[:/]", sample["event"])[0], sample["period"])
                     for sample in within("touch_pages", samples(path))
@@ -43,8 +44,8 @@ class Events(recording.TestCase):
                 self.assertEqual(found, {item: 200 // item[1] for item in periods.items()})
 
     def record_group_that_reads(self, *flags):
-        group = "{page-faults,minor-faults}:S"
-        result = record("-e", group, "-c", 10, *flags, chores(), "pin", "touch=500", status=None)
+        group = ["-e", "{page-faults,minor-faults}:S", "-c", 10, *NO_STACKS]
+        result = record(*group, *flags, chores(), "pin", "touch=500", status=None)
         if "before Linux 6.12" in result.stderr and not flags:
             self.skipTest("this kernel cannot inherit a group that is read")
         self.assertEqual(result.returncode, 0, result.stderr)
@@ -123,7 +124,7 @@ class Rates(recording.TestCase):
     def test_frequency_stops_at_the_highest_allowed(self):
         for frequency, is_said in [("max", False), (10**9, True)]:
             with self.subTest(frequency=frequency):
-                flags = ["-e", "page-faults", "-F", frequency, "--call-graph", "none"]
+                flags = ["-e", "page-faults", "-F", frequency, *NO_STACKS]
                 result = record(*flags, chores(), "touch=200")
                 self.assertTrue(samples(result.path))
                 self.assertEqual("perf_event_max_sample_rate" in result.stderr, is_said)
@@ -251,6 +252,15 @@ class Rings(recording.TestCase):
                 self.assertEqual([names(sample)[-1] for sample in found], ["_start"] * 256)
                 self.assertEqual(report(job.path)["trust"]["lost"], 0)
 
+    def test_burst_is_kept_whole_with_a_longer_period(self):
+        recording.require_paranoid(2, as_user=True)
+        args = ["-e", "page-faults", "-c", 2, chores(), "pin", "pause", "touch=256", "pause"]
+        options = recording.limit(resource.RLIMIT_MEMLOCK, 0)
+        job = self.start_recording(*args, as_user=True, **options)
+        self.take_unread_steps(job)
+        job.finish()
+        self.assertEqual(len(within("touch_pages", samples(job.path))), 128)
+
     def take_unread_steps(self, job, to_the_end=False):
         """Keeps the recorder stopped from the program's first pause to its second, or its end."""
         pid = job.expect("pause").pid
@@ -265,7 +275,7 @@ class Rings(recording.TestCase):
     def test_samples_and_lost_add_up(self):
         recording.require_pmu("breakpoint")
         event = ["-e", f"mem:{address_of('write_watched')}:x"]
-        tiny = ["-m", 1, "--call-graph", "none"]
+        tiny = ["-m", 1, *NO_STACKS]
         cases = {
             "tiny ring": (tiny, ["write=3000"]),
             "in the middle": (["-m", "256K"], ["pause", "write=2000", "pause", "write=1000"]),
