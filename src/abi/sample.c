@@ -49,6 +49,13 @@ uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_h
 	return 0;
 }
 
+int32_t record_tid(const struct perf_event_attr *attr, const struct perf_event_header *record)
+{
+	if (!(attr->sample_type & PERF_SAMPLE_TID))
+		return 0;
+	return (int32_t)(word_after(attr, record, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP) >> 32);
+}
+
 uint64_t record_time(const struct perf_event_attr *attr, const struct perf_event_header *record)
 {
 	if (!(attr->sample_type & PERF_SAMPLE_TIME))

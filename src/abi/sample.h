@@ -11,8 +11,9 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
-/* These two find one field without decoding the rest. They give 0 where it is absent. */
+/* These find one field without decoding the rest. They give 0 where it is absent. */
 uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_header *record);
+int32_t record_tid(const struct perf_event_attr *attr, const struct perf_event_header *record);
 uint64_t record_time(const struct perf_event_attr *attr, const struct perf_event_header *record);
 
 /* The caller sees to it that the record fits in RECORD_MAX_SIZE. */

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
 
@@ -39,10 +40,19 @@ static int run_command(int argc, char **argv)
 	return say_error(names_error_unknown("command", argv[1], &names), EXIT_USAGE);
 }
 
+/* Else a file that we open would take the place of a closed stream, and get our messages. */
+static void occupy_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
 	static char help_option[] = "--help";
 
+	occupy_standard_descriptors();
 	setlocale(LC_CTYPE, "C.UTF-8");
 	if (argc < 2) {
 		print_usage(stderr);

@@ -28,7 +28,7 @@ static const struct option_spec specs[] = {
 	{ OPTION_SAMPLE_CPU, "sample-cpu", NULL, "record each sample's CPU" },
 	{ 'k', "clockid", "CLOCK", "take times from this clock, such as monotonic" },
 	{ 'p', "pid", "LIST", "record these running processes" },
-	{ 't', "tid", "LIST", "record these running threads" },
+	{ 't', "tid", "LIST", "record these running threads; implies --no-inherit" },
 	{ 'a', "all-cpus", NULL, "record everything, on every CPU" },
 	{ 'C', "cpu", "LIST", "record everything on these CPUs, such as 0-3,8" },
 	{ 'i', "no-inherit", NULL, "do not follow new threads and processes" },
@@ -282,6 +282,12 @@ bool record_settings_read(int argc, char **argv, struct record_settings *setting
 	*status = say_error(sonde_events_new(&options->events), EXIT_FAILURE);
 	if (*status || !options_read(&command, argc, argv, settings, status))
 		return false;
+	/* A known clock lets records be compared with files, but keeps a PMU from batching samples.
+	 */
+	if (!options->has_clock && (options->stack_mode || !options->period)) {
+		options->has_clock = true;
+		options->clock = CLOCK_MONOTONIC;
+	}
 	options->command = optind < argc ? argv + optind : NULL;
 	*status = say_error(check_agreement(options), EXIT_USAGE);
 	return !*status;

@@ -36,12 +36,29 @@ static bool has_capability(int capability)
 	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
-static struct sonde_error *paranoid(int code, long level, const char *forbidden, int needed)
+/* The highest paranoid level that permits an event, and what higher ones deny. */
+struct permission {
+	int level;
+	const char *subject;
+};
+
+static struct permission permission_for(const struct perf_event_attr *attr, pid_t tid)
+{
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		return (struct permission){ -1, "tracepoints" };
+	if (tid == -1)
+		return (struct permission){ 0, "profiling of whole CPUs" };
+	if (!attr->exclude_kernel)
+		return (struct permission){ 1, "profiling of the kernel" };
+	return (struct permission){ 2, "all profiling" };
+}
+
+static struct sonde_error *paranoid(int code, long level, const char *subject, int needed)
 {
 	return error_new(code,
 			 "kernel.perf_event_paranoid is %ld, which denies %s to ordinary users" CURE
 			 "sudo sysctl kernel.perf_event_paranoid=%d, or run as root",
-			 level, forbidden, needed);
+			 level, subject, needed);
 }
 
 static bool owns_process(pid_t tid)
@@ -58,25 +75,22 @@ static struct sonde_error *denied(const struct perf_event_attr *attr, pid_t tid,
 	long level = perf_sysctl("paranoid", 2);
 	bool is_admin = has_capability(CAP_SYS_ADMIN);
 	bool privileged = is_admin || has_capability(CAP_PERFMON);
+	struct permission needed = permission_for(attr, tid);
 	struct perf_event_attr dummy = dummy_attr();
 	int dummy_fd = sys_event_open(&dummy, 0, -1, -1, 0);
 
 	sys_event_close(dummy_fd);
 	/* Only Debian's and Ubuntu's kernels give the levels above 2 a meaning. */
 	if (!is_admin && level > 2 && dummy_fd < 0)
-		return paranoid(code, level, "all profiling", 2);
+		return paranoid(code, level, "all profiling", needed.level);
 	if (!privileged) {
 		if (tid > 0 && !owns_process(tid))
 			return error_new(code,
 					 "process %d belongs to another user, or is not "
 					 "dumpable" CURE "run as root, with sudo",
 					 tid);
-		if (level > -1 && attr->type == PERF_TYPE_TRACEPOINT)
-			return paranoid(code, level, "tracepoints", -1);
-		if (level > 0 && tid == -1)
-			return paranoid(code, level, "profiling of whole CPUs", 0);
-		if (level > 1 && !attr->exclude_kernel)
-			return paranoid(code, level, "profiling of the kernel", 1);
+		if (MIN(level, 2) > needed.level)
+			return paranoid(code, level, needed.subject, needed.level);
 		if (dummy_fd >= 0)
 			return error_new(code, "it needs privileges" CURE "run as root, with sudo");
 	}

@@ -152,6 +152,19 @@ struct perf_event_attr *sonde_events_attr(struct sonde_events *events, size_t in
 	return &events->list.items[index].attr;
 }
 
+bool event_needs_kernel(const struct event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (event->chose_privilege)
+		return !attr->exclude_kernel;
+	return attr->type == PERF_TYPE_TRACEPOINT ||
+	       (attr->type == PERF_TYPE_SOFTWARE &&
+		(attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		 attr->config == PERF_COUNT_SW_CGROUP_SWITCHES));
+}
+
 /* True of cycles:p and cpu/event=1/, but not of sched:sched_switch or mem:0x1000/8. */
 static bool ends_in_modifiers(const char *name)
 {

@@ -35,5 +35,8 @@ static inline bool event_counts_on(const struct event *event, int cpu)
 	return cpus_has(&event->cpus, cpu) || cpus_from(&event->cpus, 0) < 0;
 }
 
+/* Whether it asks for the kernel, or would never fire without it. */
+bool event_needs_kernel(const struct event *event);
+
 /* Appends "u" to the name's modifiers, as for an event that was limited to user mode. */
 MUST_CHECK struct sonde_error *event_rename_user_only(struct event *event);

@@ -35,13 +35,30 @@ static bool opens(const struct perf_event_attr *attr, int cpu)
 	return fd >= 0;
 }
 
-struct sonde_error *probe_abilities(struct abilities *abilities)
+/* Names the cure for all that the caller is after, so that one change is enough. */
+static struct sonde_error *explain_refusal(const struct sonde_events *events, bool on_cpus,
+					   int code)
+{
+	struct perf_event_attr wanted = dummy_attr();
+
+	vec_each(event, &events->list) {
+		if (event->attr.type == PERF_TYPE_TRACEPOINT)
+			wanted.type = PERF_TYPE_TRACEPOINT;
+		if (event_needs_kernel(event))
+			wanted.exclude_kernel = 0;
+	}
+	return error_wrap(diagnose_open(&wanted, on_cpus ? -1 : 0, -1, code),
+			  "cannot use perf_event");
+}
+
+struct sonde_error *probe_abilities(const struct sonde_events *events, bool on_cpus,
+				    struct abilities *abilities)
 {
 	struct perf_event_attr plain = dummy_attr();
 	struct perf_event_attr kernel = plain, lost = plain, build_ids = plain, read = plain;
 
 	if (!opens(&plain, -1))
-		return error_wrap(diagnose_open(&plain, 0, -1, errno), "cannot use perf_event");
+		return explain_refusal(events, on_cpus, errno);
 	kernel.exclude_kernel = 0;
 	lost.read_format = FORMAT_LOST;
 	build_ids.build_id = 1;

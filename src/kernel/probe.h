@@ -10,8 +10,9 @@ struct abilities {
 	bool inherited_read; /* inherit goes with PERF_SAMPLE_READ: 6.12 */
 };
 
-/* Fails, with the cause, if perf_event cannot be used at all. */
-MUST_CHECK struct sonde_error *probe_abilities(struct abilities *abilities);
+/* Fails if perf_event cannot be used at all, with the cure that these events would need. */
+MUST_CHECK struct sonde_error *probe_abilities(const struct sonde_events *events, bool on_cpus,
+					       struct abilities *abilities);
 
 /* Whether each of the events can sample this thread in user mode. */
 bool probe_sampling(const struct sonde_events *events);

@@ -8,10 +8,11 @@
 #include "kernel/ring.h"
 #include "kernel/syscalls.h"
 #include "kernel/tasks.h"
+#include "kernel/twins.h"
 
 enum {
 	ALL_TASKS = -1,
-	MAX_ATTACH_PASSES = 8,
+	MAX_ATTACH_PASSES = 4,
 };
 
 /* Its owner is a dummy event on our own thread, which unlike a target's never hangs up. */
@@ -36,6 +37,7 @@ struct sampler {
 	size_t hung_up; /* how many of the first descriptors are known to have lost their tasks */
 	int epoll_fd;
 	struct fork_guard fork_guard;
+	struct twins twins;
 	struct ring_scratch scratch;
 };
 
@@ -122,6 +124,7 @@ void sampler_free(struct sampler *sampler)
 	if (!sampler)
 		return;
 	fork_guard_free(&sampler->fork_guard);
+	twins_free(&sampler->twins);
 	vec_each(descriptor, &sampler->descriptors)
 		sys_event_close(descriptor->fd);
 	vec_each(ring, &sampler->rings) {
@@ -147,7 +150,11 @@ static struct sonde_error *adopt(struct sampler *sampler, struct descriptor desc
 		error = error_no_memory();
 	if (error)
 		sys_event_close(descriptor.fd);
-	return error;
+
+	size_t lane =
+		descriptor.event * sampler->rings.count + (size_t)(ring - sampler->rings.items);
+
+	return error ?: twins_add_id(&sampler->twins, descriptor.id, lane);
 }
 
 /* Makes the event ask for less, where its modifiers allow that. False if it cannot. */
@@ -221,7 +228,6 @@ struct sonde_error *sampler_attach_thread(struct sampler *sampler, pid_t tid)
 				TRY(open_event(sampler, i, tid, ring, &leader_fd));
 		}
 	}
-	/* Last, so that a child whose fork is reported has inherited all of the events. */
 	vec_each(ring, &sampler->rings)
 		TRY(open_tracker(sampler, tid, ring));
 	if (sampler->options.track_on_exec)
@@ -234,32 +240,12 @@ struct sonde_error *sampler_attach_cpus(struct sampler *sampler)
 	return sampler_attach_thread(sampler, ALL_TASKS);
 }
 
-/* Adds the threads that have inherited the events, as the unread FORK records tell. */
-static struct sonde_error *note_heirs(struct sampler *sampler, struct table *covered)
-{
-	vec_each(ring, &sampler->rings) {
-		struct ring_pass pass = ring_begin(&ring->ring);
-		const struct perf_event_header *record;
-		struct task_record task;
-
-		while ((record = ring_next(&pass, &sampler->scratch))) {
-			if (record->type != PERF_RECORD_FORK)
-				continue;
-			TRY(task_decode(record, &task));
-			TRY_ALLOC(table_insert(covered, (uint32_t)task.tid));
-		}
-	}
-	return NULL;
-}
-
 static struct sonde_error *attach_uncovered(struct sampler *sampler, pid_t pid,
 					    struct table *covered, bool *found_any)
 {
 	AUTO_VEC task_list threads = { 0 };
 
 	TRY(list_threads(pid, &threads));
-	if (sampler->options.inherit)
-		TRY(note_heirs(sampler, covered));
 	*found_any = false;
 	vec_each(tid, &threads) {
 		if (table_find(covered, (uint32_t)*tid))
@@ -283,8 +269,10 @@ struct sonde_error *sampler_attach_process(struct sampler *sampler, pid_t pid)
 	size_t before = sampler->descriptors.count;
 	bool found_any = true;
 
-	for (int pass = 0; found_any && pass < MAX_ATTACH_PASSES; pass++)
+	for (int pass = 0; found_any && pass < MAX_ATTACH_PASSES; pass++) {
 		TRY(attach_uncovered(sampler, pid, &covered, &found_any));
+		sampler->twins.possible |= pass > 0 && found_any && sampler->options.inherit;
+	}
 	if (sampler->descriptors.count == before)
 		return error_new(ESRCH, "there is no running process %d", pid);
 	return NULL;
@@ -330,10 +318,14 @@ struct sonde_error *sampler_drain(struct sampler *sampler, record_handler *handl
 	vec_each(ring, &sampler->rings) {
 		struct ring_pass pass = ring_begin(&ring->ring);
 		const struct perf_event_header *record;
+		bool is_twin;
 
 		while ((record = ring_next(&pass, &sampler->scratch))) {
 			TRY(fork_guard_observe(&sampler->fork_guard, record));
-			TRY(handle(context, record));
+			TRY(twins_check(&sampler->twins, &sampler->events->list.items->attr, record,
+					&is_twin));
+			if (!is_twin)
+				TRY(handle(context, record));
 			/* At once, as a small ring holds only a few stack samples. */
 			ring_release(&pass);
 		}
@@ -376,7 +368,7 @@ struct sampler_totals sampler_totals(const struct sampler *sampler)
 			continue;
 		}
 		totals.lost_samples += counter.lost;
-		if (descriptor->event == 0)
+		if (descriptor->event == 0 && !sampler->twins.possible)
 			totals.first_event_count += counter.value;
 	}
 	return totals;

@@ -56,7 +56,7 @@ MUST_CHECK struct sonde_error *sampler_drain(struct sampler *sampler, record_han
 bool sampler_targets_gone(struct sampler *sampler);
 
 struct sampler_totals {
-	uint64_t first_event_count;
+	uint64_t first_event_count;	      /* 0 if some threads may have been counted twice */
 	uint64_t lost_samples, lost_tracking; /* both 0 without abilities.lost_counts */
 };
 

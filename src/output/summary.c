@@ -9,8 +9,8 @@ enum {
 	SHARE_WIDTH = 8, /* " 100.0% " */
 	MODULE_WIDTH = 22,
 	WIDEST_NAME = 80,
-	HEADING_ROWS = 8, /* an event's titles and blank lines */
-	FEWEST_ROWS = 9,
+	HEADING_ROWS = 2, /* a blank line and a title, for an event and for each table */
+	FEWEST_ROWS = 2,  /* of a table */
 	ROWS_PER_PATH = 3,
 	TRUNK_SHARE = 90, /* percent */
 	TRUNK_SHOWN = 2,
@@ -177,13 +177,17 @@ static struct sonde_error *put_event(struct summary *summary, const struct catal
 	TRY(function_costs(&summary->event->tree, &costs));
 	if (!costs.count)
 		return NULL;
-	if (!has_stacks(&event->attr)) {
-		put_top_by_self(summary, &costs, rows);
-		return NULL;
-	}
-	put_top_by_self(summary, &costs, rows / 3);
-	put_top_by_total(summary, &costs, rows / 3);
-	return put_hot_paths(summary, rows - 2 * (rows / 3));
+
+	/* On a small screen the totals go first, as the first table has some, and then the paths.
+	 */
+	size_t tables =
+		has_stacks(&event->attr) ? MIN(rows / (HEADING_ROWS + FEWEST_ROWS + 1), 3) : 1;
+	size_t each = MAX(rows / MAX(tables, 1), HEADING_ROWS + FEWEST_ROWS) - HEADING_ROWS;
+
+	put_top_by_self(summary, &costs, each);
+	if (tables > 2)
+		put_top_by_total(summary, &costs, each);
+	return tables > 1 ? put_hot_paths(summary, each + rows % tables) : NULL;
 }
 
 /* The file's name, and the command line that made it from "record" on. */
@@ -229,7 +233,7 @@ struct sonde_error *put_summary(struct buffer *out, const struct replay *replay,
 		sampled += event->samples > 0;
 
 	size_t free_rows = screen.rows - MIN(screen.rows, count_lines(&trust) + 3);
-	size_t rows = MAX(free_rows / MAX(sampled, 1), HEADING_ROWS + FEWEST_ROWS) - HEADING_ROWS;
+	size_t rows = MAX(free_rows / MAX(sampled, 1), HEADING_ROWS) - HEADING_ROWS;
 
 	put_title(&summary, replay);
 	for (size_t i = 0; i < profile->events.count; i++) {

@@ -136,7 +136,8 @@ static void put_coverage(struct page *page, const struct quality *quality)
 		put_text(&page->line, "while the kernel throttled the event (lower -F), or ");
 	if (quality->kernel_denied && quality->counts_time)
 		put_text(&page->line, "in the kernel, or ");
-	put_text(&page->line, "in tasks too short-lived to be sampled (raise -F)");
+	put_text(&page->line, "in tasks too short-lived to be sampled (raise -F), or in ticks that "
+			      "a hypervisor held up");
 	end_line(page);
 }
 
@@ -218,11 +219,9 @@ static void put_cut(struct page *page, const struct quality *quality)
 	}
 	if (quality->stack_mode == STACKS_NONE && quality->samples)
 		put_text(&page->line, ": no stacks were recorded; -g records them");
-	else if (quality->stack_mode == STACKS_FRAME_POINTER)
-		put_format(&page->line,
-			   "%sframe pointers skip or stop at code built without them, "
-			   "and that cannot always be seen",
-			   count ? "" : " that can be told: ");
+	else if (quality->stack_mode == STACKS_FRAME_POINTER && !count)
+		put_text(&page->line,
+			 ", but frame pointers skip the caller of any function that sets none");
 	if (page->line.size)
 		end_line(page);
 }

@@ -40,6 +40,28 @@ static bool can_unwind(const struct framer *framer, const struct item *item)
 	       item->event->attr.sample_type & PERF_SAMPLE_STACK_USER;
 }
 
+static struct sonde_error *need_unwinder(struct framer *framer)
+{
+	return framer->unwinder ? NULL : unwinder_new(framer->arch, &framer->unwinder);
+}
+
+/* The kernel does not say why its walk along frame pointers ended. */
+static struct sonde_error *judge_chain(struct framer *framer, struct item *item, size_t length)
+{
+	const struct frame *last = &framer->frames.items[framer->frames.count - 1];
+	bool is_whole = true;
+
+	if (framer->arch && last->module->kind != MODULE_KERNEL) {
+		TRY(need_unwinder(framer));
+		TRY(unwinder_is_outermost(framer->unwinder, last, &is_whole));
+	}
+	if (length == item->event->attr.sample_max_stack)
+		item->cut.cause = CUT_CHAIN_LIMIT;
+	else if (!is_whole)
+		item->cut.cause = CUT_CHAIN_BROKEN;
+	return NULL;
+}
+
 static struct sonde_error *add_chain(struct framer *framer, const struct space *space,
 				     struct item *item)
 {
@@ -79,10 +101,7 @@ static struct sonde_error *add_chain(struct framer *framer, const struct space *
 		framer->frames.items[framer->frames.count++] = frame;
 		addresses++;
 	}
-	if (framer->machine->is_live && addresses &&
-	    addresses == item->event->attr.sample_max_stack)
-		item->cut.cause = CUT_CHAIN_LIMIT;
-	return NULL;
+	return framer->machine->is_live && addresses ? judge_chain(framer, item, addresses) : NULL;
 }
 
 static struct sonde_error *add_unwound(struct framer *framer, const struct space *space,
@@ -100,8 +119,7 @@ static struct sonde_error *add_unwound(struct framer *framer, const struct space
 		.stack_dropped = !sample->stack_room,
 	};
 
-	if (!framer->unwinder)
-		TRY(unwinder_new(framer->arch, &framer->unwinder));
+	TRY(need_unwinder(framer));
 	return unwind(framer->unwinder, &input, &framer->frames, &item->cut);
 }
 
@@ -123,4 +141,21 @@ struct sonde_error *framer_add(struct framer *framer, const struct space *space,
 			vec_push(frames, (struct frame){ .module = framer->machine->modules.cut }));
 	item->depth = frames->count - start;
 	return NULL;
+}
+
+void forgive_start_code(struct item *item)
+{
+	static const char *const starters[] = { "__libc_start_", "start_thread", "runtime.goexit" };
+
+	if (item->cut.cause != CUT_CHAIN_BROKEN)
+		return;
+
+	const char *last = item->frames[item->depth - 2].function->symbol ?: "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(starters); i++) {
+		if (starts_with(last, starters[i])) {
+			item->cut.cause = CUT_NONE;
+			item->depth--;
+		}
+	}
 }

@@ -18,3 +18,9 @@ struct framer {
 MUST_CHECK struct sonde_error *framer_add(struct framer *framer, const struct space *space,
 					  struct item *item);
 void framer_free(struct framer *framer);
+
+/*
+ * For an item whose frames are named. Where libc has no frame pointers, every chain of them ends
+ * in the function that called main or the thread's routine. None of the program is missing then.
+ */
+void forgive_start_code(struct item *item);

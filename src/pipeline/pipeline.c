@@ -135,7 +135,7 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 
 	TRY(sonde_sample_decode(&item->event->attr, record, &item->sample));
 	if (!is_sample(item))
-		return machine_update(&pipeline->machine, record, &item->mapped);
+		return machine_update(&pipeline->machine, record, item->sample.time, &item->mapped);
 	TRY(machine_thread(&pipeline->machine, item->sample.pid, item->sample.tid, &thread));
 	memcpy(item->comm, thread->comm, sizeof item->comm);
 	pending->space = space_share(thread->process->space);
@@ -205,12 +205,6 @@ static struct sonde_error *name_frame(struct pipeline *pipeline, struct frame *f
 			  &frame->function);
 }
 
-static struct sonde_error *emit(struct pipeline *pipeline, const struct item *item)
-{
-	quality_add(&pipeline->quality, item);
-	return pipeline->sink(pipeline->sink_context, item);
-}
-
 /* A sample that reads counters stands for one sample of each, weighted by how much it grew. */
 static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, struct item *item)
 {
@@ -230,22 +224,29 @@ static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, stru
 			counter.value - (last->number <= counter.value ? last->number : 0);
 		last->number = counter.value;
 		if (item->event && item->sample.period)
-			TRY(emit(pipeline, item));
+			TRY(pipeline->sink(pipeline->sink_context, item));
 	}
+	return NULL;
+}
+
+static struct sonde_error *name_frames(struct pipeline *pipeline, struct item *item)
+{
+	TRY(name_frame(pipeline, &item->leaf));
+	for (size_t i = 0; i < item->depth; i++)
+		TRY(name_frame(pipeline, &item->frames[i]));
+	forgive_start_code(item);
 	return NULL;
 }
 
 static struct sonde_error *deliver(struct pipeline *pipeline, struct item *item)
 {
-	if (!is_sample(item))
-		return emit(pipeline, item);
-	TRY(name_frame(pipeline, &item->leaf));
-	for (size_t i = 0; i < item->depth; i++)
-		TRY(name_frame(pipeline, &item->frames[i]));
+	if (is_sample(item))
+		TRY(name_frames(pipeline, item));
+	quality_add(&pipeline->quality, item);
 	if (item->sample.counters.size && item->event->attr.read_format & PERF_FORMAT_ID &&
 	    !pipeline->machine.is_live)
 		return emit_for_each_counter(pipeline, item);
-	return emit(pipeline, item);
+	return pipeline->sink(pipeline->sink_context, item);
 }
 
 static struct sonde_error *run_batch(struct pipeline *pipeline)

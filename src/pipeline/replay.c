@@ -90,6 +90,8 @@ struct sonde_error *replay_run(struct replay *replay, item_sink *sink, void *con
 	replay->pipeline->sink_context = context;
 
 	struct sonde_error *error = feed(replay);
+	int code = error ? sonde_error_code(error) : 0;
 
-	return error ? error_wrap(error, "%s", replay->path) : NULL;
+	/* These two are the file's faults; others are the sink's, or the machine's. */
+	return code == EBADMSG || code == ENOTSUP ? error_wrap(error, "%s", replay->path) : error;
 }

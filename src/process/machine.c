@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
+
 struct sonde_error *machine_init(struct machine *machine, bool is_live)
 {
 	*machine = (struct machine){ .is_live = is_live };
@@ -82,8 +84,42 @@ struct sonde_error *machine_thread(struct machine *machine, pid_t pid, pid_t tid
 							 : add_thread(machine, pid, tid, thread);
 }
 
+/*
+ * Without a build ID, a file that is overwritten in place keeps its identity. So its time of
+ * change is made part of that. Returns the time that the file must have when it is opened.
+ */
+static uint64_t tell_versions_apart(const struct machine *machine, struct mmap_record *mmap,
+				    uint64_t time)
+{
+	struct stat status;
+
+	if (!machine->is_live || mmap->file.build_id.size || stat(mmap->path, &status) ||
+	    !is_same_inode(&status, &mmap->file))
+		return 0;
+
+	uint64_t modified = nanoseconds(status.st_mtim);
+
+	if (time && machine->wall_offset && modified > time + machine->wall_offset &&
+	    modified <= clock_now(CLOCK_REALTIME))
+		modified = UINT64_MAX; /* what was mapped is gone already */
+	mmap->file.generation ^= modified;
+	return modified;
+}
+
+static struct sonde_error *get_module(struct machine *machine, struct mmap_record *mmap,
+				      uint64_t time, struct module **module)
+{
+	uint64_t modified = tell_versions_apart(machine, mmap, time);
+
+	if (equal(mmap->path, VDSO_PATH) && mmap->start <= UINT32_MAX)
+		mmap->path = "[vdso32]"; /* not the one that we have mapped ourselves */
+	TRY(modules_get(&machine->modules, mmap->path, &mmap->file, mmap->in_kernel, module));
+	(*module)->modified = modified;
+	return NULL;
+}
+
 static struct sonde_error *on_mmap(struct machine *machine, const struct perf_event_header *record,
-				   struct module **mapped)
+				   uint64_t time, struct module **mapped)
 {
 	struct mmap_record mmap;
 	struct thread *thread;
@@ -92,10 +128,8 @@ static struct sonde_error *on_mmap(struct machine *machine, const struct perf_ev
 	TRY(mmap_decode(record, &mmap));
 	if (__builtin_add_overflow(mmap.start, mmap.length, &end))
 		end = UINT64_MAX;
-	if (equal(mmap.path, VDSO_PATH) && end <= UINT32_MAX)
-		mmap.path = "[vdso32]"; /* not the one that we have mapped ourselves */
 	if (mmap.in_kernel || mmap.protection & PROT_EXEC)
-		TRY(modules_get(&machine->modules, mmap.path, &mmap.file, mmap.in_kernel, mapped));
+		TRY(get_module(machine, &mmap, time, mapped));
 
 	struct module *module = *mapped;
 	bool has_file = module && module->kind == MODULE_FILE;
@@ -183,13 +217,13 @@ static struct sonde_error *on_exit_of_thread(struct machine *machine,
 }
 
 struct sonde_error *machine_update(struct machine *machine, const struct perf_event_header *record,
-				   struct module **mapped)
+				   uint64_t time, struct module **mapped)
 {
 	*mapped = NULL;
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return on_mmap(machine, record, mapped);
+		return on_mmap(machine, record, time, mapped);
 	case PERF_RECORD_COMM:
 		return on_comm(machine, record);
 	case PERF_RECORD_FORK:

@@ -22,7 +22,8 @@ enum {
 };
 
 struct machine {
-	bool is_live; /* its processes run now, here */
+	bool is_live;	      /* its processes run now, here */
+	uint64_t wall_offset; /* from the times of records to the wall clock, or 0 if unknown */
 	struct modules modules;
 	struct table threads, processes;
 	struct space *kernel_space;
@@ -40,7 +41,7 @@ MUST_CHECK struct sonde_error *machine_thread(struct machine *machine, pid_t pid
 
 /* Takes MMAP, MMAP2, COMM, FORK and EXIT. `mapped` is the module of new code, or NULL. */
 MUST_CHECK struct sonde_error *machine_update(struct machine *machine,
-					      const struct perf_event_header *record,
+					      const struct perf_event_header *record, uint64_t time,
 					      struct module **mapped);
 
 /* Closes the files that no live process has had mapped since the last call. */

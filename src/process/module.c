@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
+
+#include "base/clock.h"
 
 static const struct file_id no_file;
 
@@ -150,9 +151,8 @@ static bool is_mapped_file(const struct module *module, const struct binary *bin
 		return module->sighting.pid; /* a recording may be another kernel's */
 	if (!module->sighting.pid)
 		return true;
-	/* Not the device, nor an inode's top bits: overlayfs and btrfs give stat their own. */
-	return fstat(binary->file.fd, &status) == 0 &&
-	       (uint32_t)status.st_ino == (uint32_t)module->id.inode;
+	return fstat(binary->file.fd, &status) == 0 && is_same_inode(&status, &module->id) &&
+	       (!module->modified || module->modified == nanoseconds(status.st_mtim));
 }
 
 static void keep_if_mapped_file(struct module *module)

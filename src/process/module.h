@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include "base/table.h"
 #include "binary/binary.h"
@@ -41,6 +42,7 @@ struct module {
 	char *path;
 	struct file_id id;		/* as its mappings give it */
 	struct build_id found_build_id; /* from elsewhere, in case they give none */
+	uint64_t modified; /* if not 0, the file is the right one only with this time of change */
 	struct module *next_with_hash;
 	struct sighting sighting;
 	bool in_use; /* for modules_close_unused */
@@ -79,6 +81,12 @@ void modules_close_unused(struct modules *modules);
 
 /* Opens module->binary if need be. It stays NULL unless the very file that was mapped is found. */
 MUST_CHECK struct sonde_error *module_open(struct module *module);
+
+/* Not the device, nor an inode's top bits: overlayfs and btrfs give stat their own. */
+static inline bool is_same_inode(const struct stat *status, const struct file_id *id)
+{
+	return id->inode && (uint32_t)status->st_ino == (uint32_t)id->inode;
+}
 
 /* The last part of its path. */
 const char *module_name(const struct module *module);

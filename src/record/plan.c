@@ -63,19 +63,9 @@ static void set_stacks(struct perf_event_attr *attr, enum stack_mode mode, const
 	attr->sample_regs_user = arch->sampled_registers;
 }
 
-/* Limited to user mode, these would open and then never fire. */
-static bool fires_only_in_kernel(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_TRACEPOINT ||
-	       (attr->type == PERF_TYPE_SOFTWARE &&
-		(attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-		 attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
-		 attr->config == PERF_COUNT_SW_CGROUP_SWITCHES));
-}
-
 static struct sonde_error *limit_to_user_mode(struct event *event, bool *limited)
 {
-	if (event->chose_privilege || fires_only_in_kernel(&event->attr))
+	if (event->chose_privilege || event_needs_kernel(event))
 		return NULL;
 	*limited = true;
 	event->attr.exclude_kernel = event->attr.exclude_hv = 1;

@@ -39,11 +39,14 @@ static struct sonde_error *open_rings(struct recorder *recorder)
 	};
 
 	pipeline->arch = host_arch();
-	TRY(probe_abilities(&settings.abilities));
+	TRY(probe_abilities(options->events, targets_cpus(options), &settings.abilities));
 	TRY(plan_events(options, &settings.abilities, pipeline->arch,
 			&pipeline->quality.kernel_denied));
 	TRY(plan_cpus(options, &settings.cpus, &settings.sampled_cpus));
 	TRY(rings_open(options, settings, &recorder->sampler));
+	if (options->has_clock)
+		pipeline->machine.wall_offset =
+			clock_now(CLOCK_REALTIME) - clock_now(options->clock);
 	quality_set_stacks(&pipeline->quality, &options->events->list.items->attr);
 	return NULL;
 }

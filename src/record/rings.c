@@ -22,7 +22,7 @@ enum {
 /* What one CPU is expected to produce. */
 struct load {
 	size_t record_size, records;
-	bool is_bursty;
+	size_t burst_records; /* that a ring must hold, whatever it costs */
 };
 
 static bool copies_stack(const struct perf_event_attr *attr)
@@ -58,7 +58,9 @@ static struct load expected_load(const struct record_options *options)
 
 		load.records += rate ? MIN(rate, NS_PER_MS) * READER_DELAY_MS / 1000 + 1
 				     : BURST_RECORDS / attr->sample_period + 1;
-		load.is_bursty |= !rate && attr->sample_period == 1;
+		if (!rate)
+			load.burst_records =
+				MAX(load.burst_records, FEWEST_BURST_RECORDS / attr->sample_period);
 		if (copies_stack(attr))
 			load.record_size = options->stack_size ?: RECORD_MAX_SIZE;
 		else if (has_stacks(attr))
@@ -69,7 +71,7 @@ static struct load expected_load(const struct record_options *options)
 
 static size_t wanted_ring_size(const struct load *load, size_t ring_count)
 {
-	size_t allowed = (load->is_bursty ? ALL_RINGS_BURSTY : ALL_RINGS_STEADY) / ring_count;
+	size_t allowed = (load->burst_records ? ALL_RINGS_BURSTY : ALL_RINGS_STEADY) / ring_count;
 	size_t needed = MAX(load->records - 1, 2 * FEWEST_RECORDS) * load->record_size;
 	size_t size = USUAL_RING;
 
@@ -81,7 +83,7 @@ static size_t wanted_ring_size(const struct load *load, size_t ring_count)
 /* In a small ring, a shorter copy cuts some stacks; a full one would lose whole samples. */
 static uint32_t stack_size_for(const struct load *load, size_t ring_size)
 {
-	size_t room = ring_size / (load->is_bursty ? FEWEST_BURST_RECORDS : FEWEST_RECORDS);
+	size_t room = ring_size / MAX(load->burst_records, FEWEST_RECORDS);
 
 	if (room >= RECORD_MAX_SIZE)
 		return RECORD_MAX_SIZE;
@@ -119,8 +121,8 @@ struct sonde_error *rings_open(const struct record_options *options,
 	size_t wanted = options->ring_size ?: wanted_ring_size(&load, cpus_count(&settings.cpus));
 
 	for (settings.ring_size = wanted;; settings.ring_size /= 2) {
-		settings.watermark = (uint32_t)MIN(settings.ring_size / (load.is_bursty ? 8 : 4),
-						   HIGHEST_WATERMARK);
+		settings.watermark = (uint32_t)MIN(
+			settings.ring_size / (load.burst_records ? 8 : 4), HIGHEST_WATERMARK);
 
 		struct sonde_error *error = sampler_new(options->events, &settings, sampler);
 

@@ -89,7 +89,7 @@ static struct sonde_error *store_code_mapping(struct store *store, const struct 
 
 	TRY(mmap_decode(item->record, &mmap));
 	TRY(module_open(item->mapped));
-	if (module_build_id(item->mapped)->size)
+	if (item->mapped->kind != MODULE_ANONYMOUS)
 		mmap.file = module_file_id(item->mapped);
 	mmap_encode(writer_records(store->writer), &mmap, stored_attr(store, item), &item->sample);
 	return NULL;

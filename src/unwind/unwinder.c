@@ -115,6 +115,16 @@ static struct sonde_error *find_rule(struct unwinder *unwinder, struct module *m
 	return NULL;
 }
 
+struct sonde_error *unwinder_is_outermost(struct unwinder *unwinder, const struct frame *frame,
+					  bool *is)
+{
+	const struct rule *rule;
+
+	TRY(find_rule(unwinder, frame->module, frame->offset - frame->is_return, &rule));
+	*is = rule && rule->kind == RULE_OUTERMOST;
+	return NULL;
+}
+
 /* Why the copy lacks what a step needed, if that is what stopped it. */
 static enum cut_cause cause_of_miss(const struct walk *walk, enum cut_cause otherwise)
 {

@@ -24,6 +24,10 @@ struct unwind_input {
 MUST_CHECK struct sonde_error *unwinder_new(const struct arch *arch, struct unwinder **unwinder);
 void unwinder_free(struct unwinder *unwinder);
 
+/* Whether its CFI says that the frame has no caller. */
+MUST_CHECK struct sonde_error *unwinder_is_outermost(struct unwinder *unwinder,
+						     const struct frame *frame, bool *is);
+
 /* Appends the frames, leaf first: at most two more than the copy has words. */
 MUST_CHECK struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
 				      frame_list *frames, struct cut *cut);

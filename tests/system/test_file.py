@@ -155,7 +155,8 @@ class NamesOutliveTheProgram(TestCase):
     def test_two_builds_at_one_path_in_one_recording(self):
         for build_id, tool in itertools.product(BUILD_IDS, ["mv", "cp"]):
             with self.subTest(build_id=build_id, tool=tool):
-                script = f'"$0" plain; {tool} "$1" "$0"; "$0" plain'
+                # File times are only as fine as the kernel's tick.
+                script = f'"$0" plain; sleep 0.012; {tool} "$1" "$0"; "$0" plain'
                 old, new = samples(record_probe("sh", "-ec", script, *self.versions(build_id)))
                 self.assertEqual(names(new)[:4], [f"new_{name}" for name in CALLS])
                 self.assert_no_new_names(old)

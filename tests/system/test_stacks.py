@@ -284,8 +284,12 @@ class Modes(StackCase):
 
     def test_fp(self):
         [stack] = stacks(chain("-O0", *FP), "plain", flags=["--call-graph", "fp"])
-        self.assertEqual(stack[:7], PLAIN[:7])  # the C library may have no frame pointers
-        self.assert_whole_or_cut(stack, PLAIN)
+        # The C library may have no frame pointers, and then the chain ends in main's caller.
+        self.assertIn([name for name in stack if name != CUT], [PLAIN, PLAIN[:7]])
+
+    def test_fp_is_cut_in_code_without_frame_pointers(self):
+        [stack] = stacks(chain(*NO_FP), "plain", flags=["--call-graph", "fp"])
+        self.assertEqual([stack[0], stack[-1]], ["leaf", CUT])
 
     def test_fp_beyond_the_kernels_limit(self):
         limit = int(Path("/proc/sys/kernel/perf_event_max_stack").read_text())
