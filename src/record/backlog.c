@@ -1,5 +1,7 @@
 #include "record/backlog.h"
 
+#include "pipeline/quality.h"
+
 enum {
 	STACKS_LIMIT = MiB(40),
 	HARD_LIMIT = MiB(56),
@@ -10,7 +12,7 @@ enum {
 
 void backlog_init(struct backlog *backlog, const struct catalog *catalog)
 {
-	*backlog = (struct backlog){ catalog, .lock = PTHREAD_MUTEX_INITIALIZER,
+	*backlog = (struct backlog){ catalog, getpid(), .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .changed = PTHREAD_COND_INITIALIZER };
 }
 
@@ -33,6 +35,13 @@ static size_t bytes_held(const struct backlog *backlog)
 	return __atomic_load_n(&backlog->bytes, __ATOMIC_RELAXED) + backlog->filling.size;
 }
 
+/* Copying a stack of our own causes page faults, whose samples would have more stacks to copy. */
+static bool would_feed_back(const struct backlog *backlog, const struct perf_event_attr *attr,
+			    const struct sonde_sample *sample)
+{
+	return sample->pid == backlog->own_pid && !attr->freq && !is_clock(attr);
+}
+
 static struct sonde_error *copy_record(void *context, const struct perf_event_header *record)
 {
 	struct backlog *backlog = context;
@@ -47,7 +56,7 @@ static struct sonde_error *copy_record(void *context, const struct perf_event_he
 		return NULL;
 	TRY(sonde_sample_decode(&event->attr, record, &sample));
 	/* No room at all, which the kernel never gives a user thread, marks a dropped stack. */
-	if (bytes_held(backlog) > STACKS_LIMIT)
+	if (bytes_held(backlog) > STACKS_LIMIT || would_feed_back(backlog, &event->attr, &sample))
 		sample.stack_room = sample.stack.size = 0;
 	else if (sample.stack_room)
 		sample.stack_room = MAX(align8(sample.stack.size), 8);

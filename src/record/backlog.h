@@ -12,6 +12,7 @@ typedef VEC(struct buffer) batch_list;
 
 struct backlog {
 	const struct catalog *catalog;
+	pid_t own_pid;
 	struct buffer filling; /* the producer's own */
 	size_t bytes;	       /* atomic: in the batches that are queued or being worked on */
 
