@@ -4,8 +4,6 @@
  */
 #include <ftw.h>
 #include <inttypes.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -16,17 +14,11 @@
 #include "kernel/tracefs.h"
 #include "kernel/tracing_data.h"
 
-#include <cmocka.h>
+#include "support.h"
 
 #define AUTO_EVENTS CLEANUP(free_events)
 
 static char root[PATH_MAX / 2];
-
-static void succeed(struct sonde_error *error)
-{
-	if (error)
-		fail_msg("%s", sonde_error_message(error));
-}
 
 static void use_machine(const char *machine)
 {
@@ -143,8 +135,8 @@ static struct sonde_events *parse(const char *text)
 {
 	struct sonde_events *events;
 
-	succeed(sonde_events_new(&events));
-	succeed(sonde_events_add(events, text));
+	assert_ok(sonde_events_new(&events));
+	assert_ok(sonde_events_add(events, text));
 	return events;
 }
 
@@ -220,8 +212,6 @@ static void expect_error(const char *text, const char *part)
 	assert_int_equal(sonde_events_count(events), 1);
 	sonde_error_free(error);
 }
-
-#define TEST(name) static void name(void **state __attribute__((unused)))
 
 TEST(symbolic_names)
 {
@@ -369,7 +359,7 @@ TEST(groups)
 
 	AUTO_EVENTS struct sonde_events *events = parse("dummy");
 
-	succeed(sonde_events_add(events, "{cs,faults}"));
+	assert_ok(sonde_events_add(events, "{cs,faults}"));
 	assert_int_equal(events->list.items[2].leader, 1);
 }
 
@@ -461,7 +451,7 @@ TEST(renaming_for_user_mode)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		AUTO_EVENTS struct sonde_events *events = parse(cases[i][0]);
 
-		succeed(event_rename_user_only(events->list.items));
+		assert_ok(event_rename_user_only(events->list.items));
 		assert_string_equal(sonde_events_name(events, 0), cases[i][1]);
 	}
 }
@@ -472,7 +462,7 @@ TEST(cpu_lists)
 	AUTO_BUFFER struct buffer members = { 0 };
 	struct cpus cpus;
 
-	succeed(cpus_parse("0,62-65, 8191\n", &cpus));
+	assert_ok(cpus_parse("0,62-65, 8191\n", &cpus));
 	cpus_each(cpu, &cpus)
 		put_format(&members, "%d ", cpu);
 	assert_string_equal(buffer_text(&members), "0 62 63 64 65 8191 ");
@@ -485,7 +475,7 @@ TEST(cpu_lists)
 		assert_non_null(error);
 		sonde_error_free(error);
 	}
-	succeed(cpus_online(&cpus)); /* which the described machine has no file for */
+	assert_ok(cpus_online(&cpus)); /* which the described machine has no file for */
 	assert_int_equal(cpus_count(&cpus), sysconf(_SC_NPROCESSORS_ONLN));
 }
 
@@ -522,7 +512,7 @@ static void expect_file(struct cursor *data, int tracefs, const char *path)
 {
 	AUTO_BUFFER struct buffer contents = { 0 };
 
-	succeed(file_read(tracefs, path, &contents));
+	assert_ok(file_read(tracefs, path, &contents));
 	assert_int_equal(take_u64(data), contents.size);
 	assert_true(contents.size <= cursor_left(data));
 	assert_memory_equal(take_bytes(data, contents.size), contents.data, contents.size);
@@ -536,7 +526,7 @@ TEST(tracing_data)
 		      ",sched:sched_switch");
 	AUTO_BUFFER struct buffer body = { 0 };
 
-	succeed(tracing_data_build(events, &body));
+	assert_ok(tracing_data_build(events, &body));
 
 	struct cursor data = cursor_over(body.data, body.size);
 
@@ -569,18 +559,11 @@ TEST(no_tracing_data_without_tracepoints)
 	AUTO_EVENTS struct sonde_events *events = parse("cs,cycles");
 	AUTO_BUFFER struct buffer body = { 0 };
 
-	succeed(tracing_data_build(events, &body));
+	assert_ok(tracing_data_build(events, &body));
 	assert_int_equal(body.size, 0);
 }
 
 /* xorshift64, so that a failure is the same everywhere. */
-static uint64_t next_random(uint64_t *seed)
-{
-	*seed ^= *seed << 13;
-	*seed ^= *seed >> 7;
-	return *seed ^= *seed << 17;
-}
-
 /* Gives cpu/scattered/ the bits of `mask` in config1, as ranges. */
 static void describe_scattered(uint64_t mask)
 {
