@@ -70,10 +70,10 @@ def main() -> int:
     modules = find_benchmarks()
     options = parse_options(modules)
     with tempfile.TemporaryDirectory(prefix="sonde-bench-") as scratch:
+        os.environ["HOME"] = scratch  # or perf would fill the user's ~/.debug
         bench = Bench(
             sonde=Profiler(options.sonde),
-            # The build-ID cache would only add to perf's times, and fill the user's ~/.debug.
-            perf=Profiler(options.perf, ("--call-graph", "dwarf", "--no-buildid-cache")),
+            perf=Profiler(options.perf, ("--call-graph", "dwarf")),
             runs=options.runs,
             scratch=Path(scratch),
         )

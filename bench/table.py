@@ -18,7 +18,7 @@ class Target:
 class Row:
     name: str
     form: str  # how to print a figure, such as "{:.1f} MB"
-    target: Target
+    target: Target | None  # None for a figure that is only shown
     sonde: float
     perf: float | None = None
 
@@ -28,6 +28,8 @@ class Row:
 
     @property
     def met(self) -> bool:
+        if not self.target:
+            return True
         figure = self.ratio if self.target.of_ratio else self.sonde
         return figure is not None and RELATIONS[self.target.relation](figure, self.target.limit)
 
@@ -36,14 +38,18 @@ def print_header() -> None:
     print(LAYOUT.format("", "sonde", "perf", "ratio", "target", "").rstrip(), flush=True)
 
 
+def describe(target: Target, form: str) -> str:
+    limit = ("{:.3g} x perf" if target.of_ratio else form).format(target.limit)
+    return f"{target.relation} {limit}"
+
+
 def print_row(row: Row) -> None:
-    limit = ("{:.3g} x perf" if row.target.of_ratio else row.form).format(row.target.limit)
     line = LAYOUT.format(
         row.name,
         row.form.format(row.sonde),
         "" if row.perf is None else row.form.format(row.perf),
         "" if row.ratio is None else f"{row.ratio:.3g}",
-        f"{row.target.relation} {limit}",
-        "met" if row.met else "MISSED",
-    )
+        describe(row.target, row.form) if row.target else "",
+        "" if not row.target else "met" if row.met else "MISSED",
+    ).rstrip()
     print(line, flush=True)

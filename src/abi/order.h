@@ -12,15 +12,12 @@
 
 struct ordered_record {
 	uint64_t time;
-	uint64_t arrival; /* keeps equal times in their order */
 	const struct perf_event_header *record;
 };
 
 /* All zeroes is an empty one. It holds pointers to records, not copies. */
 struct order {
 	VEC(struct ordered_record) waiting;
-	bool unsorted;
-	uint64_t arrivals;
 	uint64_t newest, newest_of_last_round, released_until;
 };
 
@@ -29,8 +26,9 @@ MUST_CHECK struct sonde_error *order_add(struct order *order,
 void order_end_round(struct order *order);
 void order_end(struct order *order);
 
-/* Sorts order->waiting, and says how many at its start are released. */
-size_t order_released(struct order *order);
+/* Sorts order->waiting, keeping equal times in their order, and says how many at its start are
+ * released. */
+MUST_CHECK struct sonde_error *order_released(struct order *order, size_t *count);
 
 /* Forgets the first `count` of order->waiting. */
 void order_drop(struct order *order, size_t count);

@@ -22,6 +22,15 @@ void sample_encode(struct buffer *out, uint16_t misc, const struct perf_event_at
 void trailer_encode(struct buffer *out, const struct perf_event_attr *attr,
 		    const struct sonde_sample *trailer);
 
+/* The register whose bit in `mask` is `number`, or 0 if it was not sampled. */
+static inline uint64_t register_value(struct sonde_registers registers, uint64_t mask,
+				      unsigned number)
+{
+	return registers.abi && mask & BIT(number)
+		       ? registers.values[__builtin_popcountll(mask & (BIT(number) - 1))]
+		       : 0;
+}
+
 /* The most stack that the kernel could have copied into this sample. */
 size_t sample_stack_limit(const struct perf_event_attr *attr,
 			  const struct perf_event_header *record,

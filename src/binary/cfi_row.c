@@ -87,16 +87,17 @@ static void define_cfa(struct interpreter *interpreter, uint8_t opcode)
 	struct cursor *code = &interpreter->code;
 	struct cfi_rule *cfa = &interpreter->row->cfa;
 	bool sets_both = opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_sf;
+	bool sets_register = sets_both || opcode == DW_CFA_def_cfa_register;
+	int64_t *offset = &interpreter->row->last_cfa_offset;
 
-	/* Changing one half makes no sense for an expression, though some assembly does it. */
-	if (sets_both || cfa->kind != CFI_IS_REGISTER)
-		*cfa = (struct cfi_rule){ sets_both ? CFI_IS_REGISTER : CFI_UNDEFINED };
-	if (sets_both || opcode == DW_CFA_def_cfa_register)
-		cfa->number = take_register(code);
+	if (sets_register)
+		*cfa = (struct cfi_rule){ CFI_IS_REGISTER, take_register(code) };
 	if (opcode == DW_CFA_def_cfa || opcode == DW_CFA_def_cfa_offset)
-		cfa->offset = (int64_t)take_uleb(code);
+		*offset = (int64_t)take_uleb(code);
 	else if (opcode != DW_CFA_def_cfa_register)
-		cfa->offset = take_factored(interpreter, true);
+		*offset = take_factored(interpreter, true);
+	if (cfa->kind == CFI_IS_REGISTER)
+		cfa->offset = *offset;
 }
 
 static void advance(struct interpreter *interpreter, uint64_t units)

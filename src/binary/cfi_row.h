@@ -31,6 +31,7 @@ struct cfi_rule {
 struct cfi_row {
 	struct cfi_rule cfa; /* CFI_IS_REGISTER or CFI_IS_EXPRESSION */
 	struct cfi_rule registers[CFI_COLUMNS];
+	int64_t last_cfa_offset; /* some assembly goes back to it after an expression */
 };
 
 static inline bool has_expression(const struct cfi_rule *rule)

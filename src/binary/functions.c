@@ -50,6 +50,7 @@ static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t
 	if (!names || !names->d_buf || !names->d_size ||
 	    ((const char *)names->d_buf)[names->d_size - 1] != '\0')
 		return NULL;
+	TRY_ALLOC(vec_reserve(&binary->symbols.table, table->d_size / sizeof entry));
 	for (int i = 0; gelf_getsym(table, i, &entry); i++) {
 		if (!is_code(binary, &entry) || entry.st_name >= names->d_size)
 			continue;
@@ -93,8 +94,7 @@ static struct sonde_error *load_symbols(struct binary *binary)
 		TRY(add_symbols(binary, binary_debug_file(binary), SHT_SYMTAB));
 	/* Even beside a full table, as that may have been stripped in part. */
 	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM));
-	symbols_index(table, is_better_alias);
-	return NULL;
+	return symbols_index(table, is_better_alias);
 }
 
 /* A symbol without a size also ends where the CFI starts another function. */

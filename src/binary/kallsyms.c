@@ -16,14 +16,16 @@ static bool is_listed_later(const struct symbol *a, const struct symbol *b)
 /* A line is "ADDRESS TYPE NAME", and then a tab and "[MODULE]" if it belongs to one. */
 static struct sonde_error *add_line(struct kallsyms *kallsyms, char *line)
 {
-	char *rest;
-	uint64_t address = strtoull(line, &rest, 16);
+	uint64_t address = 0;
+	char *rest = line;
 
+	for (; *rest > ' '; rest++) /* strtoull would double the time that parsing takes */
+		address = address << 4 | (uint64_t)((*rest & 15) + (*rest > '9' ? 9 : 0));
 	if (!address || strnlen(rest, 4) < 4)
 		return NULL;
 
 	char type = rest[1], *name = rest + 3;
-	bool is_code = strchr("tTwW", type);
+	bool is_code = type == 't' || type == 'T' || type == 'w' || type == 'W';
 
 	*strchrnul(name, '\t') = '\0';
 	if (equal(name, "_text"))
@@ -51,8 +53,7 @@ struct sonde_error *kallsyms_load(struct kallsyms *kallsyms)
 		*end = '\0';
 		TRY(add_line(kallsyms, line));
 	}
-	symbols_index(&kallsyms->symbols, is_listed_later);
-	return NULL;
+	return symbols_index(&kallsyms->symbols, is_listed_later);
 }
 
 void kallsyms_free(struct kallsyms *kallsyms)

@@ -1,29 +1,15 @@
 #include "binary/symbols.h"
 
-static int by_start(const void *left, const void *right)
-{
-	const struct symbol *a = left, *b = right;
+#include "base/sort.h"
 
-	return compare_u64(a->start, b->start);
-}
-
-static bool is_sorted(const symbol_table *table)
-{
-	for (size_t i = 1; i < table->count; i++)
-		if (table->items[i].start < table->items[i - 1].start)
-			return false;
-	return true;
-}
-
-void symbols_index(symbol_table *table,
-		   bool (*is_better)(const struct symbol *a, const struct symbol *b))
+struct sonde_error *symbols_index(symbol_table *table,
+				  bool (*is_better)(const struct symbol *a, const struct symbol *b))
 {
 	struct symbol *last = table->items;
 
 	if (!table->count)
-		return;
-	if (!is_sorted(table))
-		vec_sort(table, by_start);
+		return NULL;
+	TRY_ALLOC(vec_sort_by_key(table));
 	for (const struct symbol *next = last + 1; next < table->items + table->count; next++) {
 		uint64_t distance = next->start - last->start;
 
@@ -40,6 +26,7 @@ void symbols_index(symbol_table *table,
 		*++last = *next;
 	}
 	table->count = (size_t)(last + 1 - table->items);
+	return NULL;
 }
 
 size_t symbols_up_to(const symbol_table *table, uint64_t address)

@@ -16,8 +16,9 @@ struct symbol {
 typedef VEC(struct symbol) symbol_table;
 
 /* Sorts the table, and keeps one name for each address: the one that `is_better` prefers. */
-void symbols_index(symbol_table *table,
-		   bool (*is_better)(const struct symbol *a, const struct symbol *b));
+MUST_CHECK struct sonde_error *symbols_index(symbol_table *table,
+					     bool (*is_better)(const struct symbol *a,
+							       const struct symbol *b));
 
 /* How many symbols start at or before `address`. Only the last of them can cover it. */
 size_t symbols_up_to(const symbol_table *table, uint64_t address);

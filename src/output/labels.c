@@ -1,5 +1,6 @@
 #include "output/labels.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "binary/demangle.h"
@@ -32,26 +33,40 @@ static struct label remember(struct labels *labels, label_cache *cache, size_t i
 	return (struct label){ nothing, 0 };
 }
 
-static bool ends_with(const char *text, size_t size, const char *suffix)
+/* The length of "operator<<" or its like, if the word at `at` is that; or else 0. */
+static size_t operator_length(const char *name, size_t at)
 {
-	return size >= strlen(suffix) && starts_with(text + size - strlen(suffix), suffix);
+	static const char *const signs[] = { "<=>", "<<=", ">>=", "<<", ">>",
+					     "<=",  ">=",  "->",  "<",	">" };
+	static const char word[] = "operator";
+
+	if ((at && (isalnum((unsigned char)name[at - 1]) || name[at - 1] == '_')) ||
+	    !starts_with(name + at, word))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (starts_with(name + at + strlen(word), signs[i]))
+			return strlen(word) + strlen(signs[i]);
+	return 0;
 }
 
-/* Leaves "<>" for the arguments of each template, but keeps Rust's "<Type as Trait>". */
+/* Leaves "<>" for the arguments of each template, but keeps Rust's "<A as B>" and "<impl A>". */
 static void drop_template_arguments(struct buffer *name)
 {
-	char *text = name->data;
+	const char *text = buffer_text(name);
 	size_t kept = 0, depth = 0;
 
-	for (size_t i = 0; i < name->size; i++) {
-		char c = text[i];
-		bool opens = c == '<' && (depth || (kept && !strchr(" <:", text[kept - 1]) &&
-						    !ends_with(text, kept, "operator")));
+	for (size_t at = 0, length; text[at]; at += length) {
+		length = operator_length(text, at) ?: starts_with(text + at, "->") ? 2 : 1;
 
-		if (depth && c == '>' && text[i - 1] != '-')
-			depth--;
-		if (!depth)
-			text[kept++] = c;
+		bool opens =
+			text[at] == '<' &&
+			(depth || (at && text[at - 1] != '<' && !starts_with(text + at, "<impl ")));
+
+		depth -= depth && text[at] == '>';
+		if (!depth) {
+			memmove(name->data + kept, text + at, length);
+			kept += length;
+		}
 		depth += opens;
 	}
 	name->size = kept;

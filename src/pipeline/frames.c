@@ -21,8 +21,8 @@ static uint64_t context_of(const struct perf_event_header *record)
 	}
 }
 
-static struct frame locate(const struct machine *machine, const struct space *space,
-			   uint64_t context, uint64_t address, bool is_return)
+static void locate(struct frame *frame, const struct machine *machine, const struct space *space,
+		   uint64_t context, uint64_t address, bool is_return)
 {
 	bool in_kernel = context == PERF_CONTEXT_KERNEL;
 	struct map otherwise = { .module = in_kernel ? machine->modules.kernel
@@ -31,7 +31,7 @@ static struct frame locate(const struct machine *machine, const struct space *sp
 
 	if (in_kernel || context == PERF_CONTEXT_USER)
 		map = space_find(in_kernel ? machine->kernel_space : space, address - is_return);
-	return frame_in(map ?: &otherwise, address, is_return);
+	frame_set(frame, map ?: &otherwise, address, is_return);
 }
 
 static bool can_unwind(const struct framer *framer, const struct item *item)
@@ -56,9 +56,9 @@ static struct sonde_error *judge_chain(struct framer *framer, struct item *item,
 		TRY(unwinder_is_outermost(framer->unwinder, last, &is_whole));
 	}
 	if (length == item->event->attr.sample_max_stack)
-		item->cut.cause = CUT_CHAIN_LIMIT;
+		item->end.cut = CUT_CHAIN_LIMIT;
 	else if (!is_whole)
-		item->cut.cause = CUT_CHAIN_BROKEN;
+		item->end.cut = CUT_CHAIN_BROKEN;
 	return NULL;
 }
 
@@ -85,20 +85,21 @@ static struct sonde_error *add_chain(struct framer *framer, const struct space *
 		if (in_user && can_unwind(framer, item))
 			return NULL;
 		if (is_finished && !address && i + 1 == sample->chain_length) {
-			item->cut.cause = CUT_UNRECORDED;
+			item->end.cut = CUT_UNRECORDED;
 			return NULL;
 		}
 
-		struct frame frame = locate(framer->machine, space, context, address,
-					    in_context++ && !is_finished);
+		struct frame *frame = &framer->frames.items[framer->frames.count];
 
+		locate(frame, framer->machine, space, context, address,
+		       in_context++ && !is_finished);
 		/* The kernel takes whatever is in the frame pointer register for one. */
-		if (framer->machine->is_live && frame.is_return &&
-		    frame.module->kind == MODULE_UNMAPPED) {
-			item->cut.cause = CUT_CHAIN_BROKEN;
+		if (framer->machine->is_live && frame->is_return &&
+		    frame->module->kind == MODULE_UNMAPPED) {
+			item->end.cut = CUT_CHAIN_BROKEN;
 			return NULL;
 		}
-		framer->frames.items[framer->frames.count++] = frame;
+		framer->frames.count++;
 		addresses++;
 	}
 	return framer->machine->is_live && addresses ? judge_chain(framer, item, addresses) : NULL;
@@ -120,7 +121,7 @@ static struct sonde_error *add_unwound(struct framer *framer, const struct space
 	};
 
 	TRY(need_unwinder(framer));
-	return unwind(framer->unwinder, &input, &framer->frames, &item->cut);
+	return unwind(framer->unwinder, &input, &framer->frames, &item->end);
 }
 
 struct sonde_error *framer_add(struct framer *framer, const struct space *space, struct item *item)
@@ -128,15 +129,15 @@ struct sonde_error *framer_add(struct framer *framer, const struct space *space,
 	frame_list *frames = &framer->frames;
 	size_t start = frames->count;
 
-	item->leaf =
-		locate(framer->machine, space, context_of(item->record), item->sample.ip, false);
+	locate(&item->leaf, framer->machine, space, context_of(item->record), item->sample.ip,
+	       false);
 	TRY(add_chain(framer, space, item));
 	/* perf's DWARF recordings may leave out the kernel's chain, but never its leaf. */
 	if (frames->count == start && (record_in_kernel(item->record) || !can_unwind(framer, item)))
 		TRY_ALLOC(vec_push(frames, item->leaf));
 	if (can_unwind(framer, item))
 		TRY(add_unwound(framer, space, item));
-	if (item->cut.cause)
+	if (item->end.cut)
 		TRY_ALLOC(
 			vec_push(frames, (struct frame){ .module = framer->machine->modules.cut }));
 	item->depth = frames->count - start;
@@ -147,14 +148,14 @@ void forgive_start_code(struct item *item)
 {
 	static const char *const starters[] = { "__libc_start_", "start_thread", "runtime.goexit" };
 
-	if (item->cut.cause != CUT_CHAIN_BROKEN)
+	if (item->end.cut != CUT_CHAIN_BROKEN)
 		return;
 
 	const char *last = item->frames[item->depth - 2].function->symbol ?: "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(starters); i++) {
 		if (starts_with(last, starters[i])) {
-			item->cut.cause = CUT_NONE;
+			item->end.cut = CUT_NONE;
 			item->depth--;
 		}
 	}

@@ -19,7 +19,7 @@ struct item {
 	 */
 	struct frame *frames;
 	size_t depth;
-	struct cut cut;
+	struct stack_end end;
 };
 
 /* The item lasts until the sink returns. */

@@ -96,24 +96,23 @@ static struct sonde_error *on_user_record(struct pipeline *pipeline,
 }
 
 /* Old recorders made up records about tasks with ids that mean nothing. */
-static const struct catalog_event *event_of(const struct pipeline *pipeline,
-					    const struct perf_event_header *record)
+static struct sonde_error *find_event(const struct pipeline *pipeline,
+				      const struct perf_event_header *record,
+				      const struct catalog_event **event)
 {
-	const struct catalog_event *event = catalog_by_record(pipeline->catalog, record);
-
-	return event || record->type == PERF_RECORD_SAMPLE ? event
-							   : catalog_by_id(pipeline->catalog, 0);
+	*event = catalog_by_record(pipeline->catalog, record);
+	if (!*event && record->type != PERF_RECORD_SAMPLE)
+		*event = catalog_by_id(pipeline->catalog, 0);
+	return *event ? NULL : error_new(EBADMSG, "a record belongs to no event that it describes");
 }
 
 struct sonde_error *pipeline_add(struct pipeline *pipeline, const struct perf_event_header *record)
 {
+	const struct catalog_event *event;
+
 	if (record->type >= RECORD_FIRST_USER_TYPE)
 		return on_user_record(pipeline, record);
-
-	const struct catalog_event *event = event_of(pipeline, record);
-
-	if (!event)
-		return error_new(EBADMSG, "a record belongs to no event that it describes");
+	TRY(find_event(pipeline, record, &event));
 	/* Unless all records have times, the order of the file is the best that there is. */
 	return order_add(&pipeline->order, record,
 			 event->attr.sample_id_all ? record_time(&event->attr, record) : 0);
@@ -126,8 +125,10 @@ static bool is_sample(const struct item *item)
 
 static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_event_header *record)
 {
-	TRY_ALLOC(vec_push(&pipeline->batch,
-			   (struct pending){ { record, event_of(pipeline, record) } }));
+	const struct catalog_event *event;
+
+	TRY(find_event(pipeline, record, &event));
+	TRY_ALLOC(vec_push(&pipeline->batch, (struct pending){ { record, event } }));
 
 	struct pending *pending = &pipeline->batch.items[pipeline->batch.count - 1];
 	struct item *item = &pending->item;
@@ -260,8 +261,9 @@ static struct sonde_error *run_batch(struct pipeline *pipeline)
 
 struct sonde_error *pipeline_run(struct pipeline *pipeline)
 {
-	size_t count = order_released(&pipeline->order);
+	size_t count;
 
+	TRY(order_released(&pipeline->order, &count));
 	for (size_t i = 0; i < count; i++) {
 		TRY(follow(pipeline, pipeline->order.waiting.items[i].record));
 		if (i + 1 == count || pipeline->batch.count == BATCH_ITEMS ||

@@ -29,8 +29,8 @@ static void add_sample(struct quality *quality, const struct item *item)
 	}
 	if (!quality->stack_mode)
 		quality_set_stacks(quality, attr);
-	if (item->cut.cause)
-		tally_cut(&quality->cuts[item->cut.cause],
+	if (item->end.cut)
+		tally_cut(&quality->cuts[item->end.cut],
 			  item->depth > 1 ? item->frames[item->depth - 2].module : NULL);
 	if (!item->leaf.function->symbol) {
 		quality->unnamed++;

@@ -153,6 +153,18 @@ static struct sonde_error *on_mmap(struct machine *machine, const struct perf_ev
 	return space_map(&thread->process->space, map);
 }
 
+/* The thread that execs takes over the leader's tid, and its own gets no EXIT record. */
+static void remove_other_threads(struct machine *machine, const struct thread *leader)
+{
+	table_each(slot, &machine->threads) {
+		if (leader->process->live_threads == 1)
+			break;
+		while (slot->key != TABLE_FREE && slot->pointer != leader &&
+		       ((struct thread *)slot->pointer)->process == leader->process)
+			remove_thread(machine, (pid_t)slot->key);
+	}
+}
+
 static struct sonde_error *on_comm(struct machine *machine, const struct perf_event_header *record)
 {
 	struct comm_record comm;
@@ -163,9 +175,9 @@ static struct sonde_error *on_comm(struct machine *machine, const struct perf_ev
 	snprintf(thread->comm, sizeof thread->comm, "%s", comm.name);
 	if (comm.is_exec) {
 		space_release(TAKE(thread->process->space));
-		/* A thread that execs takes over the tid of the leader, which has just exited. */
 		thread->process->live_threads += thread->has_exited;
 		thread->has_exited = false;
+		remove_other_threads(machine, thread);
 	}
 	return NULL;
 }

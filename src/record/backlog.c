@@ -1,7 +1,5 @@
 #include "record/backlog.h"
 
-#include "pipeline/quality.h"
-
 enum {
 	STACKS_LIMIT = MiB(40),
 	HARD_LIMIT = MiB(56),
@@ -10,9 +8,10 @@ enum {
 	MAX_SPARE_SIZE = MiB(8),
 };
 
-void backlog_init(struct backlog *backlog, const struct catalog *catalog)
+void backlog_init(struct backlog *backlog, const struct pipeline *pipeline,
+		  struct stack_roots *roots)
 {
-	*backlog = (struct backlog){ catalog, getpid(), .lock = PTHREAD_MUTEX_INITIALIZER,
+	*backlog = (struct backlog){ pipeline, roots, getpid(), .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .changed = PTHREAD_COND_INITIALIZER };
 }
 
@@ -42,13 +41,26 @@ static bool would_feed_back(const struct backlog *backlog, const struct perf_eve
 	return sample->pid == backlog->own_pid && !attr->freq && !is_clock(attr);
 }
 
+static void trim_stack(const struct backlog *backlog, const struct perf_event_attr *attr,
+		       struct sonde_sample *sample)
+{
+	uint64_t sp = register_value(sample->user_registers, attr->sample_regs_user,
+				     backlog->pipeline->arch->sampled_sp);
+
+	sample->stack.size = stack_roots_trim(backlog->roots, sample->tid, sp, sample->stack.size);
+	sample->stack_room = MAX(align8(sample->stack.size), 8);
+}
+
 static struct sonde_error *copy_record(void *context, const struct perf_event_header *record)
 {
 	struct backlog *backlog = context;
-	const struct catalog_event *event = catalog_by_record(backlog->catalog, record);
+	const struct catalog_event *event = catalog_by_record(backlog->pipeline->catalog, record);
 	struct sonde_sample sample;
 
 	if (record->type != PERF_RECORD_SAMPLE) {
+		/* An exec moves the stack, and the worker would learn of it too late. */
+		if (event && record->type == PERF_RECORD_COMM)
+			stack_roots_set(backlog->roots, record_tid(&event->attr, record), 0);
 		put_bytes(&backlog->filling, record, record->size);
 		return NULL;
 	}
@@ -59,7 +71,7 @@ static struct sonde_error *copy_record(void *context, const struct perf_event_he
 	if (bytes_held(backlog) > STACKS_LIMIT || would_feed_back(backlog, &event->attr, &sample))
 		sample.stack_room = sample.stack.size = 0;
 	else if (sample.stack_room)
-		sample.stack_room = MAX(align8(sample.stack.size), 8);
+		trim_stack(backlog, &event->attr, &sample);
 	sample_encode(&backlog->filling, record->misc, &event->attr, &sample);
 	return NULL;
 }

@@ -7,11 +7,14 @@
 #include <pthread.h>
 
 #include "kernel/sampler.h"
+#include "pipeline/pipeline.h"
+#include "record/stack_roots.h"
 
 typedef VEC(struct buffer) batch_list;
 
 struct backlog {
-	const struct catalog *catalog;
+	const struct pipeline *pipeline; /* for its catalog and architecture, which do not change */
+	struct stack_roots *roots;
 	pid_t own_pid;
 	struct buffer filling; /* the producer's own */
 	size_t bytes;	       /* atomic: in the batches that are queued or being worked on */
@@ -22,7 +25,8 @@ struct backlog {
 	bool is_closed;
 };
 
-void backlog_init(struct backlog *backlog, const struct catalog *catalog);
+void backlog_init(struct backlog *backlog, const struct pipeline *pipeline,
+		  struct stack_roots *roots);
 void backlog_free(struct backlog *backlog);
 
 /*

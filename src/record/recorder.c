@@ -121,7 +121,6 @@ static struct sonde_error *open_store(struct recorder *recorder)
 struct sonde_error *recorder_start(struct recorder *recorder, const struct record_options *options)
 {
 	*recorder = (struct recorder){ options, .signals.fd = -1 };
-	backlog_init(&recorder->backlog, &recorder->catalog);
 	if (options->command)
 		TRY(command_fork(&recorder->command, options->command,
 				 is_standard_output(options->output)));
@@ -130,6 +129,7 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 	TRY(destination_open(&recorder->destination, options->output));
 	TRY(signals_take_over(&recorder->signals));
 	TRY(pipeline_new(&recorder->catalog, true, &recorder->pipeline));
+	backlog_init(&recorder->backlog, recorder->pipeline, &recorder->store.roots);
 	TRY(open_rings(recorder));
 	/* A target that is already busy would pile up samples during this. */
 	if (!targets_command(options) && !recorder->pipeline->quality.kernel_denied)
@@ -176,42 +176,41 @@ static uint64_t follow_schedule(struct recorder *recorder, uint64_t elapsed)
 	return UINT64_MAX;
 }
 
-static void wait_for_news(const struct recorder *recorder, uint64_t timeout)
+/* True if that includes a signal. */
+static bool wait_for_news(const struct recorder *recorder, uint64_t timeout)
 {
 	struct pollfd sources[] = { { sampler_fd(recorder->sampler), POLLIN },
 				    { recorder->signals.fd, POLLIN } };
 
 	ppoll(sources, ARRAY_SIZE(sources), &(struct timespec){ .tv_nsec = (long)timeout }, NULL);
-}
-
-static bool target_has_ended(struct recorder *recorder)
-{
-	const struct record_options *options = recorder->options;
-
-	return (options->command && command_reap(&recorder->command)) ||
-	       (targets_tasks(options) && sampler_targets_gone(recorder->sampler));
+	return sources[1].revents;
 }
 
 static struct sonde_error *sample_until_end(struct recorder *recorder)
 {
-	uint64_t duration = recorder->options->duration ?: UINT64_MAX;
+	const struct record_options *options = recorder->options;
+	uint64_t duration = options->duration ?: UINT64_MAX;
 
-	for (;;) {
+	for (bool has_signal = true;;) {
 		uint64_t now = clock_now(CLOCK_MONOTONIC);
 		uint64_t elapsed = now - recorder->started_at;
 
 		TRY(drain(recorder, now));
-		if (signals_handle(&recorder->signals, &recorder->command) ||
-		    worker_has_failed(&recorder->worker))
+		if (has_signal && (signals_handle(&recorder->signals, &recorder->command) ||
+				   (options->command && command_reap(&recorder->command))))
 			return NULL;
-		if (elapsed >= duration || target_has_ended(recorder)) {
+		if (worker_has_failed(&recorder->worker))
+			return NULL;
+		if (elapsed >= duration ||
+		    (targets_tasks(options) && sampler_targets_gone(recorder->sampler))) {
 			recorder->ended_command = recorder->command.pid;
 			return NULL;
 		}
 
 		uint64_t until_toggle = follow_schedule(recorder, elapsed);
 
-		wait_for_news(recorder, MIN(TICK, MIN(until_toggle, duration - elapsed)));
+		has_signal =
+			wait_for_news(recorder, MIN(TICK, MIN(until_toggle, duration - elapsed)));
 	}
 }
 

@@ -13,8 +13,8 @@ void fill_stack_hole(const struct item *item)
 	char bytes[MOST_PAGES];
 	size_t count = 0;
 
-	for (uint64_t at = item->cut.hole_start;
-	     at / SMALLEST_PAGE <= item->cut.hole_end / SMALLEST_PAGE && count < MOST_PAGES;
+	for (uint64_t at = item->end.hole_start;
+	     at / SMALLEST_PAGE <= item->end.hole_end / SMALLEST_PAGE && count < MOST_PAGES;
 	     at += SMALLEST_PAGE)
 		pages[count++] = (struct iovec){ (void *)(uintptr_t)at, 1 };
 	process_vm_readv(item->sample.tid, &(struct iovec){ bytes, count }, 1, pages, count, 0);

@@ -68,7 +68,7 @@ static struct sonde_error *store_sample(struct store *store, const struct item *
 {
 	struct sonde_sample sample = item->sample;
 
-	if (item->cut.cause == CUT_COPY_STOPPED)
+	if (item->end.cut == CUT_COPY_STOPPED)
 		fill_stack_hole(item);
 	TRY(note_new_functions(store));
 	TRY(build_chain(store, item));
@@ -120,6 +120,9 @@ static struct sonde_error *store_item(void *context, const struct item *item)
 	struct store *store = context;
 
 	store->last_time = MAX(store->last_time, item->sample.time);
+	/* Anything but a whole stack forgets the root, so a wrong one does not last. */
+	if (item->record->type != PERF_RECORD_MMAP2)
+		stack_roots_set(&store->roots, item->sample.tid, item->end.root);
 	if (item->record->type == PERF_RECORD_SAMPLE)
 		TRY(store_sample(store, item));
 	else if (item->mapped)

@@ -3,6 +3,7 @@
 
 #include "perfdata/writer.h"
 #include "pipeline/pipeline.h"
+#include "record/stack_roots.h"
 
 /* All zeroes can be closed. */
 struct store {
@@ -10,6 +11,7 @@ struct store {
 	struct pipeline *pipeline;
 	struct catalog catalog; /* the events as the file has them */
 	struct writer *writer;
+	struct stack_roots roots;
 	VEC(uint64_t) chain;
 	struct table noted_modules;
 	size_t noted_functions;

@@ -50,7 +50,7 @@ struct arch {
 	uint16_t elf_machine;
 	uint64_t sampled_registers;  /* the mask to ask the kernel for */
 	int8_t dwarf_by_sampled[64]; /* each plus 1, so that 0 is none */
-	uint8_t sampled_pc;
+	uint8_t sampled_pc, sampled_sp;
 	uint8_t register_count, sp, syscall_result;
 	/* What a call preserves. The first holds the return address. */
 	uint8_t preserved[MAX_SAVED], preserved_count;

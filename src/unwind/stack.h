@@ -22,8 +22,10 @@ enum cut_cause {
 	CUT_CAUSES,
 };
 
-struct cut {
-	enum cut_cause cause;
+/* How a walk ended. */
+struct stack_end {
+	enum cut_cause cut;
+	uint64_t root; /* the outermost frame's stack pointer, or 0 if not reached */
 	uint64_t hole_start, hole_end; /* where a copy stopped, and the address that it lacked */
 };
 
@@ -37,8 +39,18 @@ struct frame {
 
 typedef VEC(struct frame) frame_list;
 
-static inline struct frame frame_in(const struct map *map, uint64_t address, bool is_return)
+static inline uint64_t offset_in(const struct map *map, uint64_t address)
 {
-	return (struct frame){ address, address - map->start + map->offset, map->module,
-			       .is_return = is_return };
+	return address - map->start + map->offset;
+}
+
+/* Member by member: copying a whole struct that was only just built stalls the CPU. */
+static inline void frame_set(struct frame *frame, const struct map *map, uint64_t address,
+			     bool is_return)
+{
+	frame->address = address;
+	frame->offset = offset_in(map, address);
+	frame->module = map->module;
+	frame->function = NULL;
+	frame->is_return = is_return;
 }

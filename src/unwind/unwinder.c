@@ -35,6 +35,7 @@ struct walk {
 	const struct map *map; /* that holds the pc */
 	bool has_ended;
 	enum cut_cause cut;
+	uint64_t root;
 };
 
 struct sonde_error *unwinder_new(const struct arch *arch, struct unwinder **unwinder)
@@ -241,7 +242,7 @@ static struct sonde_error *has_return_on_top(struct walk *walk, bool *has)
 	CLEANUP(unlock_module)
 	struct module *locked = (pthread_mutex_lock(&map->module->lock), map->module);
 
-	TRY(find_in_binary(walk->arch, locked, frame_in(map, top, true).offset, &address, has));
+	TRY(find_in_binary(walk->arch, locked, offset_in(map, top), &address, has));
 	*has = *has && walk->arch->follows_call(locked->binary, address);
 	return NULL;
 }
@@ -291,6 +292,7 @@ static struct sonde_error *leave_frame(struct walk *walk, struct frame *frame)
 	TRY(find_rule(walk->unwinder, frame->module, frame->offset - frame->is_return, &rule));
 	if (!rule || is_outermost(walk, rule)) {
 		end_walk(walk, rule ? CUT_NONE : CUT_NO_FILE);
+		walk->root = rule ? walk->registers.values[walk->arch->sp] : 0;
 		return NULL;
 	}
 
@@ -363,7 +365,7 @@ static void prefetch_frames(struct unwinder *unwinder, const struct stack_copy *
 }
 
 struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
-			   frame_list *frames, struct cut *cut)
+			   frame_list *frames, struct stack_end *end)
 {
 	struct walk walk = { unwinder, unwinder->arch, input };
 	size_t room = input->stack.size / 8 + 2;
@@ -373,26 +375,26 @@ struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input 
 	walk.stack = (struct stack_copy){ walk.registers.values[walk.arch->sp], input->stack.data,
 					  input->stack.size };
 	walk.map = space_find(input->space, walk.pc);
-	*cut = (struct cut){ cause_at_leaf(&walk) };
-	if (cut->cause) {
+	*end = (struct stack_end){ cause_at_leaf(&walk) };
+	if (end->cut) {
 		struct map nowhere = { .module = input->unmapped };
 
-		if (cut->cause != CUT_IN_EXEC)
-			frames->items[frames->count++] =
-				frame_in(walk.map ?: &nowhere, walk.pc, false);
+		if (end->cut != CUT_IN_EXEC)
+			frame_set(&frames->items[frames->count++], walk.map ?: &nowhere, walk.pc,
+				  false);
 		return NULL;
 	}
 	prefetch_frames(unwinder, &walk.stack);
 	for (; !walk.has_ended && room; room--) {
 		struct frame *frame = &frames->items[frames->count++];
 
-		*frame = frame_in(walk.map, walk.pc, walk.pc_is_return);
+		frame_set(frame, walk.map, walk.pc, walk.pc_is_return);
 		TRY(leave_frame(&walk, frame));
 		if (unwinder->last_depth < REMEMBERED_FRAMES)
 			unwinder->last_frames[unwinder->last_depth++] =
 				walk.registers.values[walk.arch->sp];
 	}
-	*cut = (struct cut){ walk.has_ended ? walk.cut : CUT_BAD_CFI,
-			     walk.stack.start + walk.stack.size, walk.stack.missed };
+	*end = (struct stack_end){ walk.has_ended ? walk.cut : CUT_BAD_CFI, walk.root,
+				   walk.stack.start + walk.stack.size, walk.stack.missed };
 	return NULL;
 }

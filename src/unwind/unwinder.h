@@ -30,4 +30,4 @@ MUST_CHECK struct sonde_error *unwinder_is_outermost(struct unwinder *unwinder,
 
 /* Appends the frames, leaf first: at most two more than the copy has words. */
 MUST_CHECK struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
-				      frame_list *frames, struct cut *cut);
+				      frame_list *frames, struct stack_end *end);

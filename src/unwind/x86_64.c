@@ -224,6 +224,7 @@ const struct arch arch_x86_64 = {
 			      RSP + 1, RIP + 1, [16] = R8 + 1, R9 + 1, R10 + 1, R11 + 1, R12 + 1,
 			      R13 + 1, R14 + 1, R15 + 1 },
 	.sampled_pc = 8,
+	.sampled_sp = 7,
 	.register_count = RIP + 1,
 	.sp = RSP,
 	.syscall_result = RAX,

@@ -208,9 +208,9 @@ static struct sonde_error *check_and_print(void *text, const struct item *item)
 		return NULL;
 
 	const struct snapshot *snapshot = &snapshots[item->sample.address];
-	size_t known = item->depth - (item->cut.cause != CUT_NONE);
+	size_t known = item->depth - (item->end.cut != CUT_NONE);
 
-	assert_in_range(known, item->cut.cause ? 1 : snapshot->depth, snapshot->depth);
+	assert_in_range(known, item->end.cut ? 1 : snapshot->depth, snapshot->depth);
 	assert_true(starts_with(item->leaf.function->symbol, "capture"));
 	assert_ptr_equal(item->frames[0].function, item->leaf.function);
 	put_format(text, "%" PRIu64 ":", item->sample.time);
@@ -218,7 +218,7 @@ static struct sonde_error *check_and_print(void *text, const struct item *item)
 		assert_int_equal(item->frames[i].address, snapshot->truth[i]);
 		put_format(text, " %u", item->frames[i].function->index);
 	}
-	if (item->cut.cause)
+	if (item->end.cut)
 		assert_string_equal(item->frames[known].function->symbol, "[cut]");
 	put_char(text, '\n');
 	return NULL;

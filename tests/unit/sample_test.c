@@ -349,8 +349,9 @@ static const struct perf_event_header *take_oldest(struct order_model *model, ui
 
 static void expect_released(struct order *order, struct order_model *model, uint64_t limit)
 {
-	size_t count = order_released(order);
+	size_t count;
 
+	assert_ok(order_released(order, &count));
 	for (size_t i = 0; i < count; i++)
 		assert_ptr_equal(order->waiting.items[i].record, take_oldest(model, limit));
 	assert_null(take_oldest(model, limit));
