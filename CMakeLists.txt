@@ -19,6 +19,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 find_library(IBERTY iberty REQUIRED)
+find_library(PFM NAMES libpfm.a pfm REQUIRED)
 
 # What our own code is compiled with. The programs that the tests profile do without it.
 add_library(sonde_flags INTERFACE)
@@ -40,7 +41,7 @@ endfunction()
 
 layer_sources(library_sources base abi kernel perfdata)
 add_library(sonde_objects OBJECT ${library_sources})
-target_link_libraries(sonde_objects PUBLIC sonde_flags PkgConfig::ZSTD)
+target_link_libraries(sonde_objects PUBLIC sonde_flags PkgConfig::ZSTD Threads::Threads)
 
 add_library(sonde_static STATIC)
 add_library(sonde_shared SHARED)
@@ -51,13 +52,21 @@ set_target_properties(sonde_shared PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # All of the profiler but its command line, so that tests can link it.
-layer_sources(core_sources binary process unwind pipeline record analysis output)
+layer_sources(core_sources binary process unwind pipeline record analysis output doctor)
 add_library(sonde_core STATIC ${core_sources})
-target_link_libraries(sonde_core PUBLIC sonde_static PkgConfig::ELF ${IBERTY} Threads::Threads)
+target_link_libraries(sonde_core PUBLIC sonde_static PkgConfig::ELF ${IBERTY} ${PFM} m)
 
 layer_sources(command_sources cli)
 add_executable(sonde ${command_sources})
 target_link_libraries(sonde PRIVATE sonde_core)
+
+file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
+foreach(source ${examples})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE sonde_shared sonde_flags)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples)
+endforeach()
 
 if(SONDE_TESTS)
   enable_testing()

@@ -21,7 +21,10 @@ SONDE_API struct sonde_error *sonde_events_add(struct sonde_events *events, cons
 SONDE_API size_t sonde_events_count(const struct sonde_events *events);
 SONDE_API const char *sonde_events_name(const struct sonde_events *events, size_t index);
 
-/* The caller may change the attr before opening it. It moves when events are added. */
-SONDE_API struct perf_event_attr *sonde_events_attr(struct sonde_events *events, size_t index);
+/* The second lets the caller change the attr before it is opened. Attrs move as events are added.
+ */
+SONDE_API const struct perf_event_attr *sonde_events_attr(const struct sonde_events *events,
+							  size_t index);
+SONDE_API struct perf_event_attr *sonde_events_edit(struct sonde_events *events, size_t index);
 
 #endif

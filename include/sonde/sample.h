@@ -43,6 +43,14 @@ struct sonde_sample {
 	struct sonde_bytes aux;
 };
 
+/* A record of any type, as samplers and readers deliver it. Only libsonde allocates one. */
+struct sonde_record {
+	const struct perf_event_header *header; /* the whole record follows it */
+	size_t event;				/* its index in the list of events */
+	struct sonde_bytes aux[2];  /* of a PERF_RECORD_AUX: its data, in two parts if they wrap */
+	struct sonde_sample sample; /* of a record that is no sample, its trailer */
+};
+
 /*
  * Decodes a PERF_RECORD_SAMPLE. Of any other record of the kernel's it decodes the trailer that
  * sample_id_all adds.

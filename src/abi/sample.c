@@ -78,16 +78,16 @@ size_t counters_count(uint64_t read_format, struct sonde_bytes bytes)
 struct counter counters_at(uint64_t read_format, struct sonde_bytes bytes, size_t index)
 {
 	struct cursor cursor = cursor_over(bytes.data, bytes.size);
-	size_t times = words_for(read_format & FORMAT_TIMES);
-	bool is_group = read_format & PERF_FORMAT_GROUP;
-	struct counter counter = { 0 };
+	struct counter counter = { take_u64(&cursor) }; /* or, for a group, their number */
 
-	if (is_group)
-		take_array(&cursor, 1 + times + index * words_per_counter(read_format),
-			   sizeof(uint64_t));
-	counter.value = take_u64(&cursor);
-	if (!is_group)
-		take_array(&cursor, times, sizeof(uint64_t));
+	if (read_format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+		counter.time_enabled = take_u64(&cursor);
+	if (read_format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+		counter.time_running = take_u64(&cursor);
+	if (read_format & PERF_FORMAT_GROUP) {
+		take_array(&cursor, index * words_per_counter(read_format), sizeof(uint64_t));
+		counter.value = take_u64(&cursor);
+	}
 	if (read_format & PERF_FORMAT_ID)
 		counter.id = take_u64(&cursor);
 	if (read_format & FORMAT_LOST)

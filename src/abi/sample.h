@@ -39,6 +39,7 @@ size_t sample_stack_limit(const struct perf_event_attr *attr,
 /* One counter of a sample's `counters`, or of a read() from an event. */
 struct counter {
 	uint64_t value, id, lost;
+	uint64_t time_enabled, time_running;
 };
 
 /* How many counters `bytes` holds, and the one at `index`, given the attr's read_format. */

@@ -13,6 +13,10 @@ static const struct {
 	{ "record", run_record, "sample a command, processes or CPUs into perf.data" },
 	{ "report", run_report, "show the costliest functions and paths, on one screen" },
 	{ "script", run_script, "print each sample, in perf's text format" },
+	{ "stat", run_stat, "count the events of a command, processes or CPUs" },
+	{ "list", run_list, "show the events that open on this machine" },
+	{ "doctor", run_doctor, "test what this machine can do, and say how to get the rest" },
+	{ "workload", run_workload, "run one of the small programs that doctor tests with" },
 };
 
 static void print_usage(FILE *stream)
@@ -33,7 +37,7 @@ static int run_command(int argc, char **argv)
 	AUTO_BUFFER struct buffer names = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (equal(argv[1], commands[i].name))
+		if (equal(argv[1], commands[i].name) && commands[i].run)
 			return commands[i].run(argc, argv);
 		put_string(&names, commands[i].name);
 	}

@@ -17,7 +17,7 @@ static void truncate_to(struct sonde_events *events, size_t count)
 		free(events->list.items[--events->list.count].name);
 }
 
-static void clear(struct sonde_events *events)
+void events_clear(struct sonde_events *events)
 {
 	truncate_to(events, 0);
 	vec_free(&events->list);
@@ -26,7 +26,7 @@ static void clear(struct sonde_events *events)
 void sonde_events_free(struct sonde_events *events)
 {
 	if (events)
-		clear(events);
+		events_clear(events);
 	free(events);
 }
 
@@ -46,6 +46,13 @@ static struct sonde_error *join_group(struct sonde_events *events, struct event 
 		event.attr.pinned = event.attr.exclusive = 0;
 	}
 	events->list.items[events->list.count++] = event;
+	return NULL;
+}
+
+struct sonde_error *events_copy(struct sonde_events *empty, const struct sonde_events *events)
+{
+	vec_each(event, &events->list)
+		TRY(join_group(empty, *event, event->leader));
 	return NULL;
 }
 
@@ -111,7 +118,7 @@ static struct sonde_error *add_next_item(struct sonde_events *events, struct res
 					 struct parser *parser)
 {
 	CLEANUP(item_spec_free) struct item_spec item = { 0 };
-	CLEANUP(clear) struct sonde_events members = { 0 };
+	CLEANUP(events_clear) struct sonde_events members = { 0 };
 
 	TRY(syntax_next_item(parser, &item));
 	vec_each(spec, &item.events)
@@ -147,7 +154,12 @@ const char *sonde_events_name(const struct sonde_events *events, size_t index)
 	return events->list.items[index].name;
 }
 
-struct perf_event_attr *sonde_events_attr(struct sonde_events *events, size_t index)
+const struct perf_event_attr *sonde_events_attr(const struct sonde_events *events, size_t index)
+{
+	return &events->list.items[index].attr;
+}
+
+struct perf_event_attr *sonde_events_edit(struct sonde_events *events, size_t index)
 {
 	return &events->list.items[index].attr;
 }

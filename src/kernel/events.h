@@ -23,12 +23,17 @@ struct event {
 	bool chose_privilege; /* u, k or h was given, so the exclude bits are not ours to change */
 	bool chose_guest;     /* likewise G or H */
 	bool most_precise;    /* P: precise_ip is 3, to be lowered until the event opens */
+	bool was_limited;     /* to user mode, by us, as the kernel is not ours to see */
 	bool weak_group;      /* W: if the group does not open, its members open alone */
 };
 
 struct sonde_events {
 	VEC(struct event) list;
 };
+
+MUST_CHECK struct sonde_error *events_copy(struct sonde_events *empty,
+					   const struct sonde_events *events);
+void events_clear(struct sonde_events *events);
 
 static inline bool event_counts_on(const struct event *event, int cpu)
 {
