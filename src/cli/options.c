@@ -156,3 +156,35 @@ struct sonde_error *parse_quantity(const char *text, const struct unit *units, c
 	}
 	return error_new(EINVAL, "'%s' is not %s", text, example);
 }
+
+struct sonde_error *parse_list(const char *list, part_parser *parse, void *result)
+{
+	AUTO_FREE char *copy = strdup(list);
+	char *rest;
+
+	TRY_ALLOC(copy);
+
+	/* Any white space parts them too, as in the output of pidof and pgrep. */
+	char *part = strtok_r(copy, ", \t\r\n", &rest);
+
+	if (!part)
+		return error_new(EINVAL, "the list is empty");
+	for (; part; part = strtok_r(NULL, ", \t\r\n", &rest))
+		TRY(parse(part, result));
+	return NULL;
+}
+
+static struct sonde_error *add_task(char *text, void *result)
+{
+	task_list *tasks = result;
+	uint64_t id;
+
+	TRY(parse_number(text, 1, INT32_MAX, &id));
+	TRY_ALLOC(vec_push(tasks, (pid_t)id));
+	return NULL;
+}
+
+struct sonde_error *parse_task_list(const char *list, task_list *tasks)
+{
+	return parse_list(list, add_task, tasks);
+}

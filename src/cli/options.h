@@ -1,7 +1,7 @@
 /* Command lines, read by getopt_long from a table that also gives the help. */
 #pragma once
 
-#include "base/error.h"
+#include "kernel/tasks.h"
 
 enum {
 	FIRST_LONG_ONLY = 256,
@@ -40,3 +40,10 @@ struct unit {
 /* A number above 0, with the suffix of one of `units`, which end with a NULL suffix. */
 MUST_CHECK struct sonde_error *parse_quantity(const char *text, const struct unit *units,
 					      const char *example, uint64_t *quantity);
+
+typedef struct sonde_error *part_parser(char *part, void *result);
+
+MUST_CHECK struct sonde_error *parse_list(const char *list, part_parser *parse, void *result);
+
+/* Appends process or thread ids. */
+MUST_CHECK struct sonde_error *parse_task_list(const char *list, task_list *tasks);

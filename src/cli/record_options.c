@@ -43,35 +43,6 @@ static const struct option_spec specs[] = {
 	{ 0 },
 };
 
-typedef struct sonde_error *part_parser(char *part, void *result);
-
-static struct sonde_error *parse_list(const char *list, part_parser *parse, void *result)
-{
-	AUTO_FREE char *copy = strdup(list);
-	char *rest;
-
-	TRY_ALLOC(copy);
-
-	/* Any white space parts them too, as in the output of pidof and pgrep. */
-	char *part = strtok_r(copy, ", \t\r\n", &rest);
-
-	if (!part)
-		return error_new(EINVAL, "the list is empty");
-	for (; part; part = strtok_r(NULL, ", \t\r\n", &rest))
-		TRY(parse(part, result));
-	return NULL;
-}
-
-static struct sonde_error *add_task(char *text, void *result)
-{
-	task_list *tasks = result;
-	uint64_t id;
-
-	TRY(parse_number(text, 1, INT32_MAX, &id));
-	TRY_ALLOC(vec_push(tasks, (pid_t)id));
-	return NULL;
-}
-
 static struct sonde_error *add_toggle(const char *text, struct record_options *options)
 {
 	size_t count = options->toggles.count;
@@ -223,9 +194,9 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		options->has_clock = true;
 		return parse_clock(value, &options->clock);
 	case 'p':
-		return parse_list(value, add_task, &options->processes);
+		return parse_task_list(value, &options->processes);
 	case 't':
-		return parse_list(value, add_task, &options->threads);
+		return parse_task_list(value, &options->threads);
 	case 'C':
 		options->cpu_list = value;
 		return NULL;
