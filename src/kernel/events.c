@@ -164,6 +164,11 @@ struct perf_event_attr *sonde_events_edit(struct sonde_events *events, size_t in
 	return &events->list.items[index].attr;
 }
 
+bool event_is_probe(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_TRACEPOINT || event->attr.type == PERF_TYPE_BREAKPOINT;
+}
+
 bool event_needs_kernel(const struct event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;

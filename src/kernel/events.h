@@ -40,6 +40,9 @@ static inline bool event_counts_on(const struct event *event, int cpu)
 	return cpus_has(&event->cpus, cpu) || cpus_from(&event->cpus, 0) < 0;
 }
 
+/* Tracepoints, breakpoints and uprobes, of which every hit is usually wanted. */
+bool event_is_probe(const struct event *event);
+
 /* Whether it asks for the kernel, or would never fire without it. */
 bool event_needs_kernel(const struct event *event);
 
