@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.16)
-project(sonde VERSION 0.1.0 LANGUAGES C)
+
+file(STRINGS include/sonde/sonde.h version REGEX "^#define SONDE_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version REPLACE "[^0-9]" "")
+list(JOIN version . version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/sonde/sonde.h)
+project(sonde VERSION ${version} LANGUAGES C)
 
 option(SONDE_TESTS "Build the tests" OFF)
 option(SONDE_WERROR "Treat compiler warnings as errors" OFF)
@@ -21,17 +26,23 @@ pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 find_library(IBERTY iberty REQUIRED)
 find_library(PFM NAMES libpfm.a pfm REQUIRED)
 
-# What our own code is compiled with. The programs that the tests profile do without it.
+if(SONDE_SANITIZE)
+  set(sanitizer_flag -fsanitize=${SONDE_SANITIZE})
+endif()
+
+# What all our own code is compiled with. The programs that the tests profile do without it.
+add_library(sonde_checks INTERFACE)
+target_compile_options(sonde_checks INTERFACE
+  -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wwrite-strings
+  -Wno-missing-field-initializers $<$<BOOL:${SONDE_WERROR}>:-Werror>
+  ${sanitizer_flag} $<$<BOOL:${SONDE_SANITIZE}>:-fno-sanitize-recover=all>)
+target_link_options(sonde_checks INTERFACE ${sanitizer_flag})
+
+# The same, for code that may see the internal headers.
 add_library(sonde_flags INTERFACE)
 target_include_directories(sonde_flags INTERFACE include src)
 target_compile_definitions(sonde_flags INTERFACE _GNU_SOURCE SONDE_VERSION="${PROJECT_VERSION}")
-target_compile_options(sonde_flags INTERFACE
-  -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wwrite-strings
-  -Wno-missing-field-initializers $<$<BOOL:${SONDE_WERROR}>:-Werror>)
-if(SONDE_SANITIZE)
-  target_compile_options(sonde_flags INTERFACE -fsanitize=${SONDE_SANITIZE} -fno-sanitize-recover=all)
-  target_link_options(sonde_flags INTERFACE -fsanitize=${SONDE_SANITIZE})
-endif()
+target_link_libraries(sonde_flags INTERFACE sonde_checks)
 
 function(layer_sources variable)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c")
@@ -43,18 +54,17 @@ layer_sources(library_sources base abi kernel perfdata)
 add_library(sonde_objects OBJECT ${library_sources})
 target_link_libraries(sonde_objects PUBLIC sonde_flags PkgConfig::ZSTD Threads::Threads)
 
-add_library(sonde_static STATIC)
-add_library(sonde_shared SHARED)
-target_link_libraries(sonde_static PUBLIC sonde_objects)
-target_link_libraries(sonde_shared PRIVATE sonde_objects)
-set_target_properties(sonde_static sonde_shared PROPERTIES OUTPUT_NAME sonde)
-set_target_properties(sonde_shared PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# libsonde with its internals in reach. It is an archive, so the linker leaves out a file, such as
+# syscalls.c, whose functions a test defines itself.
+add_library(sonde_internal STATIC)
+target_link_libraries(sonde_internal PUBLIC sonde_objects)
+
+include(cmake/libraries.cmake)
 
 # All of the profiler but its command line, so that tests can link it.
 layer_sources(core_sources binary process unwind pipeline record analysis output doctor)
 add_library(sonde_core STATIC ${core_sources})
-target_link_libraries(sonde_core PUBLIC sonde_static PkgConfig::ELF ${IBERTY} ${PFM} m)
+target_link_libraries(sonde_core PUBLIC sonde_internal PkgConfig::ELF ${IBERTY} ${PFM} m)
 
 layer_sources(command_sources cli)
 add_executable(sonde ${command_sources})
@@ -64,9 +74,21 @@ file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
 foreach(source ${examples})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE sonde_shared sonde_flags)
+  target_link_libraries(${name} PRIVATE sonde_shared sonde_checks)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples)
 endforeach()
+
+add_custom_target(bench_programs)
+file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.c)
+foreach(source ${benchmarks})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench_${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(bench_${name} PRIVATE sonde_shared sonde_flags Threads::Threads m)
+  set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY bench)
+  add_dependencies(bench_programs bench_${name})
+endforeach()
+
+include(cmake/install.cmake)
 
 if(SONDE_TESTS)
   enable_testing()

@@ -14,6 +14,31 @@ foreach(source ${unit_tests})
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 120)
 endforeach()
 
+# Tests of threads run once more, under ThreadSanitizer, which mixes with no other sanitizer.
+file(GLOB thread_tests CONFIGURE_DEPENDS unit/*_threads_test.c)
+if(thread_tests AND NOT SONDE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_library(sonde_tsan STATIC ${library_sources})
+  target_link_libraries(sonde_tsan PUBLIC sonde_flags PkgConfig::ZSTD Threads::Threads)
+  # gcc warns of each fence. Ours order memory against the kernel, which no sanitizer sees.
+  target_compile_options(sonde_tsan PUBLIC -fsanitize=thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+  target_link_options(sonde_tsan PUBLIC -fsanitize=thread)
+
+  # Older runtimes do not start where the kernel randomises more than 28 bits of an address.
+  execute_process(COMMAND setarch -R true RESULT_VARIABLE refused OUTPUT_QUIET ERROR_QUIET)
+  if(NOT refused)
+    set(fixed_addresses setarch -R)
+  endif()
+
+  foreach(source ${thread_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name}_tsan ${source})
+    target_link_libraries(${name}_tsan PRIVATE sonde_tsan PkgConfig::CMOCKA)
+    add_test(NAME ${name}_tsan COMMAND ${fixed_addresses} $<TARGET_FILE:${name}_tsan>)
+    set_tests_properties(${name}_tsan PROPERTIES
+      LABELS unit TIMEOUT 300 ENVIRONMENT TSAN_OPTIONS=halt_on_error=1)
+  endforeach()
+endif()
+
 set(environment SONDE=$<TARGET_FILE:sonde> SONDE_BUILD=${PROJECT_BINARY_DIR})
 if(SONDE_SANITIZE)
   list(APPEND environment SONDE_SANITIZED=1)
