@@ -1,0 +1,57 @@
+/* Each fault of the workload must be sampled once, at its one instruction and with its address. */
+#include <inttypes.h>
+
+#include "doctor/bare_event.h"
+#include "doctor/check.h"
+#include "doctor/workloads.h"
+
+enum {
+	RING_SIZE = KiB(16),
+};
+
+struct tally {
+	size_t faults, at_first_pc;
+	uint64_t first_pc;
+};
+
+static struct sonde_error *tally_faults(struct bare_event *event, const void *page,
+					struct tally *tally)
+{
+	struct ring_pass pass = ring_begin(&event->ring);
+	struct ring_scratch scratch;
+	struct sonde_sample sample;
+
+	for (const struct perf_event_header *record; (record = ring_next(&pass, &scratch));) {
+		if (record->type != PERF_RECORD_SAMPLE)
+			continue;
+		TRY(sonde_sample_decode(&event->attr, record, &sample));
+		if (sample.address != (uintptr_t)page)
+			continue;
+		if (!tally->faults++)
+			tally->first_pc = sample.ip;
+		tally->at_first_pc += sample.ip == tally->first_pc;
+	}
+	return NULL;
+}
+
+struct sonde_error *check_page_fault_loop(struct finding *finding)
+{
+	AUTO_EVENT struct bare_event event = { page_fault_attr() };
+	struct tally tally = { 0 };
+	void *page;
+
+	TRY(page_new(&page));
+	TRY(bare_open(&event, 0));
+	TRY(bare_map(&event, RING_SIZE));
+	bare_enable(&event);
+	page_fault_loop(page, LOOP_FAULTS);
+	bare_disable(&event);
+	TRY(tally_faults(&event, page, &tally));
+	return conclude(
+		finding,
+		ok_if(tally.faults == LOOP_FAULTS && tally.at_first_pc == LOOP_FAULTS &&
+		      tally.first_pc),
+		"%d reads of a dropped page gave %zu faults with its address, %zu of them at "
+		"PC %#" PRIx64,
+		LOOP_FAULTS, tally.faults, tally.at_first_pc, tally.first_pc);
+}

@@ -1,0 +1,56 @@
+#include "doctor/workloads.h"
+
+#include <sys/mman.h>
+
+enum {
+	SLEEP_MICROSECONDS = 100,
+};
+
+struct sonde_error *page_new(void **page)
+{
+	*page = mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return *page == MAP_FAILED ? error_errno("cannot map a page") : NULL;
+}
+
+/* A function of its own, so that unrolling the loop cannot make two instructions of the read. */
+__attribute__((noinline)) static void read_page(const volatile char *page)
+{
+	(void)*page;
+}
+
+void page_fault_loop(void *page, size_t times)
+{
+	for (size_t i = 0; i < times; i++) {
+		madvise(page, (size_t)getpagesize(), MADV_DONTNEED);
+		read_page(page);
+	}
+}
+
+void sleep_loop(void)
+{
+	for (int i = 0; i < SLEEPS; i++)
+		usleep(SLEEP_MICROSECONDS);
+}
+
+static struct sonde_error *run_page_fault_loop(void)
+{
+	void *page;
+
+	TRY(page_new(&page));
+	page_fault_loop(page, LOOP_FAULTS);
+	return NULL;
+}
+
+static struct sonde_error *run_sleep_loop(void)
+{
+	sleep_loop();
+	return NULL;
+}
+
+const struct workload workloads[] = {
+	{ "page_fault_loop", run_page_fault_loop,
+	  "drop a page and read it, 256 times: 256 faults at one instruction" },
+	{ "sleep_loop", run_sleep_loop, "sleep for 0.1 ms, 20 times" },
+};
+
+const size_t workload_count = ARRAY_SIZE(workloads);
