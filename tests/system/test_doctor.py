@@ -188,7 +188,9 @@ class Workloads(support.TestCase):
 
     def test_sonde_sees_the_faults(self):
         recording.require_paranoid(2)
-        samples = support.samples(support.record(*self.FAULTS).path, "-F", "+addr")
+        # A sanitizer's start-up faults thousands of times, and stack copies would fill the ring.
+        flags = ["--call-graph", "fp"] if support.SANITIZED else []
+        samples = support.samples(support.record(*flags, *self.FAULTS).path, "-F", "+addr")
         self.expect_loop([(s["addr"], s["stack"][0]["ip"], s["stack"][0]["sym"]) for s in samples])
 
     def test_perf_sees_the_faults(self):
