@@ -1,10 +1,12 @@
 #include "kernel/event_set.h"
 
 #include <fcntl.h>
+#include <sched.h>
 
 #include "base/sized.h"
 #include "base/table.h"
 #include "kernel/diagnose.h"
+#include "kernel/probe.h"
 #include "kernel/syscalls.h"
 #include "kernel/tasks.h"
 
@@ -20,10 +22,16 @@ struct sonde_error *event_set_init(struct event_set *set, const struct sonde_eve
 	return events_copy(&set->events, events);
 }
 
+void event_set_truncate(struct event_set *set, size_t count)
+{
+	for (size_t i = count; i < set->descriptors.count; i++)
+		sys_event_close(set->descriptors.items[i].fd);
+	set->descriptors.count = count;
+}
+
 void event_set_free(struct event_set *set)
 {
-	vec_each(descriptor, &set->descriptors)
-		sys_event_close(descriptor->fd);
+	event_set_truncate(set, 0);
 	vec_free(&set->descriptors);
 	events_clear(&set->events);
 }
@@ -43,7 +51,7 @@ struct sonde_error *event_set_limit_to_user_mode(struct event_set *set)
 struct sonde_error *descriptor_open(const struct perf_event_attr *attr, struct place place,
 				    int group_fd, struct descriptor *descriptor)
 {
-	*descriptor = (struct descriptor){ .cpu = place.cpu };
+	*descriptor = (struct descriptor){ .cpu = place.cpu, .is_member = group_fd >= 0 };
 	descriptor->fd = sys_event_open(attr, place.task, place.cpu, group_fd, place.flags);
 	if (descriptor->fd < 0)
 		return diagnose_open(attr, is_task(place) ? place.task : ALL_TASKS, place.cpu,
@@ -80,7 +88,13 @@ static bool relax(struct sonde_events *events, size_t index)
 	return true;
 }
 
-/* `leader_fd` carries a group's leader from one call to the next. */
+/* PMUs differ in how they say that they lack an event. */
+static bool means_unsupported(int code)
+{
+	return code == ENOENT || code == EOPNOTSUPP || code == EINVAL || code == ENXIO;
+}
+
+/* `leader_fd` carries a group's leader from one call to the next, and is -1 until one opens. */
 static struct sonde_error *open_event(struct event_set *set, size_t index, struct place place,
 				      int *leader_fd)
 {
@@ -89,24 +103,27 @@ static struct sonde_error *open_event(struct event_set *set, size_t index, struc
 
 	TRY_ALLOC(vec_reserve(&set->descriptors, 1));
 	for (;;) {
-		bool leads = event->leader == index;
-
-		event->attr.disabled = leads;
-		event->attr.enable_on_exec = leads && set->enable_on_exec;
+		if (event->leader == index)
+			*leader_fd = -1;
+		event->attr.disabled = *leader_fd < 0;
+		event->attr.enable_on_exec = *leader_fd < 0 && set->enable_on_exec;
 
 		struct sonde_error *error =
-			descriptor_open(&event->attr, place, leads ? -1 : *leader_fd, &descriptor);
+			descriptor_open(&event->attr, place, *leader_fd, &descriptor);
 
 		if (!error)
 			break;
 
 		int code = sonde_error_code(error);
+		bool is_final = code == ESRCH || code == EMFILE || !relax(&set->events, index);
 
-		if (code == ESRCH || code == EMFILE || !relax(&set->events, index))
+		if (is_final && !(set->skip_unsupported && means_unsupported(code)))
 			return error_wrap(error, "cannot open %s", event->name);
 		sonde_error_free(error);
+		if (is_final)
+			return NULL;
 	}
-	if (event->leader == index)
+	if (!descriptor.is_member)
 		*leader_fd = descriptor.fd;
 	descriptor.event = index;
 	set->descriptors.items[set->descriptors.count++] = descriptor;
@@ -126,7 +143,7 @@ struct sonde_error *event_set_open(struct event_set *set, struct place place)
 void event_set_control(const struct event_set *set, unsigned long request, uintptr_t argument)
 {
 	vec_each(descriptor, &set->descriptors)
-		if (set->events.list.items[descriptor->event].leader == descriptor->event)
+		if (!descriptor->is_member)
 			sys_event_ioctl(descriptor->fd, request, argument);
 }
 
@@ -166,11 +183,24 @@ static struct sonde_error *open_process(struct process_walk *walk, bool *found_l
 		size_t seen = walk->seen.count;
 
 		TRY(open_unseen_threads(walk));
-		if (walk->seen.count == seen)
+		if (walk->seen.count == seen || !found_late)
 			break;
 		*found_late |= pass > 0;
 	}
 	return walk->opened ? NULL : error_new(ESRCH, "there is no running process %d", walk->pid);
+}
+
+/* Else the kernel's refusal would pass for that of an event that it lacks. */
+static struct sonde_error *check_cgroup(int cgroup, const char *path)
+{
+	struct perf_event_attr attr = dummy_attr();
+	int fd = sys_event_open(&attr, cgroup, sched_getcpu(), -1, PERF_FLAG_PID_CGROUP);
+
+	if (fd < 0 && (errno == ENOENT || errno == EBADF))
+		return error_new(EINVAL, "'%s' is not a cgroup that has the perf_event controller",
+				 path);
+	sys_event_close(fd);
+	return NULL;
 }
 
 static struct sonde_error *open_cgroup(const char *path, place_opener *open_place, void *context)
@@ -179,6 +209,7 @@ static struct sonde_error *open_cgroup(const char *path, place_opener *open_plac
 
 	if (fd < 0)
 		return error_errno("cannot open the cgroup '%s'", path ?: "");
+	TRY(check_cgroup(fd, path));
 	return open_place(context, (struct place){ fd, ANY_CPU, PERF_FLAG_PID_CGROUP });
 }
 

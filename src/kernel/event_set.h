@@ -22,6 +22,7 @@ struct descriptor {
 	int fd, cpu;
 	size_t event;
 	uint64_t id;
+	bool is_member; /* of the group of the descriptor before it */
 };
 
 /* All zeroes can be freed. */
@@ -29,6 +30,7 @@ struct event_set {
 	struct sonde_events events; /* a copy, whose attrs are the owner's to complete */
 	VEC(struct descriptor) descriptors;
 	bool enable_on_exec;
+	bool skip_unsupported; /* such events get no descriptor, and their groups do without them */
 };
 
 MUST_CHECK struct sonde_error *event_set_init(struct event_set *set,
@@ -43,6 +45,9 @@ MUST_CHECK struct sonde_error *event_set_limit_to_user_mode(struct event_set *se
  * precision of `most_precise` events and splits weak groups as needed.
  */
 MUST_CHECK struct sonde_error *event_set_open(struct event_set *set, struct place place);
+
+/* Closes all but the first `count` descriptors. */
+void event_set_truncate(struct event_set *set, size_t count);
 
 /* An ioctl for each group. Async-signal-safe. */
 void event_set_control(const struct event_set *set, unsigned long request, uintptr_t argument);
@@ -61,7 +66,8 @@ typedef struct sonde_error *place_opener(void *context, struct place place);
 
 /*
  * Calls `open` for each thread of the target, or once for a cgroup or all tasks. If a thread turned
- * up meanwhile, and so may also have inherited some events, `found_late` is set.
+ * up meanwhile, and so may also have inherited some events, `found_late` is set. If that
+ * is NULL, such threads are not looked for.
  */
 MUST_CHECK struct sonde_error *target_open(const struct sonde_target *target, place_opener *open,
 					   void *context, bool *found_late);
