@@ -4,7 +4,7 @@
 #include "binary/fde.h"
 
 enum {
-	CFI_COLUMNS = 32, /* the general registers; rules for others are dropped */
+	CFI_COLUMNS = 33, /* the general registers and the pc; rules for others are dropped */
 };
 
 enum cfi_rule_kind {

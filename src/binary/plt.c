@@ -1,12 +1,18 @@
 /*
- * Linkers lay out stubs differently, but on x86-64 each is 8 or 16 bytes long and jumps through
- * a slot of the GOT. That slot's relocation names it.
+ * Linkers lay out stubs differently, but each jumps through a slot of the GOT. That slot's
+ * relocation names it.
  */
 #include "binary/plt.h"
+
+#include "binary/arm64_code.h"
+
+#define ADRP_X16 ARM64(0x9f00001f, 0x90000010)
+#define LDR_X17_X16 ARM64(0xffc003ff, 0xf9400211)
 
 enum {
 	SHORT_STUB = 8,
 	LONG_STUB = 16,
+	ARM64_STUB_WORDS = 8, /* at most */
 };
 
 static const struct code_range *section_at(struct binary *binary, uint64_t address)
@@ -60,6 +66,58 @@ static uint64_t got_slot_of(const struct binary *binary, uint64_t start)
 	return start + (uint64_t)(code.pos - bytes) + (uint64_t)displacement;
 }
 
+/* Each of these narrows a section to the stub at `address`, and returns that stub's slot or 0. */
+static uint64_t find_x86_64_stub(const struct binary *binary, uint64_t address,
+				 struct code_range *range)
+{
+	range->start = address - (address - range->start) % LONG_STUB;
+	range->end = MIN(range->start + LONG_STUB, range->end);
+	if (got_slot_of(binary, range->start + SHORT_STUB)) {
+		range->start += (address - range->start) / SHORT_STUB * SHORT_STUB;
+		range->end = range->start + SHORT_STUB;
+	}
+	return got_slot_of(binary, range->start);
+}
+
+static bool is_padding(uint32_t instruction)
+{
+	return arm64_is(instruction, ARM64_NOP) || arm64_is(instruction, ARM64_BRK);
+}
+
+/* Branch protection makes stubs longer, but each ends in its only branch and some padding. */
+static bool starts_arm64_stub(const uint32_t *code)
+{
+	return !is_padding(*code) && (is_padding(code[-1]) || arm64_is(code[-1], ARM64_BR));
+}
+
+static uint64_t page_of_adrp(uint32_t adrp, uint64_t address)
+{
+	int64_t pages = 4 * arm64_signed_field(adrp, 5, 19) + arm64_field(adrp, 29, 2);
+
+	return (address / KiB(4) + (uint64_t)pages) * KiB(4);
+}
+
+static uint64_t find_arm64_stub(const struct binary *binary, uint64_t address,
+				struct code_range *range)
+{
+	uint32_t code[2 * ARM64_STUB_WORDS + 1];
+	uint64_t base = (address / 4 - ARM64_STUB_WORDS) * 4;
+	size_t first = ARM64_STUB_WORDS, end = first + 1;
+
+	binary_read(binary, base, code, sizeof code);
+	while (first && base + 4 * first > range->start && !starts_arm64_stub(code + first))
+		first--;
+	while (end < ARRAY_SIZE(code) && !starts_arm64_stub(code + end))
+		end++;
+	range->start = base + 4 * first;
+	range->end = MIN(base + 4 * end, range->end);
+	for (size_t i = first; i + 1 < end; i++)
+		if (arm64_is(code[i], ADRP_X16) && arm64_is(code[i + 1], LDR_X17_X16))
+			return page_of_adrp(code[i], base + 4 * i) +
+			       8 * (uint64_t)arm64_field(code[i + 1], 10, 12);
+	return 0;
+}
+
 static const char *symbol_name(Elf *elf, size_t table_index, size_t index)
 {
 	Elf_Scn *table = elf_getscn(elf, table_index);
@@ -103,17 +161,13 @@ bool plt_stub_at(struct binary *binary, uint64_t address, struct plt_stub *stub)
 	if (!section)
 		return false;
 
-	uint64_t start = address - (address - section->start) % LONG_STUB;
-	uint64_t end = MIN(start + LONG_STUB, section->end);
+	uint64_t slot = 0;
 
-	if (binary->machine == EM_X86_64 && got_slot_of(binary, start + SHORT_STUB)) {
-		start += (address - start) / SHORT_STUB * SHORT_STUB;
-		end = start + SHORT_STUB;
-	}
-
-	uint64_t slot = binary->machine == EM_X86_64 ? got_slot_of(binary, start) : 0;
-
-	*stub = (struct plt_stub){ { start, end, .is_plt_stub = true } };
+	*stub = (struct plt_stub){ { section->start, section->end, .is_plt_stub = true } };
+	if (binary->machine == EM_X86_64)
+		slot = find_x86_64_stub(binary, address, &stub->range);
+	else if (binary->machine == EM_AARCH64)
+		slot = find_arm64_stub(binary, address, &stub->range);
 	if (slot && !find_target(binary->file.elf, ".rela.plt", slot, stub))
 		find_target(binary->file.elf, ".rela.dyn", slot, stub);
 	return true;

@@ -6,7 +6,7 @@
 /* Numbered as in DWARF. */
 struct registers {
 	uint64_t values[CFI_COLUMNS];
-	uint32_t known;
+	uint64_t known;
 };
 
 struct stack_copy {

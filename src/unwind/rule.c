@@ -3,8 +3,14 @@
 #include "binary/cfi.h"
 #include "binary/functions.h"
 
+enum {
+	ENTRY_SIZE = 128, /* more than any hand-written entry point has */
+};
+
 const struct arch *arch_by_name(const char *name)
 {
+	if (equal(name, arch_arm64.name) || equal(name, "arm64"))
+		return &arch_arm64;
 	return equal(name, arch_x86_64.name) ? &arch_x86_64 : NULL;
 }
 
@@ -50,6 +56,8 @@ static bool fits_offsets(const struct arch *arch, const struct cfi_row *row, str
 			return false;
 		rule->words[i] = (uint8_t)word;
 	}
+	if (!(rule->saved & 1))
+		rule->kind = RULE_LINKED;
 	return true;
 }
 
@@ -92,13 +100,21 @@ static struct sonde_error *rule_from_fde(const struct arch *arch, const struct f
 
 	*rule = (struct rule){ RULE_UNUSABLE };
 	if (fde->cie.return_column != return_column || !cfi_row_at(fde, address, &row) ||
-	    row.registers[return_column].kind == CFI_SAME_VALUE)
+	    (row.registers[return_column].kind == CFI_SAME_VALUE && !arch->has_link_register))
 		return NULL;
+	if (arch->mend_row)
+		arch->mend_row(fde, address, &row);
 	if (row.registers[return_column].kind == CFI_UNDEFINED)
 		rule->kind = RULE_OUTERMOST;
 	else if (fde->cie.is_signal_frame || !fits_offsets(arch, &row, rule))
 		return rule_make_general(&row, fde->cie.is_signal_frame, rule);
 	return NULL;
+}
+
+bool is_near_entry(const struct binary *binary, uint64_t address)
+{
+	return address - binary->entry < ENTRY_SIZE &&
+	       address < cfi_next_function(binary, binary->entry);
 }
 
 struct sonde_error *rule_at(const struct arch *arch, struct binary *binary, uint64_t address,
@@ -108,7 +124,8 @@ struct sonde_error *rule_at(const struct arch *arch, struct binary *binary, uint
 	struct fde fde;
 
 	TRY(cfi_load(binary));
-	if (!cfi_find(binary, address, &fde)) {
+	if (!cfi_find(binary, address, &fde) ||
+	    (arch->cfi_misleads && arch->cfi_misleads(binary, address))) {
 		TRY(binary_function_at(binary, address, &function));
 		if (function.start != binary->entry || !binary->is_program)
 			return arch->rule_from_code(binary, address, function, rule);
@@ -118,4 +135,18 @@ struct sonde_error *rule_at(const struct arch *arch, struct binary *binary, uint
 	/* An entry point that is written in C has CFI for a caller that it does not have. */
 	*rule = (struct rule){ RULE_OUTERMOST };
 	return NULL;
+}
+
+void rule_avoid_sp(const struct arch *arch, const struct binary *binary, uint64_t address,
+		   struct rule *rule)
+{
+	struct fde fde;
+
+	if (rule->kind != RULE_OFFSETS || rule->cfa_register != arch->sp || !(rule->saved & 2) ||
+	    rule->words[0] != rule->words[1] + 1 || !cfi_find(binary, address, &fde) ||
+	    !arch->makes_frame_record(binary, (struct code_range){ fde.start, address }))
+		return;
+	/* The frame pointer points at where the caller's is saved. */
+	rule->cfa_register = arch->preserved[1];
+	rule->cfa_offset = (int32_t)(-(int64_t)rule->save_offset - 8 * (int64_t)rule->words[1]);
 }

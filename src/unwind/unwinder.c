@@ -19,7 +19,7 @@ _Static_assert(sizeof(struct cache_slot) == 32, "two slots to a cache line");
 struct unwinder {
 	struct cache_slot cache[BIT(CACHE_BITS)];
 	const struct arch *arch;
-	uint32_t preserved_mask;
+	uint64_t preserved_mask;
 	uint64_t last_frames[REMEMBERED_FRAMES]; /* the stack pointers of the last walk */
 	size_t last_depth;
 };
@@ -83,7 +83,8 @@ static struct sonde_error *find_in_binary(const struct arch *arch, struct module
 }
 
 static struct sonde_error *fill_slot(const struct arch *arch, struct module *module,
-				     uint64_t offset, struct cache_slot *slot, bool *found)
+				     uint64_t offset, bool has_sp, struct cache_slot *slot,
+				     bool *found)
 {
 	CLEANUP(unlock_module) struct module *locked = (pthread_mutex_lock(&module->lock), module);
 	uint64_t address = 0;
@@ -93,14 +94,18 @@ static struct sonde_error *fill_slot(const struct arch *arch, struct module *mod
 		return NULL;
 	rule_free(&slot->rule);
 	slot->key = 0;
-	return rule_at(arch, locked->binary, address, &slot->rule);
+	TRY(rule_at(arch, locked->binary, address, &slot->rule));
+	if (!has_sp)
+		rule_avoid_sp(arch, locked->binary, address, &slot->rule);
+	return NULL;
 }
 
 /* The rule is NULL if the module's file cannot be had. It lasts until the next call. */
 static struct sonde_error *find_rule(struct unwinder *unwinder, struct module *module,
-				     uint64_t offset, const struct rule **rule)
+				     uint64_t offset, bool has_sp, const struct rule **rule)
 {
-	uint64_t key = (uint64_t)module->number << OFFSET_BITS | (offset & (BIT(OFFSET_BITS) - 1));
+	uint64_t key = (uint64_t)!has_sp << 63 | (uint64_t)module->number << OFFSET_BITS |
+		       (offset & (BIT(OFFSET_BITS) - 1));
 	struct cache_slot *slot = &unwinder->cache[hash_to_bits(key, CACHE_BITS)];
 	bool found = true;
 
@@ -109,7 +114,7 @@ static struct sonde_error *find_rule(struct unwinder *unwinder, struct module *m
 		return NULL;
 	}
 	if (slot->key != key || !key)
-		TRY(fill_slot(unwinder->arch, module, offset, slot, &found));
+		TRY(fill_slot(unwinder->arch, module, offset, has_sp, slot, &found));
 	if (found)
 		slot->key = key;
 	*rule = found ? &slot->rule : NULL;
@@ -121,7 +126,7 @@ struct sonde_error *unwinder_is_outermost(struct unwinder *unwinder, const struc
 {
 	const struct rule *rule;
 
-	TRY(find_rule(unwinder, frame->module, frame->offset - frame->is_return, &rule));
+	TRY(find_rule(unwinder, frame->module, frame->offset - frame->is_return, true, &rule));
 	*is = rule && rule->kind == RULE_OUTERMOST;
 	return NULL;
 }
@@ -148,7 +153,7 @@ static bool is_popped(const struct walk *walk, uint64_t address)
 
 static void set_known(struct registers *registers, unsigned number, bool known)
 {
-	registers->known = (registers->known & ~(1U << number)) | (uint32_t)known << number;
+	registers->known = (registers->known & ~BIT(number)) | (uint64_t)known << number;
 }
 
 /* Both kinds of step leave the caller's registers in the walk, or fail. */
@@ -199,6 +204,9 @@ static bool step_by_row(struct walk *walk, const struct cfi_row *row)
 	struct registers caller = walk->registers;
 	uint64_t cfa;
 
+	/* A call overwrites the link register. */
+	if (walk->pc_is_return && row->registers[arch->preserved[0]].kind == CFI_SAME_VALUE)
+		return false;
 	if (!cfi_rule_evaluate(&row->cfa, &walk->registers, &walk->stack, 0, &cfa))
 		return false;
 	caller.known &= walk->unwinder->preserved_mask;
@@ -219,17 +227,41 @@ static bool step_by_frame_pointer(struct walk *walk, const struct rule *rule)
 	const struct arch *arch = walk->arch;
 
 	walk->registers.known &= BIT(arch->sp) | BIT(arch->preserved[1]);
-	return walk->registers.values[rule->cfa_register] % 8 == 0 && step_by_offsets(walk, rule);
+	if (walk->registers.values[rule->cfa_register] % 8 || !step_by_offsets(walk, rule))
+		return false;
+	/* If it is lost, its value stays as a lower bound. */
+	set_known(&walk->registers, arch->sp, !arch->makes_frame_record);
+	return true;
 }
 
-/* Whether a function that has no frame could be running, with a return address on top. */
-static struct sonde_error *has_return_on_top(struct walk *walk, bool *has)
+/* A signature takes the bits that no address of the process needs; how many, the kernel decides. */
+static uint64_t without_signature(const struct walk *walk, uint64_t address)
+{
+	const struct space *space = walk->input->space;
+
+	if (!walk->arch->signs_return_addresses)
+		return address;
+	return address & UINT64_MAX >> __builtin_clzll((space->maps[space->count - 1].end - 1) | 1);
+}
+
+/* Where a call has just left its return address: the link register, or the top of the stack. */
+static bool read_fresh_return(struct walk *walk, uint64_t *address)
+{
+	const struct arch *arch = walk->arch;
+
+	if (!arch->has_link_register)
+		return stack_read(&walk->stack, walk->registers.values[arch->sp], 8, address);
+	*address = without_signature(walk, walk->registers.values[arch->preserved[0]]);
+	return register_known(&walk->registers, arch->preserved[0]);
+}
+
+/* Whether a function that has no frame could be running. */
+static struct sonde_error *has_fresh_return(struct walk *walk, bool *has)
 {
 	uint64_t top = 0, address = 0;
 
 	*has = false;
-	if (walk->pc_is_return ||
-	    !stack_read(&walk->stack, walk->registers.values[walk->arch->sp], 8, &top))
+	if (walk->pc_is_return || !read_fresh_return(walk, &top))
 		return NULL;
 
 	const struct map *map = space_find(walk->input->space, top);
@@ -257,6 +289,15 @@ static struct sonde_error *step(struct walk *walk, const struct rule *rule, bool
 	case RULE_OFFSETS:
 		*stepped = step_by_offsets(walk, rule);
 		break;
+	case RULE_LINKED:
+		*stepped = !walk->pc_is_return &&
+			   register_known(&walk->registers, arch->preserved[0]) &&
+			   step_by_offsets(walk, rule);
+		break;
+	case RULE_LINKED_UNSIZED:
+		TRY(has_fresh_return(walk, stepped));
+		*stepped = *stepped && step_by_frame_pointer(walk, rule);
+		break;
 	case RULE_GENERAL:
 		*stepped = step_by_row(walk, &rule->general->row);
 		break;
@@ -265,7 +306,7 @@ static struct sonde_error *step(struct walk *walk, const struct rule *rule, bool
 		break;
 	case RULE_FRAMELESS:
 	case RULE_MAYBE_FRAMELESS:
-		TRY(has_return_on_top(walk, stepped));
+		TRY(has_fresh_return(walk, stepped));
 		if (*stepped)
 			*stepped = step_by_offsets(walk, rule);
 		else if (rule->kind == RULE_MAYBE_FRAMELESS)
@@ -283,21 +324,34 @@ static bool is_outermost(const struct walk *walk, const struct rule *rule)
 	       (rule->kind == RULE_CLONE && !walk->registers.values[walk->arch->syscall_result]);
 }
 
+/* False if the pc lies in no mapping. */
+static bool find_map(struct walk *walk)
+{
+	if (map_holds(walk->map, walk->pc - walk->pc_is_return))
+		return true;
+	walk->pc = without_signature(walk, walk->pc);
+	walk->map = space_find(walk->input->space, walk->pc - walk->pc_is_return);
+	return walk->map;
+}
+
 /* Moves the walk from `frame` to its caller, or ends it. */
 static struct sonde_error *leave_frame(struct walk *walk, struct frame *frame)
 {
+	const struct arch *arch = walk->arch;
+	bool has_sp = register_known(&walk->registers, arch->sp), stepped;
 	const struct rule *rule;
-	bool stepped;
 
-	TRY(find_rule(walk->unwinder, frame->module, frame->offset - frame->is_return, &rule));
+	TRY(find_rule(walk->unwinder, frame->module, frame->offset - frame->is_return, has_sp,
+		      &rule));
 	if (!rule || is_outermost(walk, rule)) {
 		end_walk(walk, rule ? CUT_NONE : CUT_NO_FILE);
-		walk->root = rule ? walk->registers.values[walk->arch->sp] : 0;
+		walk->root = rule && has_sp ? walk->registers.values[arch->sp] : 0;
 		return NULL;
 	}
 
 	bool is_signal_frame = rule->kind == RULE_GENERAL && rule->general->is_signal_frame;
-	enum cut_cause fault = rule->kind >= RULE_FRAME_POINTER ? CUT_NO_CFI : CUT_BAD_CFI;
+	enum cut_cause fault =
+		rule->kind >= RULE_FRAME_POINTER || !has_sp ? CUT_NO_CFI : CUT_BAD_CFI;
 
 	/* Nothing called the trampoline: a handler returns to its first instruction. */
 	frame->is_return &= !is_signal_frame;
@@ -307,12 +361,11 @@ static struct sonde_error *leave_frame(struct walk *walk, struct frame *frame)
 		end_walk(walk, cause_of_miss(walk, fault));
 		return NULL;
 	}
-	walk->pc = walk->registers.values[walk->arch->preserved[0]];
+	walk->pc = walk->registers.values[is_signal_frame ? arch->pc : arch->preserved[0]];
 	walk->pc_is_return = !is_signal_frame;
-	if (!map_holds(walk->map, walk->pc - walk->pc_is_return))
-		walk->map = space_find(walk->input->space, walk->pc - walk->pc_is_return);
-	if (!walk->map) /* Coroutine libraries end their stacks with a return address of 0. */
-		end_walk(walk, !walk->pc && rule->kind == RULE_OFFSETS ? CUT_NONE : fault);
+	/* Coroutine libraries end their stacks with a return address of 0, and so does execve. */
+	if (!find_map(walk))
+		end_walk(walk, !walk->pc && rule->kind <= RULE_LINKED ? CUT_NONE : fault);
 	return NULL;
 }
 

@@ -42,7 +42,6 @@ enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, 
 
 enum {
 	AROUND = 16,	    /* how many bytes on each side of an address are looked at */
-	ENTRY_SIZE = 128,   /* more than any hand-written entry point has */
 	SCAN_SIZE = KiB(8), /* how much of a function is searched for a prologue */
 	PROLOGUE_SIZE = 32,
 };
@@ -62,8 +61,7 @@ static bool is_entry_point(struct binary *binary, uint64_t address)
 {
 	uint8_t code[LENGTH(MOV_RSP_RDI)];
 
-	if (address - binary->entry >= ENTRY_SIZE ||
-	    cfi_next_function(binary, binary->entry) <= address)
+	if (!is_near_entry(binary, address))
 		return false;
 	binary_read(binary, binary->entry, code, sizeof code);
 	return binary->is_program || IS(code, MOV_RSP_RDI);
@@ -155,7 +153,7 @@ static struct rule frame_pointer_rule(const struct binary *binary, uint64_t addr
 	uint64_t push = 0, mov = 0;
 
 	if (is_whole_function && !find_prologue(binary, function, &push, &mov))
-		return arch_x86_64.frameless;
+		return (struct rule)AFTER_PUSHES(RULE_FRAMELESS, 0);
 	if (sets_frame_pointer(code) || (address > push && address <= mov))
 		return (struct rule)FRAME_RECORD_AT(RSP);
 	if (address <= push || IS(code, RET) ||
@@ -226,12 +224,12 @@ const struct arch arch_x86_64 = {
 	.sampled_pc = 8,
 	.sampled_sp = 7,
 	.register_count = RIP + 1,
+	.pc = RIP,
 	.sp = RSP,
 	.syscall_result = RAX,
 	.preserved = { RIP, RBP, RBX, R12, R13, R14, R15 },
 	.preserved_count = 7,
 	.frame_pointer = FRAME_RECORD_AT(RBP),
-	.frameless = AFTER_PUSHES(RULE_FRAMELESS, 0),
 	.rule_from_code = rule_from_code,
 	.follows_call = follows_call,
 };

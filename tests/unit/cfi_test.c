@@ -17,6 +17,8 @@ enum {
 	RSP = 7,
 	R12 = 12,
 	RIP = 16,
+	ARM64_X19 = 19,
+	ARM64_SP = 31,
 };
 
 /* A binary as both readers see it. */
@@ -45,9 +47,9 @@ static void subject_open(struct subject *subject, const char *path, bool with_li
 	assert_ok(path ? binary_open(open_regular_file(path), &binary) : binary_open_vdso(&binary));
 	if (!binary)
 		skip_because("there is no such binary here", path ?: "vDSO");
-	if (binary->machine != EM_X86_64) {
+	if (binary->machine != EM_X86_64 && binary->machine != EM_AARCH64) {
 		binary_free(binary);
-		skip_because("this test knows only x86-64", path ?: "vDSO");
+		skip_because("this test knows only x86-64 and arm64", path ?: "vDSO");
 	}
 	if (!with_linkers_index)
 		binary->fde_index_segment = (struct segment){ 0 };
@@ -116,9 +118,12 @@ static bool is_same_from_cfa(const struct cfi_rule *rule, const Dwarf_Op *ops, s
  * To us, a register that the CFI does not mention keeps its value. To libdw, the stack pointer is
  * then the CFA, and most others are undefined (in some releases even rbx).
  */
-static bool is_same_register(const struct cfi_rule *rule, Dwarf_Frame *frame, int number)
+static bool is_same_register(const struct cfi_rule *rule, Dwarf_Frame *frame, int number,
+			     bool is_arm64)
 {
 	static const struct cfi_rule the_cfa = { CFI_IS_OFFSET };
+	bool is_preserved = is_arm64 ? number >= ARM64_X19 && number != ARM64_SP
+				     : number == RBP || number >= R12;
 	Dwarf_Op memory[3], *ops;
 	size_t count;
 
@@ -127,10 +132,10 @@ static bool is_same_register(const struct cfi_rule *rule, Dwarf_Frame *frame, in
 		return rule->kind == CFI_SAME_VALUE;
 	if (!count)
 		return rule->kind == CFI_UNDEFINED ||
-		       (rule->kind == CFI_SAME_VALUE && number != RBP && number < R12);
+		       (rule->kind == CFI_SAME_VALUE && !is_preserved);
 	if (ops->atom == DW_OP_regx)
 		return rule->kind == CFI_IS_REGISTER && rule->number == ops->number;
-	if (number == RSP && rule->kind == CFI_SAME_VALUE)
+	if (number == (is_arm64 ? ARM64_SP : RSP) && rule->kind == CFI_SAME_VALUE)
 		rule = &the_cfa;
 	return ops->atom == DW_OP_call_frame_cfa && is_same_from_cfa(rule, ops + 1, count - 1);
 }
@@ -152,7 +157,7 @@ static bool compare_at(const struct subject *subject, uint64_t address)
 	struct cfi_row row = { 0 };
 	struct fde fde = { 0 };
 	bool has_row = cfi_find(subject->binary, address, &fde) && cfi_row_at(&fde, address, &row);
-	bool is_signal_frame;
+	bool is_signal_frame, is_arm64 = subject->binary->machine == EM_AARCH64;
 
 	if (has_row != (frame != NULL))
 		fail_msg("at %#" PRIx64 " only %s a row", address, frame ? "libdw has" : "we have");
@@ -163,8 +168,8 @@ static bool compare_at(const struct subject *subject, uint64_t address)
 	assert_int_equal(fde.cie.is_signal_frame, is_signal_frame);
 	if (!is_same_cfa(&row.cfa, frame))
 		fail_msg("at %#" PRIx64 " the CFA differs", address);
-	for (int number = 0; number <= RIP; number++)
-		if (!is_same_register(&row.registers[number], frame, number))
+	for (int number = 0; number <= (is_arm64 ? ARM64_SP : RIP); number++)
+		if (!is_same_register(&row.registers[number], frame, number, is_arm64))
 			fail_msg("at %#" PRIx64 " register %d differs", address, number);
 	return true;
 }
@@ -237,6 +242,13 @@ static void a_library(void **name)
 	compare_binary(library(*name));
 }
 
+/* Those that come with the cross compiler. */
+TEST(arm64_libraries)
+{
+	compare_binary("/usr/aarch64-linux-gnu/lib/libc.so.6");
+	compare_binary("/usr/aarch64-linux-gnu/lib/ld-linux-aarch64.so.1");
+}
+
 #ifdef __x86_64__
 /* The instructions that compilers seldom write, and a function that only .debug_frame has. */
 __asm__(".pushsection .text\n"
@@ -250,7 +262,7 @@ __asm__(".pushsection .text\n"
 	"nop; .cfi_remember_state; .cfi_undefined %rip; .cfi_same_value %r12\n"
 	".skip 100; .cfi_restore_state\n"
 	".skip 300; .cfi_restore_state\n"
-	"nop; .cfi_offset 44, -64\n" /* beyond our columns, and r12 modulo their number */
+	"nop; .cfi_offset 45, -64\n" /* beyond our columns, and r12 modulo their number */
 	"nop; .cfi_restore %r12; .cfi_offset %rip, -32\n"
 	"nop; .cfi_escape 0x06, 16\n"		     /* restore_extended */
 	"nop; .cfi_escape 0x05, 12, 3\n"	     /* offset_extended */
@@ -538,6 +550,7 @@ int main(void)
 		LIBRARY("libzstd.so.1"),
 		LIBRARY("libstdc++.so.6"),
 		LIBRARY("libcrypto.so.3"),
+		cmocka_unit_test(arm64_libraries),
 		cmocka_unit_test(rare_instructions_and_debug_frame),
 		cmocka_unit_test(a_cfa_register_may_follow_an_expression),
 		cmocka_unit_test(corrupt_frame_sections_stay_in_bounds),
