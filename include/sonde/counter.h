@@ -49,7 +49,7 @@ SONDE_API void sonde_counter_enable(struct sonde_counter *counter);
 SONDE_API void sonde_counter_disable(struct sonde_counter *counter);
 
 /*
- * Takes the counts since the last reset or lap, each group's at one instant, for sonde_counter_get.
+ * Takes the counts since the last reset or lap, each group's together, for sonde_counter_get.
  * A thread that counts itself, without its children, needs no system call where the kernel allows.
  */
 SONDE_API struct sonde_error *sonde_counter_read(struct sonde_counter *counter);
