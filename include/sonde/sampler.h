@@ -67,7 +67,7 @@ struct sonde_sampler_options {
 	uint32_t wakeup_bytes;	 /* each time that this many more bytes of any records are passed */
 	uint64_t wakeup_aux_bytes; /* likewise for the AUX area; default: half of it */
 	uint64_t max_latency_ns;   /* before any record has waited longer; default: no deadline */
-	uint64_t stop_after;	   /* samples in all, after which it wakes and disables itself */
+	uint64_t stop_after;	   /* overflows in all, after which it wakes and disables itself */
 
 	/* How to wake. */
 	enum sonde_delivery delivery;
@@ -84,7 +84,7 @@ SONDE_API struct sonde_error *sonde_sampler_new(const struct sonde_events *event
 						const struct sonde_sampler_options *options,
 						struct sonde_sampler **sampler);
 
-/* Any number of times, before it is first enabled. If this fails, close the sampler. */
+/* Any number of times, before it is first enabled. NULL is this thread. On failure, close it. */
 SONDE_API struct sonde_error *sonde_sampler_attach(struct sonde_sampler *sampler,
 						   const struct sonde_target *target);
 

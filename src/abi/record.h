@@ -37,6 +37,11 @@ static inline bool record_in_kernel(const struct perf_event_header *record)
 	return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
+static inline bool is_switch(const struct perf_event_header *record)
+{
+	return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
 /* The error for a record whose cursor overran. */
 MAKES_ERROR struct sonde_error *record_too_short(const struct perf_event_header *record);
 

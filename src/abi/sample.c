@@ -49,13 +49,6 @@ uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_h
 	return 0;
 }
 
-int32_t record_tid(const struct perf_event_attr *attr, const struct perf_event_header *record)
-{
-	if (!(attr->sample_type & PERF_SAMPLE_TID))
-		return 0;
-	return (int32_t)(word_after(attr, record, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP) >> 32);
-}
-
 uint64_t record_time(const struct perf_event_attr *attr, const struct perf_event_header *record)
 {
 	if (!(attr->sample_type & PERF_SAMPLE_TIME))
@@ -207,9 +200,8 @@ static void take_sample(struct cursor *cursor, const struct perf_event_attr *att
 		sample->aux = take_padded(cursor, take_u64(cursor), 0);
 }
 
-struct sonde_error *sonde_sample_decode(const struct perf_event_attr *attr,
-					const struct perf_event_header *record,
-					struct sonde_sample *sample)
+bool sample_decode(const struct perf_event_attr *attr, const struct perf_event_header *record,
+		   struct sonde_sample *sample)
 {
 	struct cursor cursor = record_body(record);
 
@@ -222,7 +214,14 @@ struct sonde_error *sonde_sample_decode(const struct perf_event_attr *attr,
 		sample->id =
 			take_if(&cursor, attr->sample_type & PERF_SAMPLE_IDENTIFIER, sample->id);
 	}
-	return cursor.overrun ? record_too_short(record) : NULL;
+	return !cursor.overrun;
+}
+
+struct sonde_error *sonde_sample_decode(const struct perf_event_attr *attr,
+					const struct perf_event_header *record,
+					struct sonde_sample *sample)
+{
+	return sample_decode(attr, record, sample) ? NULL : record_too_short(record);
 }
 
 size_t sample_stack_limit(const struct perf_event_attr *attr,

@@ -11,9 +11,18 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
+static inline bool is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* The public decoder, but async-signal-safe. False if the record is too short. */
+bool sample_decode(const struct perf_event_attr *attr, const struct perf_event_header *record,
+		   struct sonde_sample *sample);
+
 /* These find one field without decoding the rest. They give 0 where it is absent. */
 uint64_t record_id(const struct perf_event_attr *attr, const struct perf_event_header *record);
-int32_t record_tid(const struct perf_event_attr *attr, const struct perf_event_header *record);
 uint64_t record_time(const struct perf_event_attr *attr, const struct perf_event_header *record);
 
 /* The caller sees to it that the record fits in RECORD_MAX_SIZE. */

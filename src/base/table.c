@@ -26,13 +26,21 @@ static bool grow(struct table *table)
 	return true;
 }
 
+bool table_reserve(struct table *table, size_t count)
+{
+	while (count * 2 > table->capacity)
+		if (!grow(table))
+			return false;
+	return true;
+}
+
 struct table_slot *table_insert(struct table *table, uint64_t key)
 {
 	struct table_slot *slot = table_find(table, key);
 
 	if (slot)
 		return slot;
-	if (table->count * 2 >= table->capacity && !grow(table))
+	if (!table_reserve(table, table->count + 1))
 		return NULL;
 	slot = free_slot_for(table, key);
 	*slot = (struct table_slot){ .key = key };

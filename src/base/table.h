@@ -42,6 +42,9 @@ static inline void *table_pointer(const struct table *table, uint64_t key)
 
 /* The key's slot, added with the value 0 if it is new. NULL if memory ran out. */
 MUST_CHECK struct table_slot *table_insert(struct table *table, uint64_t key);
+
+/* After this, inserting allocates nothing while the table has fewer than `count` keys. */
+MUST_CHECK bool table_reserve(struct table *table, size_t count);
 void table_remove(struct table *table, uint64_t key);
 void table_free(struct table *table);
 

@@ -12,10 +12,10 @@ enum {
 int run_record(int argc, char **argv);
 int run_report(int argc, char **argv);
 int run_script(int argc, char **argv);
-__attribute__((weak)) int run_stat(int argc, char **argv);
+int run_stat(int argc, char **argv);
 __attribute__((weak)) int run_list(int argc, char **argv);
-__attribute__((weak)) int run_doctor(int argc, char **argv);
-__attribute__((weak)) int run_workload(int argc, char **argv);
+int run_doctor(int argc, char **argv);
+int run_workload(int argc, char **argv);
 
 /* Prints "sonde: " and a message, in which names cannot act on the terminal. */
 PRINTF_LIKE(1) void say(const char *format, ...);

@@ -1,9 +1,9 @@
 #include <signal.h>
 #include <stdio.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "cli/cli.h"
+#include "cli/ending.h"
 #include "cli/record_options.h"
 #include "output/text.h"
 #include "output/trust.h"
@@ -20,7 +20,8 @@ static void print_outcome(const struct recorder *recorder)
 	uint64_t size = writer_size(recorder->store.writer);
 
 	put_count(&text, size);
-	say("wrote %s bytes to %s", buffer_text(&text), recorder->options->output);
+	say("wrote %s bytes to %s; woken %llu times", buffer_text(&text), recorder->options->output,
+	    (unsigned long long)recorder->wakeups);
 	text.size = 0;
 	put_trust(&text, recorder->pipeline, NULL, screen_of(STDERR_FILENO).columns);
 	fputs(buffer_text(&text), stderr);
@@ -48,23 +49,6 @@ static int record(const struct record_settings *settings)
 	    WTERMSIG(command->status) == SIGTERM)
 		return 0;
 	return command->status;
-}
-
-/* A shell acts on how its child died, as when Ctrl-C ends a loop, so we die as the command did. */
-static int end_like(int wait_status)
-{
-	int number = WTERMSIG(wait_status);
-	sigset_t set;
-
-	if (!WIFSIGNALED(wait_status))
-		return WEXITSTATUS(wait_status);
-	prctl(PR_SET_DUMPABLE, 0); /* our core would replace the command's */
-	signal(number, SIG_DFL);
-	sigemptyset(&set);
-	sigaddset(&set, number);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
-	raise(number);
-	return 128 + number;
 }
 
 int run_record(int argc, char **argv)

@@ -2,15 +2,25 @@
 
 #include <getopt.h>
 #include <strings.h>
+#include <sys/utsname.h>
 
+#include "abi/registers.h"
 #include "cli/cli.h"
 #include "cli/options.h"
+#include "record/event_resolver.h"
 
 enum {
 	OPTION_CALL_GRAPH = FIRST_LONG_ONLY,
 	OPTION_DURATION,
 	OPTION_NO_COMPRESS,
 	OPTION_SAMPLE_CPU,
+	OPTION_USER_REGS,
+	OPTION_SWITCH_EVENTS,
+	OPTION_CONTROL,
+	OPTION_WAKEUP_EVENTS,
+	OPTION_WATERMARK,
+	OPTION_MAX_LATENCY,
+	OPTION_OVERWRITE,
 };
 
 enum {
@@ -26,19 +36,31 @@ static const struct option_spec specs[] = {
 	{ OPTION_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (default), fp or none" },
 	{ 'd', "data", NULL, "record data addresses" },
 	{ OPTION_SAMPLE_CPU, "sample-cpu", NULL, "record each sample's CPU" },
+	{ OPTION_USER_REGS, "user-regs", "[=LIST]",
+	  "record user registers: all, or such as ip,sp" },
+	{ OPTION_SWITCH_EVENTS, "switch-events", NULL, "record context switches" },
 	{ 'k', "clockid", "CLOCK", "take times from this clock, such as monotonic" },
 	{ 'p', "pid", "LIST", "record these running processes" },
 	{ 't', "tid", "LIST", "record these running threads; implies --no-inherit" },
 	{ 'a', "all-cpus", NULL, "record everything, on every CPU" },
 	{ 'C', "cpu", "LIST", "record everything on these CPUs, such as 0-3,8" },
 	{ 'i', "no-inherit", NULL, "do not follow new threads and processes" },
-	{ 'D', "delay", "MS", "wait before sampling; or sample in ranges: 10-20,30-40" },
+	{ 'D', "delay", "MS", "wait before sampling (-1: for --control); or ranges: 10-20,30-40" },
+	{ OPTION_CONTROL, "control", "CHANNEL",
+	  "take enable, disable, snapshot and stop from fd:N[,ACK] or fifo:PATH[,ACK]" },
 	{ OPTION_DURATION, "duration", "TIME",
 	  "stop after 10 (seconds), 500ms or 2m, and end COMMAND" },
 	{ 'o', "output", "FILE", "where to write; - is standard output (default: perf.data)" },
 	{ 'z', "compression-level", "[=N]", "zstd's level, from 1 to 22 (default: 1)" },
 	{ OPTION_NO_COMPRESS, "no-compress", NULL, "write the records as they are" },
 	{ 'm', "mmap-pages", "SIZE", "each CPU's ring, in pages or as 512K or 4M" },
+	{ OPTION_WAKEUP_EVENTS, "wakeup-events", "N", "empty a ring at every Nth sample" },
+	{ OPTION_WATERMARK, "watermark", "BYTES",
+	  "empty a ring each time that it gets so many bytes" },
+	{ OPTION_MAX_LATENCY, "max-latency", "TIME",
+	  "leave no record in a ring longer: 10 (ms), 500us or 2s" },
+	{ OPTION_OVERWRITE, "overwrite", NULL,
+	  "keep only the last samples before the end, or before a SIGUSR2" },
 	{ 'q', "quiet", NULL, "print nothing but errors" },
 	{ 0 },
 };
@@ -57,10 +79,6 @@ static struct sonde_error *add_delay(char *range, void *result)
 {
 	struct record_options *options = result;
 
-	if (*range == '-')
-		return error_new(
-			ENOTSUP,
-			"starting with sampling off needs --control, which is not supported");
 	if (options->toggles.count % 2)
 		return error_new(EINVAL, "only the last range may lack its end");
 	TRY(add_toggle(strsep(&range, "-"), options));
@@ -88,17 +106,39 @@ static struct sonde_error *parse_duration(const char *text, uint64_t *duration)
 	return parse_quantity(text, units, "a time such as 10, 2.5s, 500ms, 2m or 1h", duration);
 }
 
+static struct sonde_error *parse_latency(const char *text, uint64_t *latency)
+{
+	static const struct unit units[] = {
+		{ "", 1e6 }, { "ms", 1e6 }, { "us", 1e3 }, { "s", 1e9 }, { 0 }
+	};
+
+	return parse_quantity(text, units, "a time such as 10 (milliseconds), 500us or 2s",
+			      latency);
+}
+
+/* A bare number counts units of `plain` bytes. */
+static struct sonde_error *parse_size(const char *text, double plain, const char *example,
+				      uint64_t *bytes)
+{
+	const struct unit units[] = { { "", plain },	 { "b", 1 },
+				      { "k", 0x1p10 },	 { "kb", 0x1p10 },
+				      { "kib", 0x1p10 }, { "m", 0x1p20 },
+				      { "mb", 0x1p20 },	 { "mib", 0x1p20 },
+				      { "g", 0x1p30 },	 { 0 } };
+
+	TRY(parse_quantity(text, units, example, bytes));
+	return *bytes > MiB(1024) ? error_new(EINVAL, "the kernel's rings can have at most 1G")
+				  : NULL;
+}
+
 static struct sonde_error *parse_ring_size(const char *text, size_t *size)
 {
-	const struct unit units[] = { { "", getpagesize() }, { "b", 1 },      { "k", 0x1p10 },
-				      { "m", 0x1p20 },	     { "g", 0x1p30 }, { 0 } };
 	uint64_t bytes;
 
 	if (strchr(text, ','))
 		return error_new(ENOTSUP, "a size for the AUX area is not supported");
-	TRY(parse_quantity(text, units, "a number of pages, or a size such as 512K or 4M", &bytes));
-	if (bytes > MiB(1024))
-		return error_new(EINVAL, "the kernel's rings can have at most 1G");
+	TRY(parse_size(text, getpagesize(), "a number of pages, or a size such as 512K or 4M",
+		       &bytes));
 	for (*size = (size_t)getpagesize(); *size < bytes;)
 		*size *= 2;
 	return NULL;
@@ -160,6 +200,22 @@ static struct sonde_error *parse_compression(const char *text, int *level)
 	return NULL;
 }
 
+static struct sonde_error *parse_delay(const char *text, struct record_options *options)
+{
+	options->toggles.count = 0;
+	options->starts_disabled = equal(text, "-1");
+	return equal(text, "0") || options->starts_disabled ? NULL
+							    : parse_list(text, add_delay, options);
+}
+
+static struct sonde_error *parse_registers(const char *text, uint64_t *mask)
+{
+	struct utsname system = { 0 };
+
+	uname(&system);
+	return registers_parse(system.machine, text, mask);
+}
+
 static void apply_switch(struct record_settings *settings, int id)
 {
 	struct record_options *options = &settings->options;
@@ -169,6 +225,8 @@ static void apply_switch(struct record_settings *settings, int id)
 	options->data_addresses |= id == 'd';
 	options->no_inherit |= id == 'i';
 	options->sample_cpu |= id == OPTION_SAMPLE_CPU;
+	options->switch_events |= id == OPTION_SWITCH_EVENTS;
+	options->overwrite |= id == OPTION_OVERWRITE;
 	if (id == OPTION_NO_COMPRESS)
 		options->compression_level = 0;
 	/* As in perf, it does not undo a --call-graph fp before it. */
@@ -180,6 +238,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 {
 	struct record_settings *settings = context;
 	struct record_options *options = &settings->options;
+	uint64_t number;
 
 	switch (id) {
 	case 'e':
@@ -201,8 +260,22 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		options->cpu_list = value;
 		return NULL;
 	case 'D':
-		options->toggles.count = 0;
-		return equal(value, "0") ? NULL : parse_list(value, add_delay, options);
+		return parse_delay(value, options);
+	case OPTION_CONTROL:
+		options->control = value;
+		return NULL;
+	case OPTION_USER_REGS:
+		return parse_registers(value, &options->user_registers);
+	case OPTION_WAKEUP_EVENTS:
+		TRY(parse_number(value, 1, INT32_MAX, &number));
+		options->wakeup_samples = (uint32_t)number;
+		return NULL;
+	case OPTION_WATERMARK:
+		TRY(parse_size(value, 1, "a size such as 4096, 64K or 1M", &number));
+		options->wakeup_bytes = (uint32_t)number;
+		return NULL;
+	case OPTION_MAX_LATENCY:
+		return parse_latency(value, &options->max_latency);
 	case OPTION_DURATION:
 		return parse_duration(value, &options->duration);
 	case 'o':
@@ -222,6 +295,16 @@ static struct sonde_error *check_agreement(const struct record_options *options)
 {
 	if (options->frequency && options->period)
 		return error_new(EINVAL, "-F and -c both set the rate; give one of them");
+	if (options->starts_disabled && !options->control)
+		return error_new(
+			EINVAL,
+			"-D -1 leaves sampling off until --control enables it; give that too");
+	if (options->overwrite && (options->wakeup_samples || options->wakeup_bytes))
+		return error_new(EINVAL, "with --overwrite, samples wake nobody: drop "
+					 "--wakeup-events and --watermark");
+	if (options->ring_size && options->wakeup_bytes > options->ring_size / 2)
+		return error_new(EINVAL,
+				 "--watermark must be at most half of the ring that -m gives");
 	if (options->all_cpus && targets_tasks(options))
 		return error_new(EINVAL, "-a records every task; give either it, or -p and -t");
 	if (options->duration && options->toggles.count &&
@@ -250,7 +333,7 @@ bool record_settings_read(int argc, char **argv, struct record_settings *setting
 		.compression_level = DEFAULT_COMPRESSION,
 		.command_line = argv,
 	} };
-	*status = say_error(sonde_events_new(&options->events), EXIT_FAILURE);
+	*status = say_error(events_new_with_resolvers(&options->events), EXIT_FAILURE);
 	if (*status || !options_read(&command, argc, argv, settings, status))
 		return false;
 	/* A known clock lets records be compared with files, but keeps a PMU from batching samples.

@@ -7,6 +7,7 @@ enum {
 	OPTION_MAX_STACK = FIRST_LONG_ONLY,
 	OPTION_NO_INLINE,
 	OPTION_NS,
+	OPTION_SWITCHES,
 	OPTION_JSON,
 };
 
@@ -22,6 +23,7 @@ static const struct option_spec options[] = {
 	{ OPTION_MAX_STACK, "max-stack", "N", "print at most N frames of a stack (default: all)" },
 	{ OPTION_NO_INLINE, "no-inline", NULL, "show no inlined functions, as is the default" },
 	{ OPTION_NS, "ns", NULL, "print times in nanoseconds" },
+	{ OPTION_SWITCHES, "show-switch-events", NULL, "print context switches too" },
 	{ OPTION_JSON, "json", NULL, "print one line of JSON for each sample" },
 	{ 0 },
 };
@@ -45,6 +47,9 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	case OPTION_NS:
 		script->nanoseconds = true;
 		break;
+	case OPTION_SWITCHES:
+		script->shows_switches = true;
+		break;
 	case OPTION_JSON:
 		script->as_json = true;
 		break;
@@ -57,10 +62,9 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 static struct sonde_error *print_samples(const struct settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
-	CLEANUP(script_free) struct script script = { settings->script };
+	CLEANUP(script_free) struct script script = { settings->script, &replay };
 
 	TRY(input_open(&settings->input, &replay));
-	script.catalog = reader_catalog(replay.reader);
 
 	struct sonde_error *error = replay_run(&replay, script_add, &script);
 
@@ -81,7 +85,8 @@ int run_script(int argc, char **argv)
 	static const struct command_spec command = {
 		"Usage: sonde script [OPTION]...\n"
 		"Prints each sample of a recording, in perf's text format.\n"
-		"Fields: comm, pid, tid, cpu, time, period, event, addr, ip, sym, symoff, dso.\n",
+		"Fields: comm, pid, tid, cpu, time, period, event, addr, ip, sym, symoff, dso, "
+		"uregs.\n",
 		options,
 		apply,
 	};

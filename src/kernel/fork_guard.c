@@ -7,23 +7,23 @@ enum {
 	MAX_GUARDED = 512, /* leaves descriptors for everything else */
 };
 
-void fork_guard_arm(struct fork_guard *guard, const struct sonde_events *events)
+struct sonde_error *fork_guard_arm(struct fork_guard *guard, const struct sonde_events *events)
 {
 	guard->contexts[guard->count++].attr = dummy_attr();
 	vec_each(event, &events->list) {
-		uint32_t type = event->attr.type;
-
-		if (type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT ||
-		    type == PERF_TYPE_BREAKPOINT)
+		if (event->attr.type == PERF_TYPE_SOFTWARE || event_is_probe(event))
 			continue;
 
 		struct perf_event_attr *attr = &guard->contexts[guard->count++].attr;
 
 		*attr = dummy_attr();
-		attr->type = type;
+		attr->type = event->attr.type;
 		attr->config = event->attr.config;
 		break;
 	}
+	for (size_t i = 0; i < guard->count; i++)
+		TRY_ALLOC(table_reserve(&guard->contexts[i].fd_by_tid, MAX_GUARDED));
+	return NULL;
 }
 
 void fork_guard_free(struct fork_guard *guard)
@@ -53,7 +53,7 @@ void fork_guard_protect(struct fork_guard *guard, pid_t tid)
 	}
 }
 
-static void forget(struct fork_guard *guard, pid_t tid)
+void fork_guard_forget(struct fork_guard *guard, pid_t tid)
 {
 	for (size_t i = 0; i < guard->count; i++) {
 		struct table *fds = &guard->contexts[i].fd_by_tid;
@@ -64,19 +64,4 @@ static void forget(struct fork_guard *guard, pid_t tid)
 			table_remove(fds, (uint32_t)tid);
 		}
 	}
-}
-
-struct sonde_error *fork_guard_observe(struct fork_guard *guard,
-				       const struct perf_event_header *record)
-{
-	struct task_record task;
-
-	if (!guard->count || (record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT))
-		return NULL;
-	TRY(task_decode(record, &task));
-	if (record->type == PERF_RECORD_FORK)
-		fork_guard_protect(guard, task.parent_tid);
-	else
-		forget(guard, task.tid);
-	return NULL;
 }

@@ -11,7 +11,6 @@
  */
 #pragma once
 
-#include "abi/record.h"
 #include "base/table.h"
 #include "kernel/events.h"
 
@@ -25,11 +24,10 @@ struct fork_guard {
 	size_t count;
 };
 
-void fork_guard_arm(struct fork_guard *guard, const struct sonde_events *events);
+MUST_CHECK struct sonde_error *fork_guard_arm(struct fork_guard *guard,
+					      const struct sonde_events *events);
 void fork_guard_free(struct fork_guard *guard);
 
+/* For when a task is seen to fork, and to exit. Both are async-signal-safe. */
 void fork_guard_protect(struct fork_guard *guard, pid_t tid);
-
-/* Protects a task when it is seen to fork, and forgets it when it exits. */
-MUST_CHECK struct sonde_error *fork_guard_observe(struct fork_guard *guard,
-						  const struct perf_event_header *record);
+void fork_guard_forget(struct fork_guard *guard, pid_t tid);

@@ -1,4 +1,5 @@
-/* The reading side of a kernel ring buffer. */
+/* The reading side of a kernel ring buffer. Positions count bytes from the start, and never wrap.
+ */
 #pragma once
 
 #include "abi/record.h"
@@ -7,6 +8,8 @@ struct ring {
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;
 	size_t size; /* a power of two */
+	const uint8_t *aux;
+	size_t aux_size;
 };
 
 /* A pass over the records that were there when it began. */
@@ -20,15 +23,27 @@ struct ring_scratch {
 	uint64_t words[RECORD_MAX_SIZE / sizeof(uint64_t)];
 };
 
-/* False, with errno set, on failure. */
+/* False, with errno set, on failure. The kernel overwrites a backward ring, which is read-only. */
 MUST_CHECK bool ring_map(struct ring *ring, int fd, size_t size);
+MUST_CHECK bool ring_map_backward(struct ring *ring, int fd, size_t size);
+MUST_CHECK bool ring_map_aux(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
+
+/* Acquire: the kernel wrote the bytes before it moved the head. */
+static inline uint64_t ring_head(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+/* Sizes are multiples of 8, so a word, such as a header, never wraps. */
+static inline const void *ring_at(const struct ring *ring, uint64_t position)
+{
+	return ring->data + (position & (ring->size - 1));
+}
 
 static inline struct ring_pass ring_begin(const struct ring *ring)
 {
-	/* Acquire: the kernel wrote the records before it moved the head. */
-	return (struct ring_pass){ ring, ring->control->data_tail,
-				   __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) };
+	return (struct ring_pass){ ring, ring->control->data_tail, ring_head(ring) };
 }
 
 /* NULL at the end of the pass. */
@@ -40,3 +55,31 @@ static inline void ring_release(const struct ring_pass *pass)
 	/* Release: our reads must be over before the kernel may overwrite. */
 	__atomic_store_n(&pass->ring->control->data_tail, pass->next, __ATOMIC_RELEASE);
 }
+
+static inline uint64_t ring_aux_head(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
+}
+
+static inline uint64_t ring_aux_tail(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->aux_tail, __ATOMIC_RELAXED);
+}
+
+static inline void ring_release_aux(const struct ring *ring, uint64_t position)
+{
+	__atomic_store_n(&ring->control->aux_tail, position, __ATOMIC_RELEASE);
+}
+
+void ring_aux_parts(const struct ring *ring, uint64_t position, uint64_t size,
+		    struct sonde_bytes parts[2]);
+
+/* A ring in ordinary memory, to copy a backward one into. */
+MUST_CHECK bool ring_make_copy(struct ring *copy, size_t size);
+void ring_free_copy(struct ring *copy);
+
+/*
+ * Copies, oldest first, the records that a paused ring has got since its head was at `last_head`,
+ * and moves that. Does nothing while the copy has unread records.
+ */
+void ring_copy_backward(const struct ring *backward, uint64_t *last_head, struct ring *copy);

@@ -1,63 +1,121 @@
-/*
- * Opens events on threads or CPUs, and gathers their records in one ring for each CPU.
- * Beside the caller's events it opens a tracker, which reports forks, execs and mappings.
- */
+/* The inside of a sampler, which the files of its parts share. */
 #pragma once
 
+#include <pthread.h>
+
+#include <sonde/sampler.h>
+
 #include "abi/catalog.h"
-#include "abi/sample.h"
+#include "abi/word_map.h"
+#include "kernel/event_set.h"
+#include "kernel/fork_guard.h"
 #include "kernel/probe.h"
+#include "kernel/ring.h"
+#include "kernel/twins.h"
 
-struct sampler;
-
-struct sampler_options {
-	struct abilities abilities;
-	struct cpus cpus;	  /* tracked: a task may map on one CPU what it runs on another */
-	struct cpus sampled_cpus; /* among those */
-	size_t ring_size;	  /* bytes: a power of two, and a page or more */
-	uint32_t
-		watermark; /* the descriptor becomes readable each time that this much is written */
-	bool inherit;	   /* follow the threads and processes that the targets start */
-	bool track_on_exec;  /* start tracking when the target execs, not at once */
-	bool sample_on_exec; /* likewise sampling, which otherwise waits for sampler_enable */
-	bool track_data_mappings;
+enum {
+	DEFAULT_FREQUENCY = 999, /* out of step with anything that runs each millisecond */
+	TRACKING_FLAGS = SONDE_TRACK_TASKS | SONDE_TRACK_CODE | SONDE_TRACK_DATA,
 };
 
-/*
- * Maps the rings. The events must agree on the fields of their trailers and on their clock, and
- * must outlast the sampler, which lowers `most_precise` ones and splits weak groups as needed.
- */
-MUST_CHECK struct sonde_error *sampler_new(struct sonde_events *events,
-					   const struct sampler_options *options,
-					   struct sampler **sampler);
-void sampler_free(struct sampler *sampler);
+struct sampler_ring {
+	struct ring ring; /* what is drained */
+	struct ring
+		backward; /* if samples overwrite: the kernel's ring, of which `ring` is a copy */
+	uint64_t copied_until;
+	int cpu, fd;
+	bool owns_fd;
+	/*
+	 * Atomic, and one word so that its halves agree: the low half of the tail, above the number
+	 * of samples drained since the last multiple of wakeup_samples.
+	 */
+	uint64_t progress;
+	uint64_t signalled_until, aux_signalled_until; /* the helper thread's own */
+};
 
-MUST_CHECK struct sonde_error *sampler_attach_cpus(struct sampler *sampler);
-MUST_CHECK struct sonde_error *sampler_attach_thread(struct sampler *sampler, pid_t tid);
-MUST_CHECK struct sonde_error *sampler_attach_process(struct sampler *sampler, pid_t pid);
+/* One ring's part in a drain. */
+struct drain_lane {
+	struct sampler_ring *ring;
+	struct ring_pass pass;
+	uint64_t samples;  /* since its space was last given back */
+	uint64_t required; /* where an ordered drain must get to */
+	uint64_t time;	   /* of its next record, in an ordered drain */
+};
 
-/* Lists the events as they were opened. The tracker's ids count as the first event's. */
-MUST_CHECK struct sonde_error *sampler_describe(const struct sampler *sampler,
+/* Stands between the kernel and a caller who wants signals that the kernel cannot send. */
+struct signal_helper {
+	bool is_running;
+	pthread_t thread;
+	pthread_mutex_t lock; /* keeps it out while targets are attached */
+	int stop_fd, pipe[2];
+};
+
+struct sonde_sampler {
+	struct sonde_sampler_options options; /* with the defaults filled in */
+	struct abilities abilities;
+	struct cpus online_cpus, sampled_cpus;
+	const bool *is_ours; /* in a page that a fork wipes */
+
+	struct event_set set;
+	struct word_map *word_maps; /* by event */
+	struct table event_by_id;
+	struct perf_event_attr tracker_attr;
+	VEC(struct descriptor) trackers;
+	VEC(struct sampler_ring) rings;
+	struct fork_guard fork_guard;
+	struct twins twins;
+
+	/* Waking. */
+	int epoll_fd, timer_fd;
+	bool targets_can_end;
+	size_t hung_up;	   /* how many of the set's first descriptors have lost their tasks */
+	uint64_t empty_at; /* atomic: no waiting record is older than this */
+	struct signal_helper helper;
+
+	/* Atomic, for any thread or signal handler. */
+	unsigned drain_state;
+	bool is_enabled, has_budget;
+	uint64_t remaining; /* of stop_after */
+	bool kernel_counts_down;
+	uint64_t delivered, reported_lost;
+
+	/* For whoever is draining. */
+	VEC(struct drain_lane) lanes;
+	struct ring_scratch scratch;
+};
+
+#define load_relaxed(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
+#define store_relaxed(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
+
+/* Lists the events as they were opened. The trackers' ids count as the first event's. */
+MUST_CHECK struct sonde_error *sampler_describe(const struct sonde_sampler *sampler,
 						struct catalog *catalog);
 
-void sampler_enable(struct sampler *sampler, bool enabled);
+MUST_CHECK struct sonde_error *sampler_check_ours(const struct sonde_sampler *sampler);
+void sampler_choose_countdown(struct sonde_sampler *sampler);
 
-/* For poll(). A wakeup shows only once, so drain after each. */
-int sampler_fd(const struct sampler *sampler);
+/* sampler_plan.c: from options to attrs. */
+MUST_CHECK struct sonde_error *sampler_plan(struct sonde_sampler *sampler);
+void events_set_rates(struct sonde_events *events, uint64_t period, uint64_t frequency);
+struct perf_event_attr ring_owner_attr(const struct sonde_sampler *sampler, bool is_backward);
+bool refresh_is_safe(const struct perf_event_attr *attr, const char *kernel_release);
 
-/* The record lasts until the handler returns. */
-typedef struct sonde_error *record_handler(void *context, const struct perf_event_header *record);
+/* sampler_attach.c */
+MUST_CHECK struct sonde_error *sampler_make_cpu_rings(struct sonde_sampler *sampler);
 
-/* Makes one pass over all rings. */
-MUST_CHECK struct sonde_error *sampler_drain(struct sampler *sampler, record_handler *handle,
-					     void *context);
+/* drain.c: these keep drains out. */
+void drain_lock(struct sonde_sampler *sampler);
+void drain_unlock(struct sonde_sampler *sampler);
 
-/* Whether all attached threads have exited, with all that inherited from them. */
-bool sampler_targets_gone(struct sampler *sampler);
+/* wake.c */
+MUST_CHECK struct sonde_error *wake_init(struct sonde_sampler *sampler);
+MUST_CHECK struct sonde_error *wake_watch(struct sonde_sampler *sampler, int fd);
+void wake_follow_targets(struct sonde_sampler *sampler);
+void wake_acknowledge(struct sonde_sampler *sampler, int fd, uint32_t events);
+/* With `only_new`, leaves out what such a call has found before. */
+unsigned wake_reasons(struct sonde_sampler *sampler, bool only_new);
 
-struct sampler_totals {
-	uint64_t first_event_count;	      /* 0 if some threads may have been counted twice */
-	uint64_t lost_samples, lost_tracking; /* both 0 without abilities.lost_counts */
-};
-
-struct sampler_totals sampler_totals(const struct sampler *sampler);
+/* wake_signal.c */
+MUST_CHECK struct sonde_error *signals_start(struct sonde_sampler *sampler);
+MUST_CHECK struct sonde_error *signals_connect(const struct sonde_sampler *sampler, int fd);
+void signals_stop(struct sonde_sampler *sampler);

@@ -1,7 +1,6 @@
 #include "kernel/syscalls.h"
 
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 int sys_event_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
@@ -23,9 +22,9 @@ ssize_t sys_event_read(int fd, void *bytes, size_t size)
 	return read(fd, bytes, size);
 }
 
-void *sys_event_map(int fd, size_t size)
+void *sys_event_map_part(int fd, size_t offset, size_t size, int protection)
 {
-	void *map = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *map = mmap(NULL, size, protection, MAP_SHARED, fd, (off_t)offset);
 
 	return map == MAP_FAILED ? NULL : map;
 }

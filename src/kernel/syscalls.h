@@ -5,6 +5,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <sys/mman.h>
 
 #include "base/base.h"
 
@@ -12,6 +13,11 @@ int sys_event_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int g
 		   unsigned long flags);
 int sys_event_ioctl(int fd, unsigned long request, uintptr_t argument);
 ssize_t sys_event_read(int fd, void *bytes, size_t size);
-void *sys_event_map(int fd, size_t size); /* NULL on failure */
+void *sys_event_map_part(int fd, size_t offset, size_t size, int protection); /* NULL on failure */
 void sys_event_unmap(void *map, size_t size);
 void sys_event_close(int fd); /* ignores -1 */
+
+static inline void *sys_event_map(int fd, size_t size)
+{
+	return sys_event_map_part(fd, 0, size, PROT_READ | PROT_WRITE);
+}

@@ -1,21 +1,19 @@
 #include "kernel/twins.h"
 
-#include "abi/sample.h"
+enum {
+	MAX_PAIRS = 1 << 16, /* of a thread and a lane; further ones are not checked */
+};
 
-struct sonde_error *twins_add_id(struct twins *twins, uint64_t id, size_t lane)
+struct sonde_error *twins_expect(struct twins *twins, size_t lane_count)
 {
-	struct table_slot *slot = table_insert(&twins->lane_by_id, id);
-
-	TRY_ALLOC(slot);
-	slot->number = lane;
-	twins->lane_count = MAX(twins->lane_count, lane + 1);
+	TRY_ALLOC(table_reserve(&twins->first_id, MAX_PAIRS));
+	twins->lane_count = lane_count;
 	return NULL;
 }
 
 void twins_free(struct twins *twins)
 {
-	table_free(&twins->lane_by_id);
-	table_free(&twins->id_by_thread);
+	table_free(&twins->first_id);
 }
 
 static uint64_t key_of(int32_t tid, uint64_t lane)
@@ -23,34 +21,23 @@ static uint64_t key_of(int32_t tid, uint64_t lane)
 	return lane << 32 | (uint32_t)tid;
 }
 
-static struct sonde_error *forget_thread(struct twins *twins,
-					 const struct perf_event_header *record)
+bool twins_is_second(struct twins *twins, const struct sonde_sample *sample, size_t lane)
 {
-	struct task_record task;
+	if (!twins->lane_count)
+		return false;
 
-	TRY(task_decode(record, &task));
-	for (size_t lane = 0; lane < twins->lane_count; lane++)
-		table_remove(&twins->id_by_thread, key_of(task.tid, lane));
-	return NULL;
+	uint64_t key = key_of(sample->tid, lane);
+	struct table_slot *first = twins->first_id.count < MAX_PAIRS
+					   ? table_insert(&twins->first_id, key)
+					   : table_find(&twins->first_id, key);
+
+	if (first && !first->number)
+		first->number = sample->id;
+	return first && first->number != sample->id;
 }
 
-struct sonde_error *twins_check(struct twins *twins, const struct perf_event_attr *attr,
-				const struct perf_event_header *record, bool *is_twin)
+void twins_forget(struct twins *twins, int32_t tid)
 {
-	*is_twin = false;
-	if (twins->possible &&
-	    (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_FORK))
-		return forget_thread(twins, record);
-	if (!twins->possible || record->type != PERF_RECORD_SAMPLE)
-		return NULL;
-
-	uint64_t id = record_id(attr, record);
-	const struct table_slot *lane = table_find(&twins->lane_by_id, id);
-	struct table_slot *kept = table_insert(
-		&twins->id_by_thread, key_of(record_tid(attr, record), lane ? lane->number : 0));
-
-	TRY_ALLOC(kept);
-	kept->number = kept->number ?: id;
-	*is_twin = kept->number != id;
-	return NULL;
+	for (size_t lane = 0; lane < twins->lane_count; lane++)
+		table_remove(&twins->first_id, key_of(tid, lane));
 }

@@ -18,6 +18,7 @@ static const struct field_info {
 	{ "sym", FIELD_SYM },
 	{ "symoff", FIELD_SYMOFF },
 	{ "dso", FIELD_DSO },
+	{ "uregs", FIELD_UREGS, PERF_SAMPLE_REGS_USER, "--user-regs" },
 };
 
 static struct sonde_error *field_by_name(const char *name, unsigned *field)

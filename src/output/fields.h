@@ -16,6 +16,7 @@ enum field {
 	FIELD_SYM = 1 << 9,
 	FIELD_SYMOFF = 1 << 10,
 	FIELD_DSO = 1 << 11,
+	FIELD_UREGS = 1 << 12,
 };
 
 /* All zeroes is the default. */

@@ -1,5 +1,8 @@
 #include "output/script.h"
 
+#include <inttypes.h>
+
+#include "abi/registers.h"
 #include "output/json.h"
 #include "output/text.h"
 
@@ -17,7 +20,15 @@ struct entry {
 	const struct frame *frames;
 	size_t depth;
 	bool shows_stack;
+	int comm_width;
 };
+
+static const char *switch_direction(const struct perf_event_header *record)
+{
+	if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+		return "IN";
+	return record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "OUT preempt" : "OUT";
+}
 
 static uint64_t offset_in_function(const struct frame *frame)
 {
@@ -63,7 +74,7 @@ static void put_heading(const struct entry *entry)
 
 	if (entry->fields & FIELD_COMM) {
 		put_aligned(out, label_of_text(&script->labels, entry->item->comm),
-			    entry->shows_stack && entry->fields & FIELD_IP ? 0 : COMM_SIZE);
+			    entry->comm_width);
 		put_char(out, ' ');
 	}
 	put_ids(out, sample, entry->fields);
@@ -109,6 +120,39 @@ static void put_frame(const struct entry *entry, const struct frame *frame)
 	}
 }
 
+static const char *name_of_register(const struct entry *entry, uint64_t mask_left)
+{
+	return register_name(replay_arch(entry->script->replay),
+			     (unsigned)__builtin_ctzll(mask_left))
+		       ?: "unknown";
+}
+
+static void put_registers(const struct entry *entry)
+{
+	struct sonde_registers registers = entry->item->sample.user_registers;
+	struct buffer *out = &entry->script->out;
+
+	if (!registers.abi)
+		return;
+	put_format(out, " ABI:%" PRIu64 " ", registers.abi);
+	for (uint64_t left = entry->item->event->attr.sample_regs_user; left; left &= left - 1)
+		put_format(out, "%5s:0x%" PRIx64 " ", name_of_register(entry, left),
+			   *registers.values++);
+}
+
+static void put_switch(struct buffer *out, const struct perf_event_header *record)
+{
+	struct cursor other = record_body(record);
+	bool names_other = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+	int32_t pid = (int32_t)take_u32(&other), tid = (int32_t)take_u32(&other);
+
+	put_format(out, "PERF_RECORD_SWITCH%s %-11s", names_other ? "_CPU_WIDE" : "",
+		   switch_direction(record));
+	if (names_other)
+		put_format(out, "  %s pid/tid: %5d/%-5d",
+			   record->misc & PERF_RECORD_MISC_SWITCH_OUT ? "next" : "prev", pid, tid);
+}
+
 static void put_entry(const struct entry *entry)
 {
 	struct buffer *out = &entry->script->out;
@@ -125,6 +169,10 @@ static void put_entry(const struct entry *entry)
 		put_char(out, ' ');
 		put_frame(entry, entry->frames);
 	}
+	if (is_switch(entry->item->record))
+		put_switch(out, entry->item->record);
+	if (entry->fields & FIELD_UREGS)
+		put_registers(entry);
 	put_char(out, '\n');
 }
 
@@ -142,6 +190,17 @@ static void json_frame(struct json *json, const struct entry *entry, const struc
 		json_number(json, "symoff", offset_in_function(frame));
 	if (entry->fields & FIELD_DSO)
 		json_text(json, "dso", label_of_module(labels, frame->module).text);
+	json_close(json, '}');
+}
+
+static void json_registers(struct json *json, const struct entry *entry)
+{
+	struct sonde_registers registers = entry->item->sample.user_registers;
+
+	json_open(json, "uregs", '{');
+	for (uint64_t left = entry->item->event->attr.sample_regs_user; left && registers.abi;
+	     left &= left - 1)
+		json_address(json, name_of_register(entry, left), *registers.values++);
 	json_close(json, '}');
 }
 
@@ -168,6 +227,10 @@ static void json_entry(const struct entry *entry)
 		json_text(&json, "event", label_of_event(labels, entry->item->event).text);
 	if (entry->fields & FIELD_ADDR)
 		json_address(&json, "addr", sample->address);
+	if (entry->fields & FIELD_UREGS)
+		json_registers(&json, entry);
+	if (is_switch(entry->item->record))
+		json_text(&json, "switch", switch_direction(entry->item->record));
 	if (entry->fields & FIELD_IP) {
 		json_open(&json, "stack", '[');
 		for (size_t i = 0; i < entry->depth; i++)
@@ -181,9 +244,9 @@ static void json_entry(const struct entry *entry)
 static struct sonde_error *prepare_event(struct script *script, const struct catalog_event *event,
 					 bool shows_stack)
 {
-	while (script->fields.count < script->catalog->events.count) {
+	while (script->fields.count < script->replay->pipeline->catalog->events.count) {
 		const struct catalog_event *next =
-			&script->catalog->events.items[script->fields.count];
+			&script->replay->pipeline->catalog->events.items[script->fields.count];
 		int width = (int)text_width(label_of_event(&script->labels, next).text);
 
 		script->event_width = MAX(script->event_width, width);
@@ -198,9 +261,10 @@ static struct sonde_error *prepare_event(struct script *script, const struct cat
 struct sonde_error *script_add(void *context, const struct item *item)
 {
 	struct script *script = context;
+	bool is_sample = item->record->type == PERF_RECORD_SAMPLE;
 	bool shows_stack = has_stacks(&item->event->attr) && !script->options.hide_stacks;
 
-	if (item->record->type != PERF_RECORD_SAMPLE)
+	if (!is_sample && !(script->options.shows_switches && is_switch(item->record)))
 		return NULL;
 	TRY(prepare_event(script, item->event, shows_stack));
 
@@ -213,6 +277,9 @@ struct sonde_error *script_add(void *context, const struct item *item)
 		.shows_stack = shows_stack,
 	};
 
+	entry.comm_width = shows_stack && entry.fields & FIELD_IP ? 0 : COMM_SIZE;
+	if (!is_sample)
+		entry.fields &= FIELD_COMM | FIELD_PID | FIELD_TID | FIELD_CPU | FIELD_TIME;
 	if (script->options.as_json)
 		json_entry(&entry);
 	else

@@ -3,20 +3,21 @@
 
 #include "output/fields.h"
 #include "output/labels.h"
-#include "pipeline/item.h"
+#include "pipeline/replay.h"
 
 struct script_options {
 	struct field_choice fields;
 	bool hide_stacks;
 	size_t max_stack;
 	bool nanoseconds;
+	bool shows_switches;
 	bool as_json;
 };
 
 /* All zeroes, but for the first two members. */
 struct script {
 	struct script_options options;
-	const struct catalog *catalog;
+	const struct replay *replay;
 
 	struct buffer out;
 	struct labels labels;

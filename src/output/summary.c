@@ -1,5 +1,6 @@
 #include "output/summary.h"
 
+#include "abi/sample.h"
 #include "analysis/ranking.h"
 #include "output/labels.h"
 #include "output/text.h"

@@ -10,8 +10,9 @@ struct item {
 	struct sonde_sample sample; /* of other records, their trailer */
 	struct module *mapped;	    /* of a mapping of code */
 
+	char comm[COMM_SIZE]; /* of a sample or a switch */
+
 	/* The rest is set for samples only. */
-	char comm[COMM_SIZE];
 	struct frame leaf; /* at sample.ip, from which the stack's first frame may have skidded */
 	/*
 	 * Leaf first. Those of the kernel come before those of the user, and a cut stack ends in a

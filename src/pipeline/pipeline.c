@@ -135,7 +135,7 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 	struct thread *thread;
 
 	TRY(sonde_sample_decode(&item->event->attr, record, &item->sample));
-	if (!is_sample(item))
+	if (!is_sample(item) && !is_switch(record))
 		return machine_update(&pipeline->machine, record, item->sample.time, &item->mapped);
 	TRY(machine_thread(&pipeline->machine, item->sample.pid, item->sample.tid, &thread));
 	memcpy(item->comm, thread->comm, sizeof item->comm);

@@ -1,6 +1,7 @@
 /* How far a profile can be trusted. */
 #pragma once
 
+#include "abi/sample.h"
 #include "pipeline/item.h"
 
 /* Recordings hold these numbers. */
@@ -43,9 +44,3 @@ void quality_add(struct quality *quality, const struct item *item);
 
 uint64_t quality_lost(const struct quality *quality);
 uint64_t quality_cut(const struct quality *quality);
-
-static inline bool is_clock(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}

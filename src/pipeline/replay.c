@@ -51,13 +51,17 @@ static struct sonde_error *expect_build_ids(struct pipeline *pipeline, struct cu
 	return NULL;
 }
 
+const char *replay_arch(const struct replay *replay)
+{
+	struct cursor body = feature_body(reader_features(replay->reader), FEATURE_ARCH);
+
+	return take_sized_string(&body);
+}
+
 static struct sonde_error *run_pipeline(struct replay *replay,
 					struct sonde_error *(*run)(struct pipeline *pipeline))
 {
-	/* Here, as a pipe tells its architecture only among its records. */
-	struct cursor arch = feature_body(reader_features(replay->reader), FEATURE_ARCH);
-
-	replay->pipeline->arch = arch_by_name(take_sized_string(&arch));
+	replay->pipeline->arch = arch_by_name(replay_arch(replay));
 	TRY(run(replay->pipeline));
 	reader_recycle(replay->reader);
 	return NULL;

@@ -51,38 +51,53 @@ static void trim_stack(const struct backlog *backlog, const struct perf_event_at
 	sample->stack_room = MAX(align8(sample->stack.size), 8);
 }
 
-static struct sonde_error *copy_record(void *context, const struct perf_event_header *record)
+bool backlog_is_long(const struct backlog *backlog)
 {
-	struct backlog *backlog = context;
-	const struct catalog_event *event = catalog_by_record(backlog->pipeline->catalog, record);
-	struct sonde_sample sample;
-
-	if (record->type != PERF_RECORD_SAMPLE) {
-		/* An exec moves the stack, and the worker would learn of it too late. */
-		if (event && record->type == PERF_RECORD_COMM)
-			stack_roots_set(backlog->roots, record_tid(&event->attr, record), 0);
-		put_bytes(&backlog->filling, record, record->size);
-		return NULL;
-	}
-	if (!event) /* from a thread that exited while we were attaching to it */
-		return NULL;
-	TRY(sonde_sample_decode(&event->attr, record, &sample));
-	/* No room at all, which the kernel never gives a user thread, marks a dropped stack. */
-	if (bytes_held(backlog) > STACKS_LIMIT || would_feed_back(backlog, &event->attr, &sample))
-		sample.stack_room = sample.stack.size = 0;
-	else if (sample.stack_room)
-		trim_stack(backlog, &event->attr, &sample);
-	sample_encode(&backlog->filling, record->misc, &event->attr, &sample);
-	return NULL;
+	return bytes_held(backlog) > STACKS_LIMIT;
 }
 
-struct sonde_error *backlog_fill(struct backlog *backlog, struct sampler *sampler, bool is_last)
+bool backlog_is_full(const struct backlog *backlog)
 {
-	if (bytes_held(backlog) > HARD_LIMIT && !is_last)
-		return NULL;
-	TRY(sampler_drain(sampler, copy_record, backlog));
+	return bytes_held(backlog) > HARD_LIMIT;
+}
+
+static void copy_sample(struct backlog *backlog, const struct sonde_record *record)
+{
+	const struct perf_event_attr *attr =
+		&backlog->pipeline->catalog->events.items[record->event].attr;
+	struct sonde_sample sample = record->sample;
+
+	/* No room at all, which the kernel never gives a user thread, marks a dropped stack. */
+	if ((backlog_is_long(backlog) && !backlog->keeps_all_stacks) ||
+	    would_feed_back(backlog, attr, &sample))
+		sample.stack_room = sample.stack.size = 0;
+	else if (sample.stack_room)
+		trim_stack(backlog, attr, &sample);
+	sample_encode(&backlog->filling, record->header->misc, attr, &sample);
+}
+
+static bool copy_record(void *context, const struct sonde_record *record)
+{
+	struct backlog *backlog = context;
+
+	/* An exec moves the stack, and the worker would learn of it too late. */
+	if (record->header->type == PERF_RECORD_COMM)
+		stack_roots_set(backlog->roots, record->sample.tid, 0);
+	if (record->header->type == PERF_RECORD_SAMPLE)
+		copy_sample(backlog, record);
+	else
+		put_bytes(&backlog->filling, record->header, record->header->size);
+	return true;
+}
+
+void backlog_copy(struct backlog *backlog, record_source *source, struct sonde_sampler *sampler)
+{
+	source(sampler, copy_record, backlog);
+}
+
+void backlog_end_round(struct backlog *backlog)
+{
 	record_end(&backlog->filling, record_begin(&backlog->filling, RECORD_FINISHED_ROUND, 0));
-	return buffer_check(&backlog->filling);
 }
 
 struct sonde_error *backlog_submit(struct backlog *backlog)

@@ -6,7 +6,8 @@
 
 #include <pthread.h>
 
-#include "kernel/sampler.h"
+#include <sonde/sampler.h>
+
 #include "pipeline/pipeline.h"
 #include "record/stack_roots.h"
 
@@ -16,6 +17,7 @@ struct backlog {
 	const struct pipeline *pipeline; /* for its catalog and architecture, which do not change */
 	struct stack_roots *roots;
 	pid_t own_pid;
+	bool keeps_all_stacks; /* as snapshots do, which their rings bound */
 	struct buffer filling; /* the producer's own */
 	size_t bytes;	       /* atomic: in the batches that are queued or being worked on */
 
@@ -29,13 +31,18 @@ void backlog_init(struct backlog *backlog, const struct pipeline *pipeline,
 		  struct stack_roots *roots);
 void backlog_free(struct backlog *backlog);
 
+typedef size_t record_source(struct sonde_sampler *sampler, sonde_record_handler *handle,
+			     void *context);
+
 /*
- * For the producer. Copies what is in the rings, with only the used part of each stack. When the
- * queue is long, samples lose their stacks; when it is full, they stay in the rings unless
- * `is_last`, and the kernel counts what then does not fit there.
+ * For the producer. Copies records, with only the used part of each stack. When the queue is long,
+ * samples lose their stacks. When it is full, the producer should leave records in the rings, where
+ * the kernel counts what does not fit.
  */
-MUST_CHECK struct sonde_error *backlog_fill(struct backlog *backlog, struct sampler *sampler,
-					    bool is_last);
+void backlog_copy(struct backlog *backlog, record_source *source, struct sonde_sampler *sampler);
+void backlog_end_round(struct backlog *backlog);
+bool backlog_is_long(const struct backlog *backlog);
+bool backlog_is_full(const struct backlog *backlog);
 
 /* Queues what has been copied, as one batch. */
 MUST_CHECK struct sonde_error *backlog_submit(struct backlog *backlog);

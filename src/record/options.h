@@ -15,7 +15,13 @@ struct record_options {
 	bool data_addresses, sample_cpu;
 	bool has_clock;
 	clockid_t clock;
+	uint64_t user_registers; /* a mask of those to keep in the file */
+	bool switch_events;
+
 	size_t ring_size;
+	uint32_t wakeup_samples, wakeup_bytes;
+	uint64_t max_latency;
+	bool overwrite;
 
 	char **command; /* NULL for none; with another target it only sets the duration */
 	task_list processes, threads;
@@ -24,6 +30,8 @@ struct record_options {
 	bool no_inherit;
 
 	VEC(uint64_t) toggles; /* when sampling goes on, off, on..., in ns from the start */
+	bool starts_disabled;
+	const char *control;
 	uint64_t duration;
 
 	const char *output;
@@ -49,4 +57,23 @@ static inline bool targets_cpus(const struct record_options *options)
 static inline bool targets_command(const struct record_options *options)
 {
 	return !targets_tasks(options) && !targets_cpus(options);
+}
+
+static inline bool starts_enabled(const struct record_options *options)
+{
+	return !options->starts_disabled && !options->toggles.count;
+}
+
+static inline bool chooses_wakeups(const struct record_options *options)
+{
+	return options->wakeup_samples || options->wakeup_bytes || options->max_latency;
+}
+
+/*
+ * Left to itself the recorder looks often, so that the files of short-lived programs are still
+ * there. Beside the user's own policy it looks just enough that a kill loses under a second.
+ */
+static inline uint64_t max_latency(const struct record_options *options)
+{
+	return options->max_latency ?: (chooses_wakeups(options) ? 500 : 25) * NS_PER_MS;
 }

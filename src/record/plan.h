@@ -1,14 +1,12 @@
-/* From what the user asks for to the attrs that the kernel is given. */
+/* From what the user asks for to the events and options that a sampler is given. */
 #pragma once
 
-#include "kernel/probe.h"
+#include <sonde/sampler.h>
+
 #include "record/options.h"
 #include "unwind/rule.h"
 
-/* Fills in options->events. `kernel_denied` says that they had to be limited to user mode. */
-MUST_CHECK struct sonde_error *plan_events(const struct record_options *options,
-					   const struct abilities *abilities,
-					   const struct arch *arch, bool *kernel_denied);
-
-MUST_CHECK struct sonde_error *plan_cpus(const struct record_options *options, struct cpus *online,
-					 struct cpus *sampled);
+/* Fills in options->events, and all of `settings` but the sizes of rings. */
+MUST_CHECK struct sonde_error *plan_sampling(const struct record_options *options,
+					     const struct arch *arch,
+					     struct sonde_sampler_options *settings);

@@ -1,6 +1,7 @@
 /* One recording, from opening the events to finishing the file. */
 #pragma once
 
+#include "record/control.h"
 #include "record/destination.h"
 #include "record/options.h"
 #include "record/signals.h"
@@ -11,16 +12,19 @@ struct recorder {
 	struct command command;
 	struct signals signals;
 	struct destination destination;
-	struct sampler *sampler;
+	struct control control;
+	struct sonde_sampler *sampler;
 	struct catalog catalog;
 	struct backlog backlog;
 	struct pipeline *pipeline;
 	struct store store;
 	struct worker worker;
 
-	uint64_t started_at, submitted_at;
+	uint64_t started_at, drained_at, submitted_at;
+	uint64_t wakeups; /* by the rings */
 	size_t toggles_done;
-	bool ended_command; /* because the duration was over */
+	bool has_ended;
+	bool ended_command; /* we did, as the recording was over */
 };
 
 /*

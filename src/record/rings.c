@@ -1,5 +1,7 @@
 #include "record/rings.h"
 
+#include <sys/sysinfo.h>
+
 enum {
 	/* A ring should ride out this long a wait for its reader to get a CPU. */
 	READER_DELAY_MS = 32,
@@ -13,6 +15,8 @@ enum {
 	HIGHEST_WATERMARK = MiB(1), /* beyond it, fewer wakeups save nothing */
 	ALL_RINGS_STEADY = MiB(64),
 	ALL_RINGS_BURSTY = MiB(256),
+	HISTORY_RECORDS = 1024, /* for --overwrite */
+	FEWEST_HISTORY_RECORDS = 16,
 
 	SMALLEST_STACK = KiB(1),
 	SAMPLE_SIZE = 256, /* without stack and chain, roughly */
@@ -31,11 +35,11 @@ static bool copies_stack(const struct perf_event_attr *attr)
 }
 
 /* Samples a second, or 0 if they come whenever the program does something. */
-static uint64_t steady_rate(const struct perf_event_attr *attr)
+static uint64_t steady_rate(const struct event *event)
 {
 	const uint64_t cycles_per_second = 4 * NS_PER_S;
-	bool is_counter = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
-			  attr->type != PERF_TYPE_BREAKPOINT;
+	const struct perf_event_attr *attr = &event->attr;
+	bool is_counter = attr->type != PERF_TYPE_SOFTWARE && !event_is_probe(event);
 
 	if (attr->freq)
 		return attr->sample_freq;
@@ -54,7 +58,7 @@ static struct load expected_load(const struct record_options *options)
 		if (!attr->sample_period)
 			continue;
 
-		uint64_t rate = steady_rate(attr);
+		uint64_t rate = steady_rate(event);
 
 		load.records += rate ? MIN(rate, NS_PER_MS) * READER_DELAY_MS / 1000 + 1
 				     : BURST_RECORDS / attr->sample_period + 1;
@@ -65,6 +69,12 @@ static struct load expected_load(const struct record_options *options)
 			load.record_size = options->stack_size ?: RECORD_MAX_SIZE;
 		else if (has_stacks(attr))
 			load.record_size = SAMPLE_SIZE + CHAIN_SIZE;
+	}
+	/* The sampler wakes early for a ring that is a quarter full. */
+	load.records = MAX(load.records, 4 * (size_t)options->wakeup_samples + 1);
+	if (options->overwrite) {
+		load.records = MAX(load.records, HISTORY_RECORDS);
+		load.burst_records = MAX(load.burst_records, FEWEST_HISTORY_RECORDS);
 	}
 	return load;
 }
@@ -90,53 +100,72 @@ static uint32_t stack_size_for(const struct load *load, size_t ring_size)
 	return (uint32_t)MAX((room - MIN(room, SAMPLE_SIZE)) / KiB(1) * KiB(1), SMALLEST_STACK);
 }
 
-static struct sonde_error *set_stack_size(const struct record_options *options,
-					  const struct load *load, size_t ring_size)
+/* Returns the size that was set, or 0 if no event copies the stack. */
+static uint32_t set_stack_size(const struct record_options *options, const struct load *load,
+			       size_t ring_size)
 {
-	uint32_t size = options->stack_size ?: stack_size_for(load, ring_size);
-	bool any_copies = false;
+	uint32_t size = options->stack_size ?: stack_size_for(load, ring_size), used = 0;
 
-	vec_each(event, &options->events->list) {
-		any_copies |= copies_stack(&event->attr);
-		event->attr.sample_stack_user = copies_stack(&event->attr) ? size : 0;
-	}
-	if (any_copies && size + CHAIN_SIZE > ring_size)
+	vec_each(event, &options->events->list)
+		if (copies_stack(&event->attr))
+			used = event->attr.sample_stack_user = size;
+	return used;
+}
+
+static uint32_t watermark_for(const struct record_options *options, const struct load *load,
+			      size_t ring_size)
+{
+	if (options->wakeup_bytes || options->wakeup_samples)
+		return options->wakeup_bytes;
+	return (uint32_t)MIN(ring_size / (load->burst_records ? 8 : 4), HIGHEST_WATERMARK);
+}
+
+static struct sonde_error *explain_sizes(const struct record_options *options, size_t wanted,
+					 size_t ring_size, uint32_t stack_size)
+{
+	if (stack_size && stack_size + CHAIN_SIZE > ring_size)
 		return error_new(EINVAL,
 				 "a ring of %zu KiB cannot hold a sample with %u bytes of "
 				 "stack; raise -m",
-				 ring_size / KiB(1), size);
-	if (any_copies && !options->stack_size && size < RECORD_MAX_SIZE)
+				 ring_size / KiB(1), stack_size);
+	if (ring_size < wanted)
+		options->notify(
+			"locked memory allows rings of %zu KiB, not %zu; raise ulimit -l if "
+			"samples are lost",
+			ring_size / KiB(1), wanted / KiB(1));
+	if (stack_size && !options->stack_size && stack_size < RECORD_MAX_SIZE)
 		options->notify(
 			"copying only %zu KiB of each stack, so that rings of %zu KiB lose no "
 			"samples; for more, raise %s or use --call-graph dwarf,65528",
-			size / KiB(1), ring_size / KiB(1), options->ring_size ? "-m" : "ulimit -l");
+			stack_size / KiB(1), ring_size / KiB(1),
+			options->ring_size ? "-m" : "ulimit -l");
 	return NULL;
 }
 
 /* The user's other profilers share the allowance, so only trying tells how much is left. */
 struct sonde_error *rings_open(const struct record_options *options,
-			       struct sampler_options settings, struct sampler **sampler)
+			       struct sonde_sampler_options settings,
+			       struct sonde_sampler **sampler)
 {
 	struct load load = expected_load(options);
-	size_t wanted = options->ring_size ?: wanted_ring_size(&load, cpus_count(&settings.cpus));
+	size_t smallest =
+		MAX(MAX(SMALLEST_RING, (size_t)getpagesize()), 2 * (size_t)options->wakeup_bytes);
+	size_t wanted = options->ring_size ?: wanted_ring_size(&load, (size_t)get_nprocs());
 
+	while (wanted < smallest && !options->ring_size)
+		wanted *= 2;
 	for (settings.ring_size = wanted;; settings.ring_size /= 2) {
-		settings.watermark = (uint32_t)MIN(
-			settings.ring_size / (load.burst_records ? 8 : 4), HIGHEST_WATERMARK);
+		uint32_t stack_size = set_stack_size(options, &load, settings.ring_size);
 
-		struct sonde_error *error = sampler_new(options->events, &settings, sampler);
+		settings.wakeup_bytes = watermark_for(options, &load, settings.ring_size);
+
+		struct sonde_error *error = sonde_sampler_new(options->events, &settings, sampler);
 
 		if (!error)
-			break;
+			return explain_sizes(options, wanted, settings.ring_size, stack_size);
 		if (sonde_error_code(error) != ENOMEM || options->ring_size ||
-		    settings.ring_size <= MAX(SMALLEST_RING, (size_t)getpagesize()))
+		    settings.ring_size / 2 < smallest)
 			return error;
 		sonde_error_free(error);
 	}
-	if (settings.ring_size < wanted)
-		options->notify(
-			"locked memory allows rings of %zu KiB, not %zu; raise ulimit -l if "
-			"samples are lost",
-			settings.ring_size / KiB(1), wanted / KiB(1));
-	return set_stack_size(options, &load, settings.ring_size);
 }

@@ -1,7 +1,8 @@
 /* Sizes the rings, their watermark and the copy of the stack to suit each other. */
 #pragma once
 
-#include "kernel/sampler.h"
+#include <sonde/sampler.h>
+
 #include "record/options.h"
 
 /*
@@ -9,5 +10,5 @@
  * sample_stack_user. `settings` says all but the sizes.
  */
 MUST_CHECK struct sonde_error *rings_open(const struct record_options *options,
-					  struct sampler_options settings,
-					  struct sampler **sampler);
+					  struct sonde_sampler_options settings,
+					  struct sonde_sampler **sampler);

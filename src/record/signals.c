@@ -44,15 +44,17 @@ static void pass_on(const struct signals *signals, const struct signalfd_siginfo
 		kill(command, number);
 }
 
-bool signals_handle(const struct signals *signals, const struct command *command)
+bool signals_handle(struct signals *signals, const struct command *command)
 {
 	struct signalfd_siginfo info;
 	bool ends = false;
 
 	while (read(signals->fd, &info, sizeof info) == sizeof info) {
 		int number = (int)info.ssi_signo;
+		bool is_snapshot = number == SIGUSR2 && signals->takes_snapshots;
 
-		if (number == SIGCHLD)
+		signals->snapshot_wanted |= is_snapshot;
+		if (number == SIGCHLD || is_snapshot)
 			continue;
 		if (command->pid)
 			pass_on(signals, &info, command->pid);

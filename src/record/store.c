@@ -43,6 +43,9 @@ static struct sonde_error *note_new_functions(struct store *store)
 
 static struct sonde_error *build_chain(struct store *store, const struct item *item)
 {
+	size_t others =
+		item->record->size - item->sample.stack_room - 8 * item->sample.chain_length;
+	size_t most = (RECORD_MAX_SIZE - others) / 8;
 	uint64_t context = 0;
 
 	store->chain.count = 0;
@@ -60,18 +63,33 @@ static struct sonde_error *build_chain(struct store *store, const struct item *i
 		if (address < PERF_CONTEXT_MAX) /* a wild jump must not pass for a marker */
 			store->chain.items[store->chain.count++] = address;
 	}
+	if (store->chain.count > most) { /* a record's size has only 16 bits */
+		store->chain.count = most;
+		store->chain.items[most - 1] = 0;
+	}
 	return NULL;
 }
 
-/* The chain always fits, as it takes less room than the registers and stack that it replaces. */
+/* Of those that were sampled for the unwinder, the ones that the user asked for. */
+static void choose_registers(const struct store *store, const struct item *item, uint64_t *values)
+{
+	for (uint64_t left = store->user_registers; left; left &= left - 1)
+		*values++ = register_value(item->sample.user_registers,
+					   item->event->attr.sample_regs_user,
+					   (unsigned)__builtin_ctzll(left));
+}
+
 static struct sonde_error *store_sample(struct store *store, const struct item *item)
 {
 	struct sonde_sample sample = item->sample;
+	uint64_t registers[64];
 
 	if (item->end.cut == CUT_COPY_STOPPED)
 		fill_stack_hole(item);
 	TRY(note_new_functions(store));
 	TRY(build_chain(store, item));
+	choose_registers(store, item, registers);
+	sample.user_registers.values = registers;
 	sample.chain = store->chain.items;
 	sample.chain_length = store->chain.count;
 	sample_encode(writer_records(store->writer), item->record->misc, stored_attr(store, item),
@@ -134,13 +152,15 @@ static struct sonde_error *store_item(void *context, const struct item *item)
 	return writer_flush_if_full(store->writer);
 }
 
-static struct sonde_error *describe_stored_event(struct catalog *stored,
+static struct sonde_error *describe_stored_event(struct store *store,
 						 const struct catalog_event *event)
 {
+	struct catalog *stored = &store->catalog;
 	struct perf_event_attr attr = event->attr;
 
-	attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
-	attr.sample_regs_user = 0;
+	attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_STACK_USER |
+					(store->user_registers ? 0 : PERF_SAMPLE_REGS_USER));
+	attr.sample_regs_user = store->user_registers;
 	attr.sample_stack_user = 0;
 	attr.exclude_callchain_user = 0;
 	TRY(catalog_add(stored, &attr, event->name));
@@ -157,7 +177,7 @@ struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
 	pipeline->sink = store_item;
 	pipeline->sink_context = store;
 	vec_each(event, &pipeline->catalog->events)
-		TRY(describe_stored_event(&store->catalog, event));
+		TRY(describe_stored_event(store, event));
 	TRY(writer_new(options, &store->catalog, &store->features, &store->writer));
 	note_put_start(writer_records(store->writer), &pipeline->quality);
 	return NULL;

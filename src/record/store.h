@@ -7,7 +7,10 @@
 
 /* All zeroes can be closed. */
 struct store {
-	struct features features; /* for the caller to fill before store_open */
+	/* For the caller to fill before store_open. */
+	struct features features;
+	uint64_t user_registers; /* a mask of those to keep */
+
 	struct pipeline *pipeline;
 	struct catalog catalog; /* the events as the file has them */
 	struct writer *writer;

@@ -45,7 +45,7 @@ static struct sonde_error *work(struct worker *worker)
 			TRY(add_batch(pipeline, batch));
 		TRY(pipeline_run(pipeline));
 		give_back_all_but_last(worker);
-		if (is_due(&worker->flushed_at, FLUSH_INTERVAL))
+		if (worker->is_prompt || is_due(&worker->flushed_at, FLUSH_INTERVAL))
 			TRY(store_flush(worker->store));
 		if (is_due(&worker->tidied_at, TIDY_INTERVAL))
 			machine_tidy(&pipeline->machine);
@@ -66,9 +66,9 @@ static void *run(void *argument)
 }
 
 struct sonde_error *worker_start(struct worker *worker, struct backlog *backlog,
-				 struct store *store)
+				 struct store *store, bool is_prompt)
 {
-	*worker = (struct worker){ backlog, store };
+	*worker = (struct worker){ backlog, store, is_prompt };
 	errno = pthread_create(&worker->thread, NULL, run, worker);
 	worker->is_running = !errno;
 	return errno ? error_errno("cannot start a thread") : NULL;

@@ -7,6 +7,7 @@
 struct worker {
 	struct backlog *backlog;
 	struct store *store;
+	bool is_prompt; /* writes each batch at once */
 
 	pthread_t thread;
 	bool is_running;
@@ -19,7 +20,7 @@ struct worker {
 };
 
 MUST_CHECK struct sonde_error *worker_start(struct worker *worker, struct backlog *backlog,
-					    struct store *store);
+					    struct store *store, bool is_prompt);
 bool worker_has_failed(const struct worker *worker);
 
 /* Closes the backlog, and waits until all of it has reached the store. */

@@ -155,9 +155,9 @@ int sys_event_ioctl(int fd, unsigned long request, uintptr_t argument)
 	return 0;
 }
 
-void *sys_event_map(int fd, size_t size)
+void *sys_event_map_part(int fd, size_t offset, size_t size, int protection)
 {
-	(void)fd, (void)size;
+	(void)fd, (void)offset, (void)size, (void)protection;
 	return NULL;
 }
 

@@ -1,0 +1,46 @@
+#include "abi/word_map.h"
+
+#include "abi/sample.h"
+
+#define ONE_WORD_FIELDS                                                             \
+	(TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD |  \
+	 PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION | \
+	 PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE |  \
+	 PERF_SAMPLE_CODE_PAGE_SIZE)
+
+_Static_assert(offsetof(struct sonde_sample, ip) - offsetof(struct sonde_sample, cpu) == 8,
+	       "the CPU's word may spill into padding");
+
+/* The decoder alone knows the layout, so it is given marked words, to see where they land. */
+struct word_map word_map_of(const struct perf_event_attr *attr)
+{
+	enum {
+		MARK = 0x4d41524b
+	};
+	size_t count = (size_t)__builtin_popcountll(attr->sample_type);
+	struct word_map map = { 0 };
+	struct {
+		struct perf_event_header header;
+		uint64_t words[ARRAY_SIZE(map.places)];
+	} record = { { PERF_RECORD_SAMPLE, 0, (uint16_t)(8 * (count + 1)) } };
+	struct perf_event_attr unweighted = { .sample_type = attr->sample_type };
+	struct sonde_sample sample;
+
+	if (attr->sample_type & ~ONE_WORD_FIELDS || count > ARRAY_SIZE(map.places))
+		return map;
+	for (size_t i = 0; i < count; i++)
+		record.words[i] = MARK + i;
+	memset(&sample, 0, sizeof sample);
+	sample_decode(&unweighted, &record.header, &sample);
+	/* IDENTIFIER lands nowhere if ID follows it, and so keeps the place 0, which is the id's.
+	 */
+	for (size_t place = 0; place < sizeof sample; place += sizeof(uint64_t)) {
+		uint32_t word;
+
+		memcpy(&word, (const char *)&sample + place, sizeof word);
+		if (word - MARK < count)
+			map.places[word - MARK] = (uint16_t)place;
+	}
+	map.record_size = record.header.size;
+	return map;
+}

@@ -1,0 +1,338 @@
+/* Hands out the records in a sampler's rings. Nothing here allocates, or takes a blocking lock. */
+#include <sched.h>
+
+#include "base/clock.h"
+#include "kernel/sampler.h"
+#include "kernel/syscalls.h"
+
+enum drain_state {
+	DRAINING = 1 << 0,
+	DRAIN_AGAIN = 1 << 1, /* a call came meanwhile, and left its work to the one that drains */
+};
+
+enum {
+	/* Space goes back in steps, as each one takes a cache line away from the kernel. */
+	RELEASES_PER_LAP = 16,
+};
+
+struct drain {
+	struct sonde_sampler *sampler;
+	sonde_record_handler *handle;
+	void *context;
+	size_t delivered;
+	bool was_stopped;
+	struct word_map map; /* of the last record if that was a sample, or else with no size */
+	struct sonde_record record;
+};
+
+static const struct perf_event_attr *attr_of(const struct sonde_sampler *sampler, size_t event)
+{
+	return &sampler->set.events.list.items[event].attr;
+}
+
+static size_t event_of(const struct sonde_sampler *sampler, const struct perf_event_header *header)
+{
+	const struct table_slot *slot =
+		sampler->set.events.list.count > 1
+			? table_find(&sampler->event_by_id, record_id(attr_of(sampler, 0), header))
+			: NULL;
+
+	return slot ? slot->number : 0;
+}
+
+static void release(struct drain *drain, struct drain_lane *lane)
+{
+	struct sonde_sampler *sampler = drain->sampler;
+	uint64_t every = sampler->options.wakeup_samples ?: 1;
+	uint64_t phase = ((uint32_t)load_relaxed(lane->ring->progress) + lane->samples) % every;
+
+	/* Before the tail: whoever counts samples checks this afterwards, to see if it was
+	 * overtaken. */
+	__atomic_store_n(&lane->ring->progress, lane->pass.next << 32 | phase, __ATOMIC_SEQ_CST);
+	ring_release(&lane->pass);
+	lane->samples = 0;
+}
+
+static void hand_over(struct drain *drain)
+{
+	drain->delivered++;
+	drain->was_stopped = !drain->handle(drain->context, &drain->record);
+}
+
+/* False if the sample is beyond stop_after. */
+static bool spend_budget(struct sonde_sampler *sampler)
+{
+	if (!load_relaxed(sampler->remaining))
+		return false;
+	if (__atomic_sub_fetch(&sampler->remaining, 1, __ATOMIC_RELAXED) == 0) {
+		sonde_sampler_disable(sampler);
+		/* What came before that took hold must not count towards a later budget. */
+		__atomic_or_fetch(&sampler->drain_state, DRAIN_AGAIN, __ATOMIC_RELAXED);
+	}
+	return true;
+}
+
+static void take_sample(struct drain *drain, struct drain_lane *lane)
+{
+	struct sonde_sampler *sampler = drain->sampler;
+	const struct sonde_record *record = &drain->record;
+	size_t twin_lane =
+		record->event * sampler->rings.count + (size_t)(lane->ring - sampler->rings.items);
+
+	lane->samples++;
+	if (twins_is_second(&sampler->twins, &record->sample, twin_lane) ||
+	    (sampler->options.stop_after && !spend_budget(sampler)))
+		return;
+	if (sampler->set.events.list.count == 1 && !sampler->twins.lane_count &&
+	    !sampler->options.stop_after)
+		drain->map = sampler->word_maps[0];
+	store_relaxed(sampler->delivered, sampler->delivered + 1);
+	hand_over(drain);
+}
+
+static void take_aux(struct drain *drain, const struct ring *ring)
+{
+	struct cursor body = record_body(drain->record.header);
+	uint64_t offset = take_u64(&body), size = take_u64(&body), flags = take_u64(&body);
+
+	ring_aux_parts(ring, offset, size, drain->record.aux);
+	hand_over(drain);
+	memset(drain->record.aux, 0, sizeof drain->record.aux);
+	ring_release_aux(ring, offset + size);
+	/* The kernel disables an event that runs out of room. */
+	if (flags & PERF_AUX_FLAG_TRUNCATED && load_relaxed(drain->sampler->is_enabled))
+		event_set_control(&drain->sampler->set, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+static void take_other(struct drain *drain)
+{
+	struct sonde_sampler *sampler = drain->sampler;
+	const struct perf_event_header *header = drain->record.header;
+	struct cursor body = record_body(header);
+	struct task_record task;
+
+	if (header->type == PERF_RECORD_LOST)
+		store_relaxed(sampler->reported_lost, sampler->reported_lost + lost_count(header));
+	if (header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT) {
+		take_copy(&body, &task, sizeof task);
+		twins_forget(&sampler->twins, task.tid);
+		if (header->type == PERF_RECORD_FORK)
+			fork_guard_protect(&sampler->fork_guard, task.parent_tid);
+		else
+			fork_guard_forget(&sampler->fork_guard, task.tid);
+	}
+	hand_over(drain);
+}
+
+static void take_one(struct drain *drain, struct drain_lane *lane)
+{
+	struct sonde_record *record = &drain->record;
+
+	record->header = ring_next(&lane->pass, &drain->sampler->scratch);
+	record->event = event_of(drain->sampler, record->header);
+	sample_decode(attr_of(drain->sampler, record->event), record->header, &record->sample);
+	drain->map.record_size = 0;
+	if (record->header->type == PERF_RECORD_SAMPLE)
+		take_sample(drain, lane);
+	else if (record->header->type == PERF_RECORD_AUX && lane->ring->ring.aux)
+		take_aux(drain, &lane->ring->ring);
+	else
+		take_other(drain);
+}
+
+/* The fast path: further samples of the same fixed size, that lie in one piece before `limit`. */
+static void take_run(struct drain *drain, struct drain_lane *lane, uint64_t limit)
+{
+	const struct ring *ring = lane->pass.ring;
+	const struct word_map map = drain->map;
+	size_t offset = lane->pass.next & (ring->size - 1);
+	size_t most = MIN(limit - lane->pass.next, ring->size - offset) / map.record_size,
+	       count = 0;
+	const uint8_t *next = ring->data + offset;
+	sonde_record_handler *handle = drain->handle;
+	void *context = drain->context;
+	bool goes_on = true;
+
+	for (; count < most && goes_on; count++, next += map.record_size) {
+		const struct perf_event_header *header = (const void *)next;
+
+		if (header->type != PERF_RECORD_SAMPLE)
+			break;
+		drain->record.header = header;
+		word_map_apply(&map, header, &drain->record.sample);
+		goes_on = handle(context, &drain->record);
+	}
+	drain->was_stopped = !goes_on;
+	drain->delivered += count;
+	lane->samples += count;
+	lane->pass.next += count * map.record_size;
+	store_relaxed(drain->sampler->delivered, drain->sampler->delivered + count);
+}
+
+static bool has_records(const struct drain_lane *lane)
+{
+	return lane->pass.next != lane->pass.end;
+}
+
+static void drain_ring(struct drain *drain, struct sampler_ring *ring)
+{
+	struct drain_lane lane = { ring, ring_begin(&ring->ring) };
+
+	while (has_records(&lane) && !drain->was_stopped) {
+		uint64_t limit =
+			MIN(lane.pass.end, lane.pass.next + ring->ring.size / RELEASES_PER_LAP);
+
+		while (lane.pass.next < limit && !drain->was_stopped) {
+			take_one(drain, &lane);
+			if (drain->map.record_size && lane.pass.next < limit && !drain->was_stopped)
+				take_run(drain, &lane, limit);
+		}
+		release(drain, &lane);
+	}
+}
+
+static void peek_time(struct sonde_sampler *sampler, struct drain_lane *lane)
+{
+	struct ring_pass ahead = lane->pass;
+
+	lane->time = record_time(attr_of(sampler, 0), ring_next(&ahead, &sampler->scratch));
+}
+
+/* Restores the heap, in which the lane with the oldest record is first, below `at`. */
+static void sift_down(struct drain_lane *heap, size_t count, size_t at)
+{
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		struct drain_lane parent = heap[at];
+
+		child += child + 1 < count && heap[child + 1].time < heap[child].time;
+		if (parent.time <= heap[child].time)
+			return;
+		heap[at] = heap[child];
+		heap[child] = parent;
+	}
+}
+
+/*
+ * While one ring's head is read, another can get an older record. So all heads are read twice.
+ * What the first reading saw is delivered, and before each such record, all older ones of the
+ * second.
+ */
+static void drain_in_order(struct drain *drain)
+{
+	struct sonde_sampler *sampler = drain->sampler;
+	struct drain_lane *heap = sampler->lanes.items;
+	size_t count = 0, unfinished = 0;
+
+	for (size_t i = 0; i < sampler->rings.count; i++)
+		heap[i].required = ring_begin(&sampler->rings.items[i].ring).end;
+	for (size_t i = 0; i < sampler->rings.count; i++) {
+		struct sampler_ring *ring = &sampler->rings.items[i];
+
+		heap[count] = (struct drain_lane){ ring, ring_begin(&ring->ring),
+						   .required = heap[i].required };
+		unfinished += heap[count].pass.next < heap[count].required;
+		if (has_records(&heap[count]))
+			peek_time(sampler, &heap[count++]);
+	}
+	for (size_t i = count / 2; i--;)
+		sift_down(heap, count, i);
+	while (unfinished && !drain->was_stopped) {
+		take_one(drain, heap);
+		unfinished -= heap->pass.next == heap->required;
+		if (has_records(heap)) {
+			peek_time(sampler, heap);
+		} else {
+			release(drain, heap);
+			*heap = heap[--count];
+		}
+		sift_down(heap, count, 0);
+	}
+	for (size_t i = 0; i < count; i++)
+		release(drain, &heap[i]);
+}
+
+static void drain_once(struct drain *drain)
+{
+	struct sonde_sampler *sampler = drain->sampler;
+	uint64_t now = sampler->options.max_latency_ns ? clock_now(CLOCK_MONOTONIC) : 0;
+
+	if (sampler->options.flags & SONDE_ORDERED && sampler->rings.count > 1)
+		drain_in_order(drain);
+	else
+		vec_each(ring, &sampler->rings)
+			drain_ring(drain, ring);
+	if (!drain->was_stopped)
+		store_relaxed(sampler->empty_at, now);
+}
+
+static bool try_lock(struct sonde_sampler *sampler, unsigned also)
+{
+	return !(__atomic_fetch_or(&sampler->drain_state, DRAINING | also, __ATOMIC_ACQ_REL) &
+		 DRAINING);
+}
+
+void drain_lock(struct sonde_sampler *sampler)
+{
+	while (!try_lock(sampler, 0))
+		sched_yield();
+}
+
+void drain_unlock(struct sonde_sampler *sampler)
+{
+	__atomic_store_n(&sampler->drain_state, 0, __ATOMIC_RELEASE);
+}
+
+/* Takes over the lock, and gives it up only when nobody has asked for another pass. */
+static size_t drain_locked(struct sonde_sampler *sampler, sonde_record_handler *handle,
+			   void *context)
+{
+	struct drain drain = { sampler, handle, context };
+	int saved_errno = errno;
+	unsigned alone;
+
+	do {
+		alone = DRAINING;
+		__atomic_exchange_n(&sampler->drain_state, alone, __ATOMIC_ACQ_REL);
+		drain_once(&drain);
+	} while (!drain.was_stopped &&
+		 !__atomic_compare_exchange_n(&sampler->drain_state, &alone, 0, false,
+					      __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
+	if (drain.was_stopped)
+		drain_unlock(sampler);
+	errno = saved_errno;
+	return drain.delivered;
+}
+
+size_t sonde_sampler_drain(struct sonde_sampler *sampler, sonde_record_handler *handle,
+			   void *context)
+{
+	if (!*sampler->is_ours || !try_lock(sampler, DRAIN_AGAIN))
+		return 0;
+	return drain_locked(sampler, handle, context);
+}
+
+size_t sonde_sampler_flush(struct sonde_sampler *sampler, sonde_record_handler *handle,
+			   void *context)
+{
+	if (!*sampler->is_ours)
+		return 0;
+	drain_lock(sampler);
+	return drain_locked(sampler, handle, context);
+}
+
+size_t sonde_sampler_snapshot(struct sonde_sampler *sampler, sonde_record_handler *handle,
+			      void *context)
+{
+	if (!*sampler->is_ours)
+		return 0;
+	drain_lock(sampler);
+	vec_each(ring, &sampler->rings) {
+		if (!ring->backward.control)
+			continue;
+		/* Samples that come during the pause are counted as lost. */
+		sys_event_ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
+		ring_copy_backward(&ring->backward, &ring->copied_until, &ring->ring);
+		sys_event_ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
+	}
+	return drain_locked(sampler, handle, context);
+}

@@ -1,0 +1,190 @@
+/* The recorder's main loop: from the command's start until the file is finished. */
+#include <poll.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "record/recorder.h"
+
+enum {
+	BATCH_SIZE = KiB(128),	/* enough to be worth waking the worker for */
+	MOST_WAITING = MiB(32), /* of forks and mappings, between two snapshots */
+};
+
+static void copy_round(struct recorder *recorder)
+{
+	if (backlog_is_full(&recorder->backlog))
+		return;
+	backlog_copy(&recorder->backlog, sonde_sampler_drain, recorder->sampler);
+	backlog_end_round(&recorder->backlog);
+}
+
+/* All that the rings hold, overwriting or not. Two ends of rounds release it all. */
+static struct sonde_error *take_snapshot(struct recorder *recorder)
+{
+	backlog_copy(&recorder->backlog, sonde_sampler_snapshot, recorder->sampler);
+	backlog_end_round(&recorder->backlog);
+	backlog_end_round(&recorder->backlog);
+	return backlog_submit(&recorder->backlog);
+}
+
+static struct sonde_error *drain(struct recorder *recorder, uint64_t now)
+{
+	const struct record_options *options = recorder->options;
+	struct backlog *backlog = &recorder->backlog;
+
+	recorder->drained_at = now;
+	/* Forks and mappings must wait for the older samples that a snapshot may yet bring. */
+	if (options->overwrite) {
+		backlog_copy(backlog, sonde_sampler_drain, recorder->sampler);
+		return backlog->filling.size > MOST_WAITING ? take_snapshot(recorder) : NULL;
+	}
+	copy_round(recorder);
+	if (!chooses_wakeups(options) && backlog->filling.size < BATCH_SIZE &&
+	    now - recorder->submitted_at < max_latency(options))
+		return NULL;
+	recorder->submitted_at = now;
+	copy_round(recorder); /* lets the pipeline release all that the first one found */
+	return backlog_submit(backlog);
+}
+
+static void set_sampling(struct recorder *recorder, bool is_on)
+{
+	if (is_on)
+		sonde_sampler_enable(recorder->sampler);
+	else
+		sonde_sampler_disable(recorder->sampler);
+}
+
+/* Switches sampling on or off where that is due, and returns the time until it next is. */
+static uint64_t follow_schedule(struct recorder *recorder, uint64_t elapsed)
+{
+	const struct record_options *options = recorder->options;
+
+	for (; recorder->toggles_done < options->toggles.count; recorder->toggles_done++) {
+		uint64_t at = options->toggles.items[recorder->toggles_done];
+
+		if (at > elapsed)
+			return at - elapsed;
+		set_sampling(recorder, recorder->toggles_done % 2 == 0);
+	}
+	return UINT64_MAX;
+}
+
+/* Ends the recording for a reason of our own, which the command does not know of. */
+static void end_early(struct recorder *recorder)
+{
+	recorder->has_ended = true;
+	recorder->ended_command = !command_reap(&recorder->command);
+}
+
+static struct sonde_error *on_control(struct recorder *recorder)
+{
+	for (enum control_command command; (command = control_next(&recorder->control));) {
+		if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
+			set_sampling(recorder, command == CONTROL_ENABLE);
+		else if (command == CONTROL_SNAPSHOT)
+			TRY(take_snapshot(recorder));
+		else if (command == CONTROL_STOP)
+			end_early(recorder);
+		else if (command == CONTROL_UNKNOWN)
+			recorder->options->notify(
+				"--control: '%s' is none of enable, disable, snapshot, "
+				"stop and ping",
+				recorder->control.line);
+		control_acknowledge(&recorder->control);
+	}
+	return NULL;
+}
+
+static struct sonde_error *on_signals(struct recorder *recorder)
+{
+	struct signals *signals = &recorder->signals;
+
+	recorder->has_ended |= signals_handle(signals, &recorder->command) ||
+			       (recorder->options->command && command_reap(&recorder->command));
+	if (!signals->snapshot_wanted)
+		return NULL;
+	signals->snapshot_wanted = false;
+	return take_snapshot(recorder);
+}
+
+static struct sonde_error *on_rings(struct recorder *recorder)
+{
+	unsigned reasons;
+
+	TRY(sonde_sampler_wait(recorder->sampler, 0, &reasons));
+	if (reasons & SONDE_WAKE_ENDED && targets_tasks(recorder->options))
+		end_early(recorder);
+	if (!(reasons & ~(unsigned)SONDE_WAKE_ENDED))
+		return NULL;
+	recorder->wakeups++;
+	return drain(recorder, clock_now(CLOCK_MONOTONIC));
+}
+
+static struct sonde_error *wait_and_act(struct recorder *recorder, uint64_t timeout)
+{
+	struct timespec limit = timespec_of(timeout);
+	struct pollfd sources[] = { { sonde_sampler_fd(recorder->sampler), POLLIN },
+				    { recorder->signals.fd, POLLIN },
+				    { recorder->control.fd, POLLIN } };
+
+	ppoll(sources, ARRAY_SIZE(sources), &limit, NULL);
+	if (sources[0].revents)
+		TRY(on_rings(recorder));
+	if (sources[1].revents)
+		TRY(on_signals(recorder));
+	return sources[2].revents ? on_control(recorder) : NULL;
+}
+
+/* The deadline is ours and not the sampler's, as the worker needs its tick with empty rings too. */
+static struct sonde_error *sample_until_end(struct recorder *recorder)
+{
+	uint64_t duration = recorder->options->duration ?: UINT64_MAX;
+	uint64_t latency = max_latency(recorder->options);
+
+	while (!recorder->has_ended && !worker_has_failed(&recorder->worker)) {
+		uint64_t now = clock_now(CLOCK_MONOTONIC);
+		uint64_t elapsed = now - recorder->started_at;
+
+		if (elapsed >= duration) {
+			end_early(recorder);
+			break;
+		}
+		if (now - recorder->drained_at >= latency)
+			TRY(drain(recorder, now));
+
+		uint64_t until_drain = recorder->drained_at + latency - now;
+		uint64_t until_toggle = follow_schedule(recorder, elapsed);
+
+		TRY(wait_and_act(recorder,
+				 MIN(until_drain, MIN(until_toggle, duration - elapsed))));
+	}
+	return NULL;
+}
+
+struct sonde_error *recorder_run(struct recorder *recorder)
+{
+	struct quality *quality = &recorder->pipeline->quality;
+	struct sonde_sampler_totals totals = { sizeof totals };
+	struct sonde_error *error = destination_publish(&recorder->destination);
+
+	error = error ?: sample_until_end(recorder);
+	sonde_sampler_disable(recorder->sampler);
+	if (recorder->ended_command && recorder->command.pid)
+		kill(recorder->command.pid, SIGTERM);
+	error = error ?: take_snapshot(recorder);
+	sonde_sampler_close(TAKE(recorder->sampler), NULL, NULL, &totals);
+	TRY(error_first(error, worker_finish(&recorder->worker)));
+	/* Overwritten samples would show as a gap in the coverage. */
+	quality->counted = recorder->options->overwrite ? 0 : totals.count;
+	quality->dropped_tracking = totals.lost_tracking;
+	return store_finish(&recorder->store, totals.lost + totals.lost_tracking);
+}
+
+void recorder_wait_for_command(struct recorder *recorder)
+{
+	while (!command_reap(&recorder->command)) {
+		poll(&(struct pollfd){ recorder->signals.fd, POLLIN }, 1, -1);
+		signals_handle(&recorder->signals, &recorder->command);
+	}
+}
