@@ -46,12 +46,25 @@ static const uint32_t *read_around(const struct binary *binary, uint64_t address
 	return words + reach;
 }
 
+static bool is_call(uint32_t instruction)
+{
+	return arm64_is(instruction, BL) || arm64_is(instruction, BLR);
+}
+
+static bool is_return(uint32_t instruction)
+{
+	return arm64_is(instruction, RET) || arm64_is(instruction, RET_SIGNED);
+}
+
 /* No linker gives its PLT any CFI. Only the stubs that lead into the loader push. */
 static struct rule plt_rule(const uint32_t *code)
 {
-	for (int at = -1; at >= -NEAR && !arm64_is(code[at], ARM64_BR); at--)
+	for (int at = -1; at >= -NEAR; at--) {
+		if (arm64_is(code[at], ARM64_BR) || is_return(code[at]))
+			break; /* the end of the stub or function before */
 		if (arm64_is(code[at], PUSH_PAIR))
 			return (struct rule){ RULE_LINKED, SP, .cfa_offset = 16 };
+	}
 	return (struct rule){ RULE_LINKED, SP };
 }
 
@@ -131,16 +144,6 @@ static void mend_row(const struct fde *fde, uint64_t address, struct cfi_row *ro
 	row->registers[SP] = (struct cfi_rule){ CFI_IS_OFFSET, .offset = 16 };
 	if (row->cfa.offset < 0)
 		row->registers[LR] = (struct cfi_rule){ CFI_SAME_VALUE };
-}
-
-static bool is_call(uint32_t instruction)
-{
-	return arm64_is(instruction, BL) || arm64_is(instruction, BLR);
-}
-
-static bool is_return(uint32_t instruction)
-{
-	return arm64_is(instruction, RET) || arm64_is(instruction, RET_SIGNED);
 }
 
 /* Where the return address is, just before an instruction runs. */

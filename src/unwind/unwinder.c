@@ -32,6 +32,7 @@ struct walk {
 	struct registers registers;
 	uint64_t pc;
 	bool pc_is_return;
+	bool lost_sp;	       /* its value is then only a lower bound */
 	const struct map *map; /* that holds the pc */
 	bool has_ended;
 	enum cut_cause cut;
@@ -229,8 +230,8 @@ static bool step_by_frame_pointer(struct walk *walk, const struct rule *rule)
 	walk->registers.known &= BIT(arch->sp) | BIT(arch->preserved[1]);
 	if (walk->registers.values[rule->cfa_register] % 8 || !step_by_offsets(walk, rule))
 		return false;
-	/* If it is lost, its value stays as a lower bound. */
-	set_known(&walk->registers, arch->sp, !arch->makes_frame_record);
+	walk->lost_sp = arch->makes_frame_record;
+	set_known(&walk->registers, arch->sp, !walk->lost_sp);
 	return true;
 }
 
@@ -286,7 +287,6 @@ static struct sonde_error *step(struct walk *walk, const struct rule *rule, bool
 	*stepped = false;
 	switch (rule->kind) {
 	case RULE_CLONE:
-	case RULE_OFFSETS:
 		*stepped = step_by_offsets(walk, rule);
 		break;
 	case RULE_LINKED:
@@ -338,7 +338,7 @@ static bool find_map(struct walk *walk)
 static struct sonde_error *leave_frame(struct walk *walk, struct frame *frame)
 {
 	const struct arch *arch = walk->arch;
-	bool has_sp = register_known(&walk->registers, arch->sp), stepped;
+	bool has_sp = !walk->lost_sp, stepped;
 	const struct rule *rule;
 
 	TRY(find_rule(walk->unwinder, frame->module, frame->offset - frame->is_return, has_sp,
@@ -356,7 +356,11 @@ static struct sonde_error *leave_frame(struct walk *walk, struct frame *frame)
 	/* Nothing called the trampoline: a handler returns to its first instruction. */
 	frame->is_return &= !is_signal_frame;
 	walk->stack.missed = 0;
-	TRY(step(walk, rule, &stepped));
+	walk->lost_sp = false;
+	if (rule->kind == RULE_OFFSETS) /* nearly always, and a branch is faster than the switch */
+		stepped = step_by_offsets(walk, rule);
+	else
+		TRY(step(walk, rule, &stepped));
 	if (!stepped) {
 		end_walk(walk, cause_of_miss(walk, fault));
 		return NULL;
