@@ -11,6 +11,7 @@ whole system, and for what only an old kernel shows.
     boot.results[1].returncode, boot.results[1].stderr, boot.files["/tmp/x.data"]
 """
 
+import functools
 import os
 import re
 import shlex
@@ -38,6 +39,10 @@ class Architecture:
 
 
 X86_64 = Architecture("amd64", "qemu-system-x86_64", ("-M", "pc", "-cpu", "Nehalem"), "ttyS0")
+# Its emulated PMU counts cycles, and interrupts when they overflow.
+ARM64 = Architecture(
+    "arm64", "qemu-system-aarch64", ("-M", "virt", "-cpu", "cortex-a72"), "ttyAMA0"
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,18 @@ done
 until [ -b /dev/nvme0n1 ]; do sleep 0.05; done
 tar -chf - /jobs {fetch} | dd of=/dev/nvme0n1 obs=1M conv=fsync status=none
 reboot -f
+"""
+
+# The hooks of an update would refresh the host's own caches.
+APT_CONF = """
+Dir::State "{state}";
+Dir::State::status "/dev/null";
+Dir::Cache "{state}";
+APT::Architecture "{name}";
+#clear APT::Architectures;
+APT::Architectures {{ "{name}"; }};
+Acquire::Languages "none";
+#clear APT::Update;
 """
 
 
@@ -202,49 +219,63 @@ def _libraries(program):
 
 
 def _kernel(architecture):
-    def find_package():
-        name = architecture.debian_name
+    folder = cache(architecture) / "kernel"
+    if not folder.exists():
         # The metapackage names the current build, whose own name changes with each update.
-        depends = _package_tool("apt-cache", "depends", f"linux-image-cloud-{name}:{name}")
+        metapackage = f"linux-image-cloud-{architecture.debian_name}"
+        depends = _package_tool("apt-cache", *_apt_options(architecture), "depends", metapackage)
         match = re.search(rf"linux-image-{re.escape(KERNEL_VERSION)}\.[^\s:]+", depends)
         if not match:
             raise unittest.SkipTest(f"apt offers no Debian kernel {KERNEL_VERSION} here")
-        return match[0]
-
-    return _packaged_file(architecture, find_package, "vmlinuz-*", "vmlinuz")
+        unpacked(architecture, folder.name, match[0])
+        shutil.rmtree(folder / "lib/modules", ignore_errors=True)
+    return next(folder.rglob("vmlinuz-*"))
 
 
 def _busybox(architecture):
     # Installing busybox-static would remove the host's busybox.
-    return _packaged_file(architecture, lambda: "busybox-static", "bin/busybox", "busybox")
+    return next(unpacked(architecture, "tools", "busybox-static").rglob("bin/busybox"))
 
 
-def _packaged_file(architecture, find_package, pattern, name):
-    """One file of a Debian package, which is downloaded on first use and never installed."""
-    cached = _cache() / architecture.debian_name / name
+def unpacked(architecture, name, *packages):
+    """A folder with the files of Debian packages, downloaded on first use and never installed."""
+    cached = cache(architecture) / name
     if not cached.exists():
-        package = f"{find_package()}:{architecture.debian_name}"
-        cached.parent.mkdir(parents=True, exist_ok=True)
+        options = _apt_options(architecture)
         with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
-            _package_tool("apt-get", "download", package, cwd=folder)
-            _package_tool("dpkg-deb", "--extract", next(Path(folder).glob("*.deb")), folder)
-            next(Path(folder).rglob(pattern)).rename(cached)
+            _package_tool("apt-get", *options, "download", *packages, cwd=folder)
+            for package in list(Path(folder).glob("*.deb")):
+                _package_tool("dpkg-deb", "--extract", package, Path(folder, name))
+            Path(folder, name).rename(cached)
     return cached
 
 
-def _cache():
+@functools.cache
+def _apt_options(architecture):
+    """Fetches lists of our own from the host's sources. The host's apt stays as it is."""
+    state = cache(architecture) / "apt"
+    (state / "lists/partial").mkdir(parents=True, exist_ok=True)
+    (state / "apt.conf").write_text(APT_CONF.format(state=state, name=architecture.debian_name))
+    options = ("--config-file", state / "apt.conf")
+    # One broken third-party source fails the update, though the lists that we need are fine.
+    _package_tool("apt-get", *options, "update", check=False)
+    return options
+
+
+def cache(architecture):
+    """The folder, in the build tree, that keeps what is fetched or built for this guest."""
     build = Path(os.environ.get("SONDE_BUILD") or Path(__file__).resolve().parents[2] / "build")
     # The sanitizers' tree lies inside the main one, and shares its downloads.
     if (build.parent / "CMakeCache.txt").exists():
         build = build.parent
-    return build.absolute() / "guest"
+    return build.absolute() / "guest" / architecture.debian_name
 
 
-def _package_tool(*command, cwd=None):
+def _package_tool(*command, cwd=None, check=True):
     try:
         done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=120)
     except (FileNotFoundError, subprocess.TimeoutExpired) as error:
         raise unittest.SkipTest(f"cannot get the guest's packages: {error}") from error
-    if done.returncode:
+    if check and done.returncode:
         raise unittest.SkipTest(f"cannot get the guest's packages: {done.stderr.strip()}")
     return done.stdout
