@@ -26,17 +26,16 @@ pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
 find_library(IBERTY iberty REQUIRED)
 find_library(PFM NAMES libpfm.a pfm REQUIRED)
 
-if(SONDE_SANITIZE)
-  set(sanitizer_flag -fsanitize=${SONDE_SANITIZE})
-endif()
-
 # What all our own code is compiled with. The programs that the tests profile do without it.
 add_library(sonde_checks INTERFACE)
 target_compile_options(sonde_checks INTERFACE
   -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wwrite-strings
-  -Wno-missing-field-initializers $<$<BOOL:${SONDE_WERROR}>:-Werror>
-  ${sanitizer_flag} $<$<BOOL:${SONDE_SANITIZE}>:-fno-sanitize-recover=all>)
-target_link_options(sonde_checks INTERFACE ${sanitizer_flag})
+  -Wno-missing-field-initializers $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+if(SONDE_SANITIZE)
+  set(sanitizer_flag -fsanitize=${SONDE_SANITIZE})
+  target_compile_options(sonde_checks INTERFACE ${sanitizer_flag} -fno-sanitize-recover=all)
+  target_link_options(sonde_checks INTERFACE ${sanitizer_flag})
+endif()
 
 # The same, for code that may see the internal headers.
 add_library(sonde_flags INTERFACE)

@@ -3,9 +3,10 @@
 set(version_script ${CMAKE_CURRENT_LIST_DIR}/libsonde.map)
 add_library(sonde_shared SHARED)
 target_link_libraries(sonde_shared PRIVATE sonde_objects)
-# clang leaves a sanitizer's runtime for the program to bring.
-target_link_options(sonde_shared PRIVATE LINKER:--version-script=${version_script}
-  $<$<NOT:$<BOOL:${SONDE_SANITIZE}>>:LINKER:--no-undefined>)
+target_link_options(sonde_shared PRIVATE LINKER:--version-script=${version_script})
+if(NOT SONDE_SANITIZE) # clang leaves a sanitizer's runtime for the program to bring
+  target_link_options(sonde_shared PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(sonde_shared PROPERTIES EXPORT_NAME sonde LINK_DEPENDS ${version_script}
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
