@@ -37,6 +37,7 @@ enum feature {
 	FEATURE_EVENT_DESC = 12,
 	FEATURE_PMU_MAPPINGS = 16,
 	FEATURE_GROUP_DESC = 17,
+	FEATURE_AUXTRACE = 18,
 	FEATURE_SAMPLE_TIME = 21,
 	FEATURE_CLOCKID = 23,
 	FEATURE_DIR_FORMAT = 24,
@@ -44,6 +45,13 @@ enum feature {
 	FEATURE_CLOCK_DATA = 29,
 	FEATURE_LIMIT = 64,
 };
+
+/* Whether the record holds what a finished file has in its header and its features. */
+static inline bool record_describes_file(const struct perf_event_header *record)
+{
+	return record->type == RECORD_ATTR || record->type == RECORD_FEATURE ||
+	       record->type == RECORD_TRACING_DATA || record->type == RECORD_EVENT_UPDATE;
+}
 
 /* The body of each feature. An empty one is absent. */
 struct features {

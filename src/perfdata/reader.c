@@ -71,12 +71,13 @@ static struct sonde_error *window_make_room(struct reader *reader, struct window
 	return NULL;
 }
 
-void reader_recycle(struct reader *reader)
+/* Frees the blocks that end before `round`, and the mapped pages before `offset`. */
+static void recycle_before(struct reader *reader, uint64_t round, uint64_t offset)
 {
 	size_t count = 0;
 
 	vec_each(block, &reader->retired) {
-		if (block->last_round + 2 > reader->round)
+		if (block->last_round >= round)
 			break;
 		if (!vec_push(&reader->spare, block->bytes))
 			free(block->bytes);
@@ -84,12 +85,22 @@ void reader_recycle(struct reader *reader)
 	}
 	vec_remove(&reader->retired, 0, count);
 
-	size_t done = reader->round_ends[0] / BLOCK_SIZE * BLOCK_SIZE;
+	size_t done = offset / BLOCK_SIZE * BLOCK_SIZE;
 
 	if (reader->map && done > reader->map_freed) {
 		madvise(reader->map + reader->map_freed, done - reader->map_freed, MADV_DONTNEED);
 		reader->map_freed = done;
 	}
+}
+
+void reader_recycle(struct reader *reader)
+{
+	recycle_before(reader, MAX(reader->round, 1) - 1, reader->round_ends[0]);
+}
+
+void reader_recycle_all(struct reader *reader)
+{
+	recycle_before(reader, UINT64_MAX, reader->offset);
 }
 
 /* Reads until the input holds `size` bytes, or ends. */
@@ -377,7 +388,7 @@ static struct sonde_error *read_file_layout(struct reader *reader, const struct 
 {
 	if (!reader->map)
 		return error_new(ESPIPE, "it was written as a file and cannot be read from a pipe; "
-					 "give its path to -i");
+					 "give its path instead");
 	TRY(read_attrs(reader, header));
 	reader->unfinished = header->data.size == 0;
 	if (!reader->unfinished)

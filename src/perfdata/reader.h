@@ -23,5 +23,8 @@ MUST_CHECK struct sonde_error *reader_next(struct reader *reader,
 /* Records last until this is called. It frees those before the last FINISHED_ROUND but one. */
 void reader_recycle(struct reader *reader);
 
+/* The same, but it frees every record that has been given. */
+void reader_recycle_all(struct reader *reader);
+
 /* Once the records have ended: why they may not be all that was recorded, or NULL. */
 const char *reader_damage(const struct reader *reader);

@@ -20,6 +20,7 @@ struct writer {
 	struct buffer out;     /* on its way to the file */
 	uint64_t size;
 	ZSTD_CCtx *zstd;
+	bool is_in_round; /* it has records, and has not been ended */
 };
 
 static struct sonde_error *write_out(struct writer *writer)
@@ -62,6 +63,26 @@ static void put_file_start(struct writer *writer, const struct catalog *catalog)
 	}
 }
 
+/* A stream has a record for each entry of the feature. */
+static void put_build_ids(struct buffer *out, struct cursor entries)
+{
+	while (cursor_left(&entries)) {
+		struct perf_event_header header;
+
+		take_copy(&entries, &header, sizeof header);
+
+		struct cursor body = take_cursor(&entries, (uint64_t)header.size - sizeof header);
+
+		if (entries.overrun || header.size > RECORD_MAX_SIZE)
+			return;
+
+		size_t start = record_begin(out, RECORD_BUILD_ID, header.misc);
+
+		put_bytes(out, body.pos, cursor_left(&body));
+		record_end(out, start);
+	}
+}
+
 static void put_pipe_feature(struct buffer *out, uint64_t feature, const struct buffer *body)
 {
 	if (feature == FEATURE_TRACING_DATA) { /* it follows its record, so it may be any size */
@@ -71,6 +92,8 @@ static void put_pipe_feature(struct buffer *out, uint64_t feature, const struct 
 		record_end(out, start);
 		put_bytes(out, body->data, body->size);
 		put_repeated(out, 0, align8(body->size) - body->size);
+	} else if (feature == FEATURE_BUILD_ID) {
+		put_build_ids(out, cursor_over(body->data, body->size));
 	} else if (body->size <= PIECE_SIZE - sizeof feature) {
 		size_t start = record_begin(out, RECORD_FEATURE, 0);
 
@@ -206,13 +229,12 @@ static struct sonde_error *put_compressed(struct writer *writer, ZSTD_inBuffer s
 	return NULL;
 }
 
-struct sonde_error *writer_flush(struct writer *writer)
+static struct sonde_error *put_records(struct writer *writer)
 {
 	struct buffer *records = &writer->records;
 
 	TRY(buffer_check(records));
-	if (!records->size)
-		return NULL;
+	writer->is_in_round |= records->size != 0;
 	for (size_t done = 0; done < records->size; done += SLICE_SIZE) {
 		ZSTD_inBuffer slice = { records->data + done,
 					MIN(records->size - done, SLICE_SIZE) };
@@ -223,13 +245,35 @@ struct sonde_error *writer_flush(struct writer *writer)
 			put_bytes(&writer->out, slice.src, slice.size);
 	}
 	records->size = 0;
+	return NULL;
+}
+
+struct sonde_error *writer_flush(struct writer *writer)
+{
+	TRY(put_records(writer));
+	if (!writer->is_in_round)
+		return NULL;
+	writer->is_in_round = false;
 	record_end(&writer->out, record_begin(&writer->out, RECORD_FINISHED_ROUND, 0));
 	return write_out(writer);
 }
 
+static bool is_full(const struct writer *writer)
+{
+	return writer->records.size >= SLICE_SIZE - RECORD_MAX_SIZE;
+}
+
 struct sonde_error *writer_flush_if_full(struct writer *writer)
 {
-	return writer->records.size >= SLICE_SIZE - RECORD_MAX_SIZE ? writer_flush(writer) : NULL;
+	return is_full(writer) ? writer_flush(writer) : NULL;
+}
+
+struct sonde_error *writer_spill_if_full(struct writer *writer)
+{
+	if (!is_full(writer))
+		return buffer_check(&writer->records);
+	TRY(put_records(writer));
+	return write_out(writer);
 }
 
 static struct sonde_error *put_features(struct writer *writer)
@@ -256,6 +300,8 @@ static struct sonde_error *put_features(struct writer *writer)
 
 struct sonde_error *writer_finish(struct writer *writer)
 {
+	/* A file with no data at all would pass for an unfinished one. */
+	writer->is_in_round |= writer->size == writer->header.data.offset;
 	TRY(writer_flush(writer));
 	if (writer->options.as_pipe)
 		return NULL;

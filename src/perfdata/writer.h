@@ -17,14 +17,17 @@ MUST_CHECK struct sonde_error *writer_new(const struct writer_options *options,
 					  struct writer **writer);
 void writer_free(struct writer *writer);
 
-/* Where the caller appends whole records, in time order. */
+/* Where the caller appends whole records. */
 struct buffer *writer_records(struct writer *writer);
 
-/* Writes the records appended so far, as one round. */
+/* Writes the records appended so far, and ends the round: abi/order.h says what that promises. */
 MUST_CHECK struct sonde_error *writer_flush(struct writer *writer);
 
 /* The same, but only if there are enough of them to compress well. */
 MUST_CHECK struct sonde_error *writer_flush_if_full(struct writer *writer);
+
+/* Like that, but the round goes on, so the records may be in any order. */
+MUST_CHECK struct sonde_error *writer_spill_if_full(struct writer *writer);
 
 MUST_CHECK struct sonde_error *writer_finish(struct writer *writer);
 
