@@ -3,7 +3,9 @@
 #define SONDE_EVENTS_H
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include <sonde/error.h>
 
@@ -17,6 +19,33 @@ SONDE_API void sonde_events_free(struct sonde_events *events);
  * A wildcard, or a hardware event on a hybrid CPU, adds several. On failure nothing is added.
  */
 SONDE_API struct sonde_error *sonde_events_add(struct sonde_events *events, const char *text);
+
+/* Appends an event that is already encoded. The first 128 bytes of `attr` are used. */
+SONDE_API struct sonde_error *sonde_events_add_attr(struct sonde_events *events, const char *name,
+						    const struct perf_event_attr *attr);
+
+/*
+ * Appends one event that fires at each of `count` offsets in a file, or when the functions that
+ * start there return. It is defined in tracefs, which usually takes root, until the list and all
+ * that was opened from it are freed.
+ */
+SONDE_API struct sonde_error *sonde_events_add_uprobe(struct sonde_events *events, const char *name,
+						      const char *path, const uint64_t *offsets,
+						      size_t count, bool on_return);
+
+/*
+ * Is asked about each name that the library does not know, such as "inst_retired.any" or
+ * "/bin/sh:main". It appends what the name means to `found`, which is empty, or else leaves that
+ * as it is. The library applies the terms and modifiers, which are not part of `name`.
+ */
+typedef struct sonde_error *sonde_resolver(void *context, const char *name,
+					   struct sonde_events *found);
+
+SONDE_API void sonde_events_set_resolver(struct sonde_events *events, sonde_resolver *resolver,
+					 void *context);
+
+/* An error for a resolver to return, about a name that is its own but wrong. */
+SONDE_API struct sonde_error *sonde_resolver_error(int code, const char *message);
 
 SONDE_API size_t sonde_events_count(const struct sonde_events *events);
 SONDE_API const char *sonde_events_name(const struct sonde_events *events, size_t index);

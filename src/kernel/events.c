@@ -4,6 +4,7 @@
 
 #include "kernel/modifiers.h"
 #include "kernel/resolve.h"
+#include "kernel/uprobe.h"
 
 struct sonde_error *sonde_events_new(struct sonde_events **events)
 {
@@ -11,15 +12,19 @@ struct sonde_error *sonde_events_new(struct sonde_events **events)
 	return NULL;
 }
 
-static void truncate_to(struct sonde_events *events, size_t count)
+void events_truncate(struct sonde_events *events, size_t count)
 {
-	while (events->list.count > count)
-		free(events->list.items[--events->list.count].name);
+	while (events->list.count > count) {
+		struct event *event = &events->list.items[--events->list.count];
+
+		free(event->name);
+		uprobe_release(event->uprobe);
+	}
 }
 
 void events_clear(struct sonde_events *events)
 {
-	truncate_to(events, 0);
+	events_truncate(events, 0);
 	vec_free(&events->list);
 }
 
@@ -30,12 +35,11 @@ void sonde_events_free(struct sonde_events *events)
 	free(events);
 }
 
-/* Appends a copy of `event` to the group that starts at `leader`. */
-static struct sonde_error *join_group(struct sonde_events *events, struct event event,
-				      size_t leader)
+struct sonde_error *events_join(struct sonde_events *events, struct event event, size_t leader)
 {
 	TRY_ALLOC(vec_reserve(&events->list, 1));
 	TRY_ALLOC(event.name = strdup(event.name));
+	event.uprobe = uprobe_retain(event.uprobe);
 	event.leader = leader;
 	if (leader != events->list.count) {
 		/* The kernel takes these from the leader alone. */
@@ -52,7 +56,7 @@ static struct sonde_error *join_group(struct sonde_events *events, struct event 
 struct sonde_error *events_copy(struct sonde_events *empty, const struct sonde_events *events)
 {
 	vec_each(event, &events->list)
-		TRY(join_group(empty, *event, event->leader));
+		TRY(events_join(empty, *event, event->leader));
 	return NULL;
 }
 
@@ -73,7 +77,7 @@ static struct sonde_error *add_group_like(struct sonde_events *events,
 			continue;
 		event.pmu = model->pmu;
 		event.cpus = model->cpus;
-		TRY(join_group(events, event, leader));
+		TRY(events_join(events, event, leader));
 	}
 	return NULL;
 }
@@ -102,7 +106,7 @@ static struct sonde_error *add_groups(struct sonde_events *events,
 }
 
 static struct sonde_error *add_member(struct sonde_events *members, struct resolver *resolver,
-				      const struct event_spec *spec, const char *group_modifiers)
+				      struct event_spec *spec, const char *group_modifiers)
 {
 	size_t first = members->list.count;
 	struct sonde_error *error = resolve_event(resolver, spec, members);
@@ -126,13 +130,18 @@ static struct sonde_error *add_next_item(struct sonde_events *events, struct res
 	if (item.is_group)
 		return add_groups(events, &members);
 	vec_each(member, &members.list)
-		TRY(join_group(events, *member, events->list.count));
+		TRY(events_join(events, *member, events->list.count));
 	return NULL;
 }
 
 struct sonde_error *sonde_events_add(struct sonde_events *events, const char *text)
 {
-	CLEANUP(resolver_free) struct resolver resolver = { .tracefs = -1 };
+	CLEANUP(resolver_free)
+	struct resolver resolver = {
+		.tracefs = -1,
+		.ask = events->resolver,
+		.context = events->resolver_context,
+	};
 	struct parser parser = parser_over(text);
 	struct sonde_error *error = NULL;
 	size_t before = events->list.count;
@@ -140,8 +149,51 @@ struct sonde_error *sonde_events_add(struct sonde_events *events, const char *te
 	while (!error && !parser.done)
 		error = add_next_item(events, &resolver, &parser);
 	if (error)
-		truncate_to(events, before);
+		events_truncate(events, before);
 	return error;
+}
+
+struct sonde_error *sonde_events_add_attr(struct sonde_events *events, const char *name,
+					  const struct perf_event_attr *attr)
+{
+	struct event event = {
+		.name = (char *)name,
+		.chose_privilege = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv,
+		.chose_guest = attr->exclude_guest || attr->exclude_host,
+	};
+
+	memcpy(&event.attr, attr, PERF_ATTR_SIZE_VER7);
+	event.attr.size = PERF_ATTR_SIZE_VER7;
+	return events_join(events, event, events->list.count);
+}
+
+struct sonde_error *sonde_events_add_uprobe(struct sonde_events *events, const char *name,
+					    const char *path, const uint64_t *offsets, size_t count,
+					    bool on_return)
+{
+	struct event event = {
+		.name = (char *)name,
+		.attr = { .type = PERF_TYPE_TRACEPOINT, .size = PERF_ATTR_SIZE_VER7 },
+	};
+
+	TRY(uprobe_define(path, offsets, count, on_return, &event.uprobe));
+	event.attr.config = event.uprobe->tracepoint.id;
+
+	struct sonde_error *error = events_join(events, event, events->list.count);
+
+	uprobe_release(event.uprobe);
+	return error;
+}
+
+void sonde_events_set_resolver(struct sonde_events *events, sonde_resolver *resolver, void *context)
+{
+	events->resolver = resolver;
+	events->resolver_context = context;
+}
+
+struct sonde_error *sonde_resolver_error(int code, const char *message)
+{
+	return error_new(code, "%s", message);
 }
 
 size_t sonde_events_count(const struct sonde_events *events)

@@ -20,6 +20,8 @@ struct event {
 	struct cpus cpus; /* where its PMU can count; empty for anywhere */
 	uint32_t pmu;	  /* the type of the PMU that `cpus` came from, or 0 */
 
+	struct uprobe *uprobe; /* what keeps its tracepoint defined, or NULL; copies share it */
+
 	bool chose_privilege; /* u, k or h was given, so the exclude bits are not ours to change */
 	bool chose_guest;     /* likewise G or H */
 	bool most_precise;    /* P: precise_ip is 3, to be lowered until the event opens */
@@ -29,10 +31,17 @@ struct event {
 
 struct sonde_events {
 	VEC(struct event) list;
+	sonde_resolver *resolver; /* may be NULL */
+	void *resolver_context;
 };
 
 MUST_CHECK struct sonde_error *events_copy(struct sonde_events *empty,
 					   const struct sonde_events *events);
+
+/* Appends a copy of `event` to the group that starts at `leader`, which may be the copy itself. */
+MUST_CHECK struct sonde_error *events_join(struct sonde_events *events, struct event event,
+					   size_t leader);
+void events_truncate(struct sonde_events *events, size_t count);
 void events_clear(struct sonde_events *events);
 
 static inline bool event_counts_on(const struct event *event, int cpu)

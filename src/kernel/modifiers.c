@@ -32,11 +32,25 @@ static void tally(const char *letters, unsigned given[UINT8_MAX + 1])
 		given[(uint8_t)*letters]++;
 }
 
+/* A resolver may have read some from the name itself. */
+static void tally_chosen(const struct event *event, unsigned given[UINT8_MAX + 1])
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	given['u'] = event->chose_privilege && !attr->exclude_user;
+	given['k'] = event->chose_privilege && !attr->exclude_kernel;
+	given['h'] = event->chose_privilege && !attr->exclude_hv;
+	given['G'] = event->chose_guest && !attr->exclude_guest;
+	given['H'] = event->chose_guest && !attr->exclude_host;
+	given['p'] = attr->precise_ip;
+}
+
 struct sonde_error *modifiers_apply(const char *own, const char *group, struct event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 	unsigned given[UINT8_MAX + 1] = { 0 };
 
+	tally_chosen(event, given);
 	tally(own, given);
 	tally(group, given);
 	if (given['p'] > MOST_PRECISE)

@@ -111,6 +111,16 @@ struct sonde_error *pmus_all_aliases(const struct pmus *pmus, struct buffer *ali
 	return NULL;
 }
 
+const char *pmus_with_type(const struct pmus *pmus, uint32_t type)
+{
+	char path[PATH_MAX];
+
+	for (const char *name = NULL; names_next(&pmus->names, &name);)
+		if (file_read_number(AT_FDCWD, join(path, pmus->path, name, "/type"), -1) == type)
+			return name;
+	return NULL;
+}
+
 static struct sonde_error *read_cpus(struct pmu *pmu, const char *file)
 {
 	if (faccessat(pmu->directory, file, F_OK, 0) != 0)

@@ -41,6 +41,9 @@ MUST_CHECK struct sonde_error *pmus_with_alias(const struct pmus *pmus, const ch
 					       struct buffer *names);
 MUST_CHECK struct sonde_error *pmus_all_aliases(const struct pmus *pmus, struct buffer *aliases);
 
+/* The name of the PMU that has this type, or NULL. */
+const char *pmus_with_type(const struct pmus *pmus, uint32_t type);
+
 /* `name` must outlive the PMU, which is to be closed even on failure. */
 MUST_CHECK struct sonde_error *pmu_open(const struct pmus *pmus, const char *name, struct pmu *pmu);
 void pmu_close(struct pmu *pmu);

@@ -72,11 +72,16 @@ static bool lookup_generic(const char *name, struct perf_event_attr *attr)
 	return true;
 }
 
-static struct sonde_error *encode_on(const struct pmu *pmu, const struct event_spec *spec,
-				     enum route route, struct event *event)
+static void place_on(const struct pmu *pmu, struct event *event)
 {
 	event->cpus = pmu->cpus;
 	event->pmu = cpus_count(&pmu->cpus) ? pmu->type : 0;
+}
+
+static struct sonde_error *encode_on(const struct pmu *pmu, const struct event_spec *spec,
+				     enum route route, struct event *event)
+{
+	place_on(pmu, event);
 	if (route != BY_GENERIC)
 		return terms_encode(&spec->terms, pmu, route == BY_ALIAS ? spec->name : NULL,
 				    event);
@@ -154,8 +159,8 @@ static struct sonde_error *unknown_name(const struct pmus *pmus, const struct ev
 		return no_cpu_pmu(pmus);
 	if (strchr(name, '.'))
 		return error_new(ENOENT,
-				 "unknown event '%s'; names from a vendor's tables are not "
-				 "supported, so give its encoding, as in cpu/event=0xc0,umask=0/",
+				 "unknown event '%s'; names from a vendor's tables need a "
+				 "resolver, so give its encoding, as in cpu/event=0xc0,umask=0/",
 				 name);
 	if (spec->has_slashes)
 		put_bytes(&known, pmus->names.data, pmus->names.size);
@@ -167,11 +172,112 @@ static struct sonde_error *unknown_name(const struct pmus *pmus, const struct ev
 	return names_error_unknown(spec->has_slashes ? "PMU or event" : "event", name, &known);
 }
 
-static struct sonde_error *add_named(struct pmus *pmus, const struct event_spec *spec,
+/* Gives an event from the caller's resolver its PMU's CPUs, and applies the terms. */
+static struct sonde_error *complete(struct pmus *pmus, const struct terms *terms,
+				    struct event *event)
+{
+	TRY(pmus_load(pmus));
+
+	const char *name = pmus_with_type(pmus, event->attr.type);
+
+	if (!name)
+		return terms_apply(terms, NULL, event);
+
+	CLEANUP(pmu_close) struct pmu pmu;
+
+	TRY(pmu_open(pmus, name, &pmu));
+	place_on(&pmu, event);
+	return terms_apply(terms, &pmu, event);
+}
+
+/* Appends what the caller's resolver makes of `name`, and says in *known whether it did. */
+static struct sonde_error *ask(struct resolver *resolver, const char *name,
+			       const struct event_spec *spec, struct sonde_events *events,
+			       bool *known)
+{
+	CLEANUP(events_clear) struct sonde_events found = { 0 };
+
+	if (resolver->ask)
+		TRY(resolver->ask(resolver->context, name, &found));
+	*known = found.list.count;
+	vec_each(answer, &found.list) {
+		struct event event = *answer;
+		size_t index = events->list.count;
+
+		if (found.list.count == 1) /* else each needs its own name */
+			event.name = spec->text;
+		TRY(events_join(events, event, index));
+		TRY(complete(&resolver->pmus, &spec->terms, &events->list.items[index]));
+	}
+	return NULL;
+}
+
+/* In libpfm4's L2_LINES_IN:S and UOPS_ISSUED:c=1:e, the last letter is not perf's modifier. */
+static bool may_end_in_own_letter(const struct event_spec *spec)
+{
+	return strlen(spec->modifiers) == 1 && !strchr("ukhp", *spec->modifiers) &&
+	       !spec->has_slashes && !strpbrk(spec->head, "./");
+}
+
+static struct sonde_error *ask_about(struct resolver *resolver, struct event_spec *spec,
+				     struct sonde_events *events, bool *known)
+{
+	if (may_end_in_own_letter(spec)) {
+		struct sonde_error *error = ask(resolver, spec->text, spec, events, known);
+
+		if (*known) {
+			*spec->modifiers = '\0';
+			return error;
+		}
+		sonde_error_free(error);
+	}
+	return ask(resolver, spec->head, spec, events, known);
+}
+
+/* cpu/inst_retired.any,period=1000/ is inst_retired.any/period=1000/, if that is cpu's event. */
+static struct sonde_error *ask_about_first_term(struct resolver *resolver, struct event_spec spec,
+						struct sonde_events *events, bool *known)
+{
+	const char *name = spec.terms.list.items++->name;
+
+	spec.terms.list.count--;
+	TRY(ask(resolver, name, &spec, events, known));
+	if (!*known)
+		return NULL;
+
+	uint32_t type = events->list.items[events->list.count - 1].attr.type;
+
+	if (!equal(pmus_with_type(&resolver->pmus, type) ?: "", spec.name))
+		return error_new(EINVAL, "'%s' is not an event of %s", name, spec.name);
+	return NULL;
+}
+
+static struct sonde_error *add_on_pmus(struct resolver *resolver, const struct buffer *names,
+				       const struct event_spec *spec, struct sonde_events *events)
+{
+	size_t before = events->list.count;
+	struct sonde_error *error = add_on_each(&resolver->pmus, names, spec, BY_PMU, events);
+	const struct term *first = spec->terms.list.items;
+	bool known = false;
+
+	if (!error || sonde_error_code(error) != ENOENT || !first || *first->value)
+		return error;
+	events_truncate(events, before);
+
+	struct sonde_error *second = ask_about_first_term(resolver, *spec, events, &known);
+
+	if (known)
+		sonde_error_free(TAKE(error));
+	return error_first(error, second);
+}
+
+static struct sonde_error *add_named(struct resolver *resolver, struct event_spec *spec,
 				     struct sonde_events *events)
 {
 	AUTO_BUFFER struct buffer names = { 0 };
+	struct pmus *pmus = &resolver->pmus;
 	struct perf_event_attr generic;
+	bool known = false;
 
 	if (lookup_generic(spec->name, &generic))
 		return add_generic(pmus, spec, &generic, events);
@@ -179,11 +285,22 @@ static struct sonde_error *add_named(struct pmus *pmus, const struct event_spec 
 	if (spec->has_slashes)
 		TRY(pmus_matching(pmus, spec->name, &names));
 	if (names.size)
-		return add_on_each(pmus, &names, spec, BY_PMU, events);
+		return add_on_pmus(resolver, &names, spec, events);
 	TRY(pmus_with_alias(pmus, spec->name, &names));
 	if (names.size)
 		return add_on_each(pmus, &names, spec, BY_ALIAS, events);
-	return unknown_name(pmus, spec);
+	TRY(ask_about(resolver, spec, events, &known));
+	return known ? NULL : unknown_name(pmus, spec);
+}
+
+static struct sonde_error *add_foreign(struct resolver *resolver, struct event_spec *spec,
+				       struct sonde_events *events)
+{
+	bool known = false;
+
+	TRY(ask_about(resolver, spec, events, &known));
+	return known ? NULL
+		     : error_new(ENOENT, "unknown event, program or modifier in '%s'", spec->head);
 }
 
 static struct sonde_error *unknown_tracepoint(int tracefs, const struct event_spec *spec)
@@ -204,8 +321,7 @@ static struct sonde_error *find_tracepoints(struct resolver *resolver,
 {
 	if (resolver->tracefs < 0)
 		TRY(tracefs_open(&resolver->tracefs));
-	TRY(tracefs_match(resolver->tracefs, spec->name, spec->tracepoint, found));
-	return found->list.count ? NULL : unknown_tracepoint(resolver->tracefs, spec);
+	return tracefs_match(resolver->tracefs, spec->name, spec->tracepoint, found);
 }
 
 /* cycles:x has the form of a tracepoint, but what is wrong with it is the modifier. */
@@ -221,14 +337,43 @@ static struct sonde_error *blame_modifiers(struct pmus *pmus, const struct event
 	return NULL;
 }
 
-static struct sonde_error *add_tracepoints(struct resolver *resolver, const struct event_spec *spec,
+/* A mistake in kvm:NAME is about a tracepoint, even if there is a program called kvm. */
+static bool is_tracepoint_system(int tracefs, const char *name)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, "events/%s", name);
+	return faccessat(tracefs, path, F_OK, 0) == 0;
+}
+
+/* prog:main and INST_RETIRED:ANY have the form of a tracepoint too. */
+static struct sonde_error *add_lookalike(struct resolver *resolver, struct event_spec *spec,
+					 struct sonde_events *events, bool *known)
+{
+	struct sonde_error *error = ask_about(resolver, spec, events, known);
+
+	if (*known)
+		return error;
+	if (is_tracepoint_system(resolver->tracefs, spec->name))
+		sonde_error_free(TAKE(error));
+	return error_first(blame_modifiers(&resolver->pmus, spec), error);
+}
+
+static struct sonde_error *add_tracepoints(struct resolver *resolver, struct event_spec *spec,
 					   struct sonde_events *events)
 {
 	CLEANUP(tracepoints_free) struct tracepoints found = { 0 };
 	struct sonde_error *error = find_tracepoints(resolver, spec, &found);
 
-	if (error)
-		return error_first(blame_modifiers(&resolver->pmus, spec), error);
+	if (error || !found.list.count) {
+		bool known = false;
+		struct sonde_error *other = add_lookalike(resolver, spec, events, &known);
+
+		if (!known && !other)
+			return error ?: unknown_tracepoint(resolver->tracefs, spec);
+		sonde_error_free(error);
+		return other;
+	}
 	vec_each(tracepoint, &found.list) {
 		struct event *event = append(events, "%s:%s", tracepoint->system, tracepoint->name);
 
@@ -264,7 +409,7 @@ static struct sonde_error *add_breakpoint(const struct event_spec *spec,
 	return terms_apply(&spec->terms, NULL, event);
 }
 
-struct sonde_error *resolve_event(struct resolver *resolver, const struct event_spec *spec,
+struct sonde_error *resolve_event(struct resolver *resolver, struct event_spec *spec,
 				  struct sonde_events *events)
 {
 	switch (spec->form) {
@@ -272,7 +417,9 @@ struct sonde_error *resolve_event(struct resolver *resolver, const struct event_
 		return add_tracepoints(resolver, spec, events);
 	case FORM_BREAKPOINT:
 		return add_breakpoint(spec, events);
+	case FORM_FOREIGN:
+		return add_foreign(resolver, spec, events);
 	default:
-		return add_named(&resolver->pmus, spec, events);
+		return add_named(resolver, spec, events);
 	}
 }

@@ -176,6 +176,62 @@ static char *copy_without_space(const char *start, const char *end)
 	return copy;
 }
 
+/* Whether the word up to a colon is a path, as in bin/prog:main but not in cpu/event=1/:u. */
+static bool is_path(const char *start, const char *colon)
+{
+	size_t length = (size_t)(colon - start);
+
+	return memchr(start, '/', length) && colon[-1] != '/' &&
+	       (strchr("./", *start) || !memchr(start, '=', length));
+}
+
+/* Where a head ends whose first colon is at `colon`: before its terms or modifiers. */
+static const char *end_of_head(const char *colon)
+{
+	const char *end = colon + strcspn(colon, ",{}/" SPACE);
+	const char *last = memrchr(colon, ':', (size_t)(end - colon));
+	char letters[WORD_SIZE] = "";
+
+	if (*end == '/' || last == colon || last[-1] == ':' || end - last > WORD_SIZE)
+		return end;
+	memcpy(letters, last + 1, (size_t)(end - last - 1));
+	return modifiers_recognized(letters) ? last : end;
+}
+
+/* The length of the foreign head at `start`, or 0 if there is none. */
+static size_t foreign_length(const char *start)
+{
+	const char *colon = start + strcspn(start, ":,{}" SPACE);
+
+	if (*colon != ':' || colon == start || starts_with(start, "mem:"))
+		return 0;
+
+	const char *end = end_of_head(colon);
+	bool has_slash = memchr(start, '/', (size_t)(colon - start));
+	bool is_native = start + strspn(start, NAME_CHARACTERS) == colon &&
+			 colon + 1 + strspn(colon + 1, NAME_CHARACTERS) == end;
+
+	return (has_slash ? is_path(start, colon) : !is_native) ? (size_t)(end - start) : 0;
+}
+
+static struct sonde_error *parse_head(struct parser *parser, struct event_spec *event)
+{
+	peek(parser);
+
+	size_t length = foreign_length(parser->pos);
+
+	if (length) {
+		event->form = FORM_FOREIGN;
+		parser->pos += length;
+		return NULL;
+	}
+	TRY(parse_name(parser, "an event", event->name));
+	if (equal(event->name, "mem") && accept(parser, ':'))
+		return parse_breakpoint(parser, event);
+	accept_tracepoint(parser, event);
+	return NULL;
+}
+
 static struct sonde_error *parse_event(struct parser *parser, struct item_spec *item)
 {
 	TRY_ALLOC(vec_push(&item->events, (struct event_spec){ 0 }));
@@ -183,11 +239,8 @@ static struct sonde_error *parse_event(struct parser *parser, struct item_spec *
 	struct event_spec *event = &item->events.items[item->events.count - 1];
 	const char *start = parser->pos;
 
-	TRY(parse_name(parser, "an event", event->name));
-	if (equal(event->name, "mem") && accept(parser, ':'))
-		TRY(parse_breakpoint(parser, event));
-	else
-		accept_tracepoint(parser, event);
+	TRY(parse_head(parser, event));
+	TRY_ALLOC(event->head = copy_without_space(start, parser->pos));
 	event->has_slashes = accept(parser, '/');
 	if (event->has_slashes && !accept(parser, '/')) {
 		TRY(parse_terms(parser, &event->terms));
@@ -239,6 +292,7 @@ void item_spec_free(struct item_spec *item)
 {
 	vec_each(event, &item->events) {
 		free(event->text);
+		free(event->head);
 		terms_free(&event->terms);
 	}
 	vec_free(&item->events);

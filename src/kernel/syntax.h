@@ -4,7 +4,8 @@
  *	list:	item [, item]...
  *	item:	event | [NAME] { event [, event]... } [:MODIFIERS]
  *	event:	head [:MODIFIERS] | head / [terms] / [[:]MODIFIERS]
- *	head:	NAME | SYSTEM:NAME | mem:ADDRESS[/LENGTH][:ACCESS]
+ *	head:	NAME | SYSTEM:NAME | mem:ADDRESS[/LENGTH][:ACCESS] | foreign
+ *	foreign: any other word with a colon, such as ./prog:main+4 or skl::UOPS_ISSUED:c=1
  *	terms:	NAME[=VALUE] [, NAME[=VALUE]]...
  */
 #pragma once
@@ -31,10 +32,12 @@ enum event_form {
 	FORM_NAME,
 	FORM_TRACEPOINT,
 	FORM_BREAKPOINT,
+	FORM_FOREIGN, /* only the caller's resolver can know it */
 };
 
 struct event_spec {
 	char *text; /* as it was typed, less white space */
+	char *head; /* likewise, less terms and modifiers */
 	enum event_form form;
 	char name[WORD_SIZE];	    /* of an event, a PMU or a system of tracepoints */
 	char tracepoint[WORD_SIZE]; /* within that system */

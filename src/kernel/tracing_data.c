@@ -14,7 +14,7 @@
 
 #include "base/file.h"
 #include "kernel/names.h"
-#include "kernel/tracefs.h"
+#include "kernel/uprobe.h"
 
 static const struct tracepoint *with_id(const struct tracepoints *tracepoints, uint64_t id)
 {
@@ -32,7 +32,9 @@ static struct sonde_error *add_tracepoint_of(int tracefs, const struct event *ev
 	char system[NAME_MAX + 1], name[NAME_MAX + 1];
 	uint64_t id = event->attr.config;
 
-	if (sscanf(event->name, "%255[^:/]:%255[^:/]", system, name) == 2)
+	if (event->uprobe)
+		TRY_ALLOC(vec_push(&found.list, event->uprobe->tracepoint));
+	else if (sscanf(event->name, "%255[^:/]:%255[^:/]", system, name) == 2)
 		TRY(tracefs_match(tracefs, system, name, &found));
 	if (!with_id(&found, id))
 		TRY(tracefs_match(tracefs, "*", "*", &found));
