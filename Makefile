@@ -37,11 +37,12 @@ all:
 	@$(call build,$(BUILD))
 
 # A command that fails still leaves a profile worth showing.
+demo: export SONDE_DEMO := $(or $(value CMD),$(DEMO_CMD))
 demo:
 	@scripts/install-packages build
 	@$(call build,$(BUILD))
 	@rm -f $(BUILD)/demo.data
-	-$(BUILD)/sonde record -o $(BUILD)/demo.data -- $(or $(value CMD),$(DEMO_CMD))
+	-$(BUILD)/sonde record -o $(BUILD)/demo.data -- sh -c "$$SONDE_DEMO"
 	$(BUILD)/sonde report -i $(BUILD)/demo.data
 
 test: SANITIZERS = address,undefined
@@ -64,7 +65,7 @@ format:
 
 bench:
 	@scripts/install-packages build bench
-	@$(call build,$(BUILD))
+	@$(call build,$(BUILD)) --target all bench_programs
 	python3 -B -m bench --sonde $(BUILD)/sonde --perf $(PERF) $(BENCH_FLAGS)
 
 clean:

@@ -39,7 +39,7 @@ def print_header() -> None:
 
 
 def describe(target: Target, form: str) -> str:
-    limit = ("{:.3g} x perf" if target.of_ratio else form).format(target.limit)
+    limit = ("{:.3g} x" if target.of_ratio else form).format(target.limit)
     return f"{target.relation} {limit}"
 
 

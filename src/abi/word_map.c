@@ -8,6 +8,10 @@
 	 PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE |  \
 	 PERF_SAMPLE_CODE_PAGE_SIZE)
 
+enum {
+	PREFETCH_WORDS = 256,
+};
+
 _Static_assert(offsetof(struct sonde_sample, ip) - offsetof(struct sonde_sample, cpu) == 8,
 	       "the CPU's word may spill into padding");
 
@@ -43,4 +47,46 @@ struct word_map word_map_of(const struct perf_event_attr *attr)
 	}
 	map.record_size = record.header.size;
 	return map;
+}
+
+static inline __attribute__((always_inline)) size_t apply(const struct word_map *map, size_t words,
+							  const uint64_t *next, size_t most,
+							  struct sonde_record *records)
+{
+	const struct word_map local = *map; /* so that its places stay in registers */
+	size_t count = 0;
+
+	for (; count < most; count++, next += 1 + words) {
+		const struct perf_event_header *header = (const void *)next;
+
+		if (header->type != PERF_RECORD_SAMPLE)
+			break;
+		__builtin_prefetch(next + PREFETCH_WORDS);
+		records[count].header = header;
+#pragma GCC unroll 8
+		for (size_t i = 0; i < words; i++)
+			memcpy((char *)&records[count].sample + local.places[i], &next[1 + i],
+			       sizeof *next);
+	}
+	return count;
+}
+
+/* A loop for each usual size, as counting the words would cost as much as moving them. */
+size_t word_map_apply(const struct word_map *map, const void *samples, size_t most,
+		      struct sonde_record *records)
+{
+	size_t words = map->record_size / sizeof(uint64_t) - 1;
+
+	switch (words) {
+	case 3:
+		return apply(map, 3, samples, most, records);
+	case 4:
+		return apply(map, 4, samples, most, records);
+	case 5:
+		return apply(map, 5, samples, most, records);
+	case 6:
+		return apply(map, 6, samples, most, records);
+	default:
+		return apply(map, words, samples, most, records);
+	}
 }

@@ -10,14 +10,9 @@ struct word_map {
 
 struct word_map word_map_of(const struct perf_event_attr *attr);
 
-/* `sample` must hold another sample of the same event, as only the words are replaced. */
-static inline void word_map_apply(const struct word_map *map,
-				  const struct perf_event_header *record,
-				  struct sonde_sample *sample)
-{
-	const uint64_t *words = (const void *)(record + 1);
-	size_t count = map->record_size / sizeof *words - 1;
-
-	for (size_t i = 0; i < count; i++)
-		memcpy((char *)sample + map->places[i], &words[i], sizeof *words);
-}
+/*
+ * Decodes samples that follow one another, up to another kind of record, and returns how many.
+ * Each of `records` must hold a sample of the same event, as only the words are replaced.
+ */
+size_t word_map_apply(const struct word_map *map, const void *samples, size_t most,
+		      struct sonde_record *records);

@@ -17,11 +17,12 @@ enum {
 
 struct drain {
 	struct sonde_sampler *sampler;
-	sonde_record_handler *handle;
+	sonde_record_handler *handle; /* or else the next */
+	sonde_batch_handler *handle_batch;
 	void *context;
 	size_t delivered;
 	bool was_stopped;
-	struct word_map map; /* of the last record if that was a sample, or else with no size */
+	bool may_start_run; /* the last record was a sample, and all samples are like it */
 	struct sonde_record record;
 };
 
@@ -53,10 +54,23 @@ static void release(struct drain *drain, struct drain_lane *lane)
 	lane->samples = 0;
 }
 
+/* Returns how many were taken. */
+static size_t hand_over_all(struct drain *drain, const struct sonde_record *const *records,
+			    size_t count)
+{
+	size_t taken = drain->handle_batch ? count : 0;
+	bool goes_on = !drain->handle_batch || drain->handle_batch(drain->context, records, count);
+
+	while (taken < count && goes_on)
+		goes_on = drain->handle(drain->context, records[taken++]);
+	drain->was_stopped = !goes_on;
+	drain->delivered += taken;
+	return taken;
+}
+
 static void hand_over(struct drain *drain)
 {
-	drain->delivered++;
-	drain->was_stopped = !drain->handle(drain->context, &drain->record);
+	hand_over_all(drain, &(const struct sonde_record *){ &drain->record }, 1);
 }
 
 /* False if the sample is beyond stop_after. */
@@ -83,9 +97,9 @@ static void take_sample(struct drain *drain, struct drain_lane *lane)
 	if (twins_is_second(&sampler->twins, &record->sample, twin_lane) ||
 	    (sampler->options.stop_after && !spend_budget(sampler)))
 		return;
-	if (sampler->set.events.list.count == 1 && !sampler->twins.lane_count &&
-	    !sampler->options.stop_after)
-		drain->map = sampler->word_maps[0];
+	drain->may_start_run = sampler->set.events.list.count == 1 &&
+			       sampler->word_maps->record_size && !sampler->twins.lane_count &&
+			       !sampler->options.stop_after;
 	store_relaxed(sampler->delivered, sampler->delivered + 1);
 	hand_over(drain);
 }
@@ -131,7 +145,7 @@ static void take_one(struct drain *drain, struct drain_lane *lane)
 	record->header = ring_next(&lane->pass, &drain->sampler->scratch);
 	record->event = event_of(drain->sampler, record->header);
 	sample_decode(attr_of(drain->sampler, record->event), record->header, &record->sample);
-	drain->map.record_size = 0;
+	drain->may_start_run = false;
 	if (record->header->type == PERF_RECORD_SAMPLE)
 		take_sample(drain, lane);
 	else if (record->header->type == PERF_RECORD_AUX && lane->ring->ring.aux)
@@ -140,33 +154,29 @@ static void take_one(struct drain *drain, struct drain_lane *lane)
 		take_other(drain);
 }
 
-/* The fast path: further samples of the same fixed size, that lie in one piece before `limit`. */
-static void take_run(struct drain *drain, struct drain_lane *lane, uint64_t limit)
+/* The fast path: further samples of the same size, that lie in one piece before `limit`. */
+static bool take_run(struct drain *drain, struct drain_lane *lane, uint64_t limit)
 {
+	struct sonde_sampler *sampler = drain->sampler;
 	const struct ring *ring = lane->pass.ring;
-	const struct word_map map = drain->map;
-	size_t offset = lane->pass.next & (ring->size - 1);
-	size_t most = MIN(limit - lane->pass.next, ring->size - offset) / map.record_size,
-	       count = 0;
-	const uint8_t *next = ring->data + offset;
-	sonde_record_handler *handle = drain->handle;
-	void *context = drain->context;
-	bool goes_on = true;
+	const void *first = ring_at(ring, lane->pass.next);
+	size_t room =
+		MIN(limit - lane->pass.next, ring->size - (lane->pass.next & (ring->size - 1)));
+	size_t size = sampler->word_maps->record_size;
 
-	for (; count < most && goes_on; count++, next += map.record_size) {
-		const struct perf_event_header *header = (const void *)next;
-
-		if (header->type != PERF_RECORD_SAMPLE)
-			break;
-		drain->record.header = header;
-		word_map_apply(&map, header, &drain->record.sample);
-		goes_on = handle(context, &drain->record);
+	for (size_t i = sampler->run_pointers[0] ? RUN_LENGTH : 0; i < RUN_LENGTH; i++) {
+		sampler->run[i] = drain->record;
+		sampler->run_pointers[i] = &sampler->run[i];
 	}
-	drain->was_stopped = !goes_on;
-	drain->delivered += count;
+
+	size_t count = word_map_apply(sampler->word_maps, first, MIN(room / size, RUN_LENGTH),
+				      sampler->run);
+
+	count = count ? hand_over_all(drain, sampler->run_pointers, count) : 0;
 	lane->samples += count;
-	lane->pass.next += count * map.record_size;
-	store_relaxed(drain->sampler->delivered, drain->sampler->delivered + count);
+	lane->pass.next += count * size;
+	store_relaxed(sampler->delivered, sampler->delivered + count);
+	return count == RUN_LENGTH;
 }
 
 static bool has_records(const struct drain_lane *lane)
@@ -184,8 +194,9 @@ static void drain_ring(struct drain *drain, struct sampler_ring *ring)
 
 		while (lane.pass.next < limit && !drain->was_stopped) {
 			take_one(drain, &lane);
-			if (drain->map.record_size && lane.pass.next < limit && !drain->was_stopped)
-				take_run(drain, &lane, limit);
+			while (drain->may_start_run && lane.pass.next < limit &&
+			       !drain->was_stopped)
+				drain->may_start_run = take_run(drain, &lane, limit);
 		}
 		release(drain, &lane);
 	}
@@ -283,10 +294,9 @@ void drain_unlock(struct sonde_sampler *sampler)
 }
 
 /* Takes over the lock, and gives it up only when nobody has asked for another pass. */
-static size_t drain_locked(struct sonde_sampler *sampler, sonde_record_handler *handle,
-			   void *context)
+static size_t drain_locked(struct drain drain)
 {
-	struct drain drain = { sampler, handle, context };
+	struct sonde_sampler *sampler = drain.sampler;
 	int saved_errno = errno;
 	unsigned alone;
 
@@ -303,12 +313,23 @@ static size_t drain_locked(struct sonde_sampler *sampler, sonde_record_handler *
 	return drain.delivered;
 }
 
+static size_t drain_unless_busy(struct drain drain)
+{
+	return *drain.sampler->is_ours && try_lock(drain.sampler, DRAIN_AGAIN) ? drain_locked(drain)
+									       : 0;
+}
+
 size_t sonde_sampler_drain(struct sonde_sampler *sampler, sonde_record_handler *handle,
 			   void *context)
 {
-	if (!*sampler->is_ours || !try_lock(sampler, DRAIN_AGAIN))
-		return 0;
-	return drain_locked(sampler, handle, context);
+	return drain_unless_busy((struct drain){ sampler, handle, .context = context });
+}
+
+size_t sonde_sampler_drain_batches(struct sonde_sampler *sampler, sonde_batch_handler *handle,
+				   void *context)
+{
+	return drain_unless_busy(
+		(struct drain){ sampler, .handle_batch = handle, .context = context });
 }
 
 size_t sonde_sampler_flush(struct sonde_sampler *sampler, sonde_record_handler *handle,
@@ -317,7 +338,7 @@ size_t sonde_sampler_flush(struct sonde_sampler *sampler, sonde_record_handler *
 	if (!*sampler->is_ours)
 		return 0;
 	drain_lock(sampler);
-	return drain_locked(sampler, handle, context);
+	return drain_locked((struct drain){ sampler, handle, .context = context });
 }
 
 size_t sonde_sampler_snapshot(struct sonde_sampler *sampler, sonde_record_handler *handle,
@@ -334,5 +355,5 @@ size_t sonde_sampler_snapshot(struct sonde_sampler *sampler, sonde_record_handle
 		ring_copy_backward(&ring->backward, &ring->copied_until, &ring->ring);
 		sys_event_ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
 	}
-	return drain_locked(sampler, handle, context);
+	return drain_locked((struct drain){ sampler, handle, .context = context });
 }

@@ -15,6 +15,7 @@
 
 enum {
 	DEFAULT_FREQUENCY = 999, /* out of step with anything that runs each millisecond */
+	RUN_LENGTH = 32,	 /* how many samples of one size are decoded at once */
 	TRACKING_FLAGS = SONDE_TRACK_TASKS | SONDE_TRACK_CODE | SONDE_TRACK_DATA,
 };
 
@@ -81,6 +82,8 @@ struct sonde_sampler {
 
 	/* For whoever is draining. */
 	VEC(struct drain_lane) lanes;
+	struct sonde_record run[RUN_LENGTH]; /* filled, with the pointers, at the first run */
+	const struct sonde_record *run_pointers[RUN_LENGTH];
 	struct ring_scratch scratch;
 };
 
