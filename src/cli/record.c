@@ -20,8 +20,9 @@ static void print_outcome(const struct recorder *recorder)
 	uint64_t size = writer_size(recorder->store.writer);
 
 	put_count(&text, size);
-	say("wrote %s bytes to %s; woken %llu times", buffer_text(&text), recorder->options->output,
-	    (unsigned long long)recorder->wakeups);
+	say("wrote %s bytes to %s; woken %llu time%s", buffer_text(&text),
+	    recorder->options->output, (unsigned long long)recorder->wakeups,
+	    recorder->wakeups == 1 ? "" : "s");
 	text.size = 0;
 	put_trust(&text, recorder->pipeline, NULL, screen_of(STDERR_FILENO).columns);
 	fputs(buffer_text(&text), stderr);

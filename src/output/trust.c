@@ -141,13 +141,28 @@ static void put_coverage(struct page *page, const struct quality *quality)
 	end_line(page);
 }
 
+static void put_escapes(struct page *page, const struct machine *machine)
+{
+	if (!machine->escapes)
+		return;
+	put_text(&page->line, "none are of ");
+	put_printable(&page->line, machine->escaped);
+	if (machine->escapes > 1)
+		put_format(&page->line, " and %zu more such runs", machine->escapes - 1);
+	put_text(&page->line,
+		 ", as the kernel stops following a setuid or unreadable program: record as "
+		 "root, without sudo in the command");
+	end_line(page);
+}
+
 static void put_samples(struct page *page, const struct quality *quality)
 {
 	page->heading = "samples";
 	put_count(&page->line, quality->samples);
 	if (!quality->samples)
-		put_text(&page->line, ": the event did not fire, or the run was too short; "
-				      "run longer, or sample more often with -F or -c");
+		put_text(&page->line,
+			 ": the event never fired while sampling was on; if the run was too "
+			 "short, sample more often with -F or -c");
 	else if (quality->kernel_denied)
 		put_text(&page->line, ", of user code only; for the kernel's too: "
 				      "sudo sysctl kernel.perf_event_paranoid=1");
@@ -162,8 +177,8 @@ static void put_lost(struct page *page, const struct quality *quality)
 	page->heading = "lost";
 	put_share(&page->line, lost, quality->samples + lost);
 	if (lost > quality->dropped_by_pmu)
-		put_text(&page->line,
-			 " found their ring full: raise ulimit -l or -m, or sample less often");
+		put_text(&page->line, " found their ring full: raise -m (and ulimit -l for it), or "
+				      "sample less often");
 	else if (lost)
 		put_text(&page->line,
 			 " were dropped by the PMU: sample fewer precise events at once");
@@ -193,6 +208,9 @@ static void put_cut_cause(struct page *page, const struct quality *quality, enum
 		put_format(&page->line,
 			   ": it was %u bytes, and --call-graph dwarf,%d copies the most",
 			   quality->stack_size, RECORD_MAX_SIZE);
+	else if (cause == CUT_NO_CFI && tally->example && tally->example->kind == MODULE_ANONYMOUS)
+		put_text(&page->line,
+			 ": have the runtime keep them, as with java -XX:+PreserveFramePointer");
 	else if (reason->cure)
 		put_format(&page->line, ": %s", reason->cure);
 	end_line(page);
@@ -260,6 +278,8 @@ static void put_unnamed(struct page *page, const struct quality *quality,
 		put_format(&page->line, ", which %s", unnamed_reason(module)->cause);
 		end_with_cure(page, unnamed_reason(module));
 	}
+	if (!quality->unnamed && percent(quality->unnamed_callers, quality->callers) >= 1)
+		put_text(&page->line, ", in stripped files or JIT code: install debug symbols");
 	if (page->line.size)
 		end_line(page);
 }
@@ -270,6 +290,7 @@ void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *
 	struct page page = { out, width };
 
 	put_samples(&page, &pipeline->quality);
+	put_escapes(&page, &pipeline->machine);
 	put_lost(&page, &pipeline->quality);
 	put_cut(&page, &pipeline->quality);
 	put_unnamed(&page, &pipeline->quality, &pipeline->machine.modules);
@@ -312,6 +333,7 @@ void json_trust(struct json *json, const struct pipeline *pipeline, const char *
 	json_number(json, "unnamed", quality->unnamed);
 	json_number(json, "lost_tracking", quality->dropped_tracking);
 	json_number(json, "throttles", quality->throttles);
+	json_number(json, "unfollowed_execs", pipeline->machine.escapes);
 	json_bool(json, "kernel_denied", quality->kernel_denied);
 	json_text(json, "partial", damage);
 	json_open(json, "cut_by_cause", '{');

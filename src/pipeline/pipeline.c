@@ -113,9 +113,13 @@ struct sonde_error *pipeline_add(struct pipeline *pipeline, const struct perf_ev
 	if (record->type >= RECORD_FIRST_USER_TYPE)
 		return on_user_record(pipeline, record);
 	TRY(find_event(pipeline, record, &event));
+
 	/* Unless all records have times, the order of the file is the best that there is. */
-	return order_add(&pipeline->order, record,
-			 event->attr.sample_id_all ? record_time(&event->attr, record) : 0);
+	uint64_t time = event->attr.sample_id_all ? record_time(&event->attr, record) : 0;
+
+	if (record->type == PERF_RECORD_MMAP2 && pipeline->machine.is_live)
+		TRY(machine_open_ahead(&pipeline->machine, record, time));
+	return order_add(&pipeline->order, record, time);
 }
 
 static bool is_sample(const struct item *item)

@@ -115,7 +115,26 @@ static struct sonde_error *get_module(struct machine *machine, struct mmap_recor
 		mmap->path = "[vdso32]"; /* not the one that we have mapped ourselves */
 	TRY(modules_get(&machine->modules, mmap->path, &mmap->file, mmap->in_kernel, module));
 	(*module)->modified = modified;
+	if (machine->is_live) {
+		(*module)->sighting =
+			(struct sighting){ mmap->pid, mmap->start, mmap->start + mmap->length };
+		(*module)->open_tried = (*module)->binary; /* this process may lead to the file */
+		(*module)->in_use = true;
+	}
 	return NULL;
+}
+
+struct sonde_error *machine_open_ahead(struct machine *machine,
+				       const struct perf_event_header *record, uint64_t time)
+{
+	struct mmap_record mmap;
+	struct module *module;
+
+	TRY(mmap_decode(record, &mmap));
+	if (!(mmap.protection & PROT_EXEC))
+		return NULL;
+	TRY(get_module(machine, &mmap, time, &module));
+	return module_open(module);
 }
 
 static struct sonde_error *on_mmap(struct machine *machine, const struct perf_event_header *record,
@@ -144,12 +163,8 @@ static struct sonde_error *on_mmap(struct machine *machine, const struct perf_ev
 		return space_map(&machine->kernel_space, map);
 	if (module && module->kind == MODULE_VDSO)
 		map.offset = 0;
-	if (module && machine->is_live) {
-		module->sighting = (struct sighting){ mmap.pid, mmap.start, end };
-		module->open_tried = module->binary; /* this process may lead to the file */
-		module->in_use = true;
-	}
 	TRY(machine_thread(machine, mmap.pid, mmap.tid, &thread));
+	thread->awaits_code &= module == machine->modules.cut;
 	return space_map(&thread->process->space, map);
 }
 
@@ -165,7 +180,8 @@ static void remove_other_threads(struct machine *machine, const struct thread *l
 	}
 }
 
-static struct sonde_error *on_comm(struct machine *machine, const struct perf_event_header *record)
+static struct sonde_error *on_comm(struct machine *machine, const struct perf_event_header *record,
+				   uint64_t time)
 {
 	struct comm_record comm;
 	struct thread *thread;
@@ -177,6 +193,7 @@ static struct sonde_error *on_comm(struct machine *machine, const struct perf_ev
 		space_release(TAKE(thread->process->space));
 		thread->process->live_threads += thread->has_exited;
 		thread->has_exited = false;
+		thread->awaits_code = time; /* not if the record was made up */
 		remove_other_threads(machine, thread);
 	}
 	return NULL;
@@ -223,6 +240,10 @@ static struct sonde_error *on_exit_of_thread(struct machine *machine,
 	if (oldest && oldest->has_exited)
 		remove_thread(machine, *place);
 	*place = task.tid;
+	if (thread->awaits_code) {
+		machine->escapes++;
+		memcpy(machine->escaped, thread->comm, sizeof machine->escaped);
+	}
 	thread->has_exited = true;
 	thread->process->live_threads--;
 	return NULL;
@@ -237,7 +258,7 @@ struct sonde_error *machine_update(struct machine *machine, const struct perf_ev
 	case PERF_RECORD_MMAP2:
 		return on_mmap(machine, record, time, mapped);
 	case PERF_RECORD_COMM:
-		return on_comm(machine, record);
+		return on_comm(machine, record, time);
 	case PERF_RECORD_FORK:
 		return on_fork(machine, record);
 	case PERF_RECORD_EXIT:

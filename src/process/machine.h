@@ -14,6 +14,7 @@ struct thread {
 	struct process *process;
 	char comm[COMM_SIZE];
 	bool has_exited;
+	bool awaits_code; /* it has exec'd, and mapped nothing yet */
 };
 
 enum {
@@ -30,6 +31,11 @@ struct machine {
 	uint64_t kernel_text; /* where _text was, or 0 */
 	pid_t lingering[LINGERING_THREADS];
 	size_t exits;
+
+	/* The kernel takes the events from a program that gains privileges, which looks like an
+	 * exit. */
+	size_t escapes;
+	char escaped[COMM_SIZE];
 };
 
 MUST_CHECK struct sonde_error *machine_init(struct machine *machine, bool is_live);
@@ -43,6 +49,10 @@ MUST_CHECK struct sonde_error *machine_thread(struct machine *machine, pid_t pid
 MUST_CHECK struct sonde_error *machine_update(struct machine *machine,
 					      const struct perf_event_header *record, uint64_t time,
 					      struct module **mapped);
+
+/* Opens the file of a live mapping before the record has its turn, as it may soon be deleted. */
+MUST_CHECK struct sonde_error *
+machine_open_ahead(struct machine *machine, const struct perf_event_header *record, uint64_t time);
 
 /* Closes the files that no live process has had mapped since the last call. */
 void machine_tidy(struct machine *machine);

@@ -15,7 +15,7 @@ void backlog_init(struct backlog *backlog, const struct pipeline *pipeline,
 				     .changed = PTHREAD_COND_INITIALIZER };
 }
 
-static void free_batches(batch_list *batches)
+void batches_free(batch_list *batches)
 {
 	vec_each(batch, batches)
 		buffer_free(batch);
@@ -25,8 +25,8 @@ static void free_batches(batch_list *batches)
 void backlog_free(struct backlog *backlog)
 {
 	buffer_free(&backlog->filling);
-	free_batches(&backlog->queued);
-	free_batches(&backlog->spare);
+	batches_free(&backlog->queued);
+	batches_free(&backlog->spare);
 }
 
 static size_t bytes_held(const struct backlog *backlog)
@@ -81,8 +81,10 @@ static bool copy_record(void *context, const struct sonde_record *record)
 	struct backlog *backlog = context;
 
 	/* An exec moves the stack, and the worker would learn of it too late. */
-	if (record->header->type == PERF_RECORD_COMM)
+	if (record->header->type == PERF_RECORD_COMM) {
 		stack_roots_set(backlog->roots, record->sample.tid, 0);
+		backlog->execs += (record->header->misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+	}
 	if (record->header->type == PERF_RECORD_SAMPLE)
 		copy_sample(backlog, record);
 	else
@@ -116,8 +118,16 @@ struct sonde_error *backlog_submit(struct backlog *backlog)
 					   : (struct buffer){ 0 };
 	}
 	pthread_mutex_unlock(&backlog->lock);
-	pthread_cond_signal(&backlog->changed);
+	pthread_cond_broadcast(&backlog->changed);
 	return is_queued ? NULL : error_no_memory();
+}
+
+void backlog_wait_until_done(struct backlog *backlog)
+{
+	pthread_mutex_lock(&backlog->lock);
+	while ((backlog->queued.count || !backlog->is_idle) && !backlog->is_closed)
+		pthread_cond_wait(&backlog->changed, &backlog->lock);
+	pthread_mutex_unlock(&backlog->lock);
 }
 
 void backlog_close(struct backlog *backlog)
@@ -125,7 +135,7 @@ void backlog_close(struct backlog *backlog)
 	pthread_mutex_lock(&backlog->lock);
 	backlog->is_closed = true;
 	pthread_mutex_unlock(&backlog->lock);
-	pthread_cond_signal(&backlog->changed);
+	pthread_cond_broadcast(&backlog->changed);
 }
 
 bool backlog_take(struct backlog *backlog, batch_list *batches)
@@ -133,8 +143,11 @@ bool backlog_take(struct backlog *backlog, batch_list *batches)
 	batch_list empty = *batches;
 
 	pthread_mutex_lock(&backlog->lock);
+	backlog->is_idle = true;
+	pthread_cond_broadcast(&backlog->changed);
 	while (!backlog->queued.count && !backlog->is_closed)
 		pthread_cond_wait(&backlog->changed, &backlog->lock);
+	backlog->is_idle = false;
 	*batches = backlog->queued;
 	backlog->queued = empty;
 	pthread_mutex_unlock(&backlog->lock);

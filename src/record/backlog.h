@@ -13,18 +13,21 @@
 
 typedef VEC(struct buffer) batch_list;
 
+void batches_free(batch_list *batches);
+
 struct backlog {
 	const struct pipeline *pipeline; /* for its catalog and architecture, which do not change */
 	struct stack_roots *roots;
 	pid_t own_pid;
 	bool keeps_all_stacks; /* as snapshots do, which their rings bound */
 	struct buffer filling; /* the producer's own */
+	uint64_t execs;	       /* how many it has seen */
 	size_t bytes;	       /* atomic: in the batches that are queued or being worked on */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	batch_list queued, spare;
-	bool is_closed;
+	bool is_closed, is_idle;
 };
 
 void backlog_init(struct backlog *backlog, const struct pipeline *pipeline,
@@ -46,6 +49,7 @@ bool backlog_is_full(const struct backlog *backlog);
 
 /* Queues what has been copied, as one batch. */
 MUST_CHECK struct sonde_error *backlog_submit(struct backlog *backlog);
+void backlog_wait_until_done(struct backlog *backlog);
 void backlog_close(struct backlog *backlog);
 
 /* For the consumer. Waits, and moves all queued batches to an empty list. False when closed. */

@@ -13,8 +13,10 @@ static struct sonde_error *take_descriptor(const char *text, int *fd)
 
 	if (end == text || *end || number < 0 || number > INT32_MAX)
 		return error_new(EINVAL, "'%s' is not the number of a descriptor", text);
-	*fd = fcntl((int)number, F_DUPFD_CLOEXEC, 0);
-	return *fd < 0 ? error_new(errno, "descriptor %ld is not open", number) : NULL;
+	if (fcntl((int)number, F_GETFD) < 0)
+		return error_new(EBADF, "descriptor %ld is not open", number);
+	*fd = (int)number;
+	return NULL;
 }
 
 /* For both reading and writing, so that it needs no peer to open, and outlasts each one. */
@@ -39,6 +41,7 @@ static struct sonde_error *open_channels(struct control *control, char *text)
 	struct sonde_error *(*open_one)(const char *, int *) =
 		equal(kind, "fd") ? take_descriptor : open_fifo;
 
+	control->owns_fds = open_one == open_fifo;
 	TRY(open_one(commands, &control->fd));
 	return text && *text ? open_one(text, &control->ack_fd) : NULL;
 }
@@ -60,8 +63,10 @@ struct sonde_error *control_open(struct control *control, const char *text)
 
 void control_close(struct control *control)
 {
-	close_descriptor(&control->fd);
-	close_descriptor(&control->ack_fd);
+	if (control->owns_fds) {
+		close_descriptor(&control->fd);
+		close_descriptor(&control->ack_fd);
+	}
 }
 
 static enum control_command end_line(struct control *control)
@@ -90,7 +95,7 @@ enum control_command control_next(struct control *control)
 
 	while (!command && poll(&(struct pollfd){ control->fd, POLLIN }, 1, 0) > 0) {
 		if (read(control->fd, &byte, 1) != 1)
-			close_descriptor(&control->fd);
+			control->fd = -1; /* the peer has gone, which a FIFO of ours never shows */
 		else if (byte == '\n' || byte == '\0')
 			command = end_line(control);
 		else if (control->length < sizeof control->line - 1)

@@ -15,7 +15,8 @@ enum control_command {
 
 struct control {
 	int fd, ack_fd; /* -1 for none */
-	char line[64];	/* the last command's text */
+	bool owns_fds;
+	char line[64]; /* the last command's text */
 	size_t length;
 };
 

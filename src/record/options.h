@@ -10,27 +10,23 @@
 struct record_options {
 	struct sonde_events *events; /* the recorder adds to it, and changes it */
 	uint64_t frequency, period;
+	uint64_t user_registers; /* a mask of those to keep in the file */
 	enum stack_mode stack_mode;
 	uint32_t stack_size;
-	bool data_addresses, sample_cpu;
-	bool has_clock;
 	clockid_t clock;
-	uint64_t user_registers; /* a mask of those to keep in the file */
-	bool switch_events;
+	bool has_clock, data_addresses, sample_cpu, switch_events;
 
 	size_t ring_size;
 	uint32_t wakeup_samples, wakeup_bytes;
 	uint64_t max_latency;
-	bool overwrite;
 
 	char **command; /* NULL for none; with another target it only sets the duration */
 	task_list processes, threads;
-	bool all_cpus;
 	const char *cpu_list;
-	bool no_inherit;
+	bool all_cpus, no_inherit;
 
+	bool overwrite, starts_disabled;
 	VEC(uint64_t) toggles; /* when sampling goes on, off, on..., in ns from the start */
-	bool starts_disabled;
 	const char *control;
 	uint64_t duration;
 

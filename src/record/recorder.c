@@ -141,7 +141,8 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 
 	if (!targets_command(options) && starts_enabled(options))
 		sonde_sampler_enable(recorder->sampler);
-	recorder->started_at = recorder->drained_at = clock_now(CLOCK_MONOTONIC);
+	recorder->started_at = recorder->drained_at = recorder->exec_seen_at =
+		clock_now(CLOCK_MONOTONIC);
 	return options->command ? command_release(&recorder->command) : NULL;
 }
 

@@ -20,7 +20,7 @@ struct recorder {
 	struct store store;
 	struct worker worker;
 
-	uint64_t started_at, drained_at, submitted_at;
+	uint64_t started_at, drained_at, submitted_at, exec_seen_at;
 	uint64_t wakeups; /* by the rings */
 	size_t toggles_done;
 	bool has_ended;

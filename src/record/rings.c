@@ -120,15 +120,30 @@ static uint32_t watermark_for(const struct record_options *options, const struct
 	return (uint32_t)MIN(ring_size / (load->burst_records ? 8 : 4), HIGHEST_WATERMARK);
 }
 
-static struct sonde_error *explain_sizes(const struct record_options *options, size_t wanted,
-					 size_t ring_size, uint32_t stack_size)
+static struct sonde_error *explain_sizes(const struct record_options *options,
+					 const struct load *load, size_t wanted, size_t ring_size,
+					 uint32_t stack_size)
 {
 	if (stack_size && stack_size + CHAIN_SIZE > ring_size)
 		return error_new(EINVAL,
 				 "a ring of %zu KiB cannot hold a sample with %u bytes of "
 				 "stack; raise -m",
 				 ring_size / KiB(1), stack_size);
-	if (ring_size < wanted)
+
+	size_t held = ring_size / (stack_size ? MIN(stack_size + SAMPLE_SIZE, RECORD_MAX_SIZE)
+					      : load->record_size);
+
+	if (options->overwrite && stack_size)
+		options->notify("each CPU keeps about its last %zu samples; for more, raise -m and "
+				"ulimit -l, "
+				"or use --call-graph dwarf,8192 or fp",
+				held);
+	else if (options->wakeup_samples > held / 4 && stack_size)
+		options->notify("a ring holds about %zu samples, so it is emptied before every "
+				"%uth; raise -m "
+				"and ulimit -l, or use --call-graph dwarf,8192 or fp",
+				held, options->wakeup_samples);
+	else if (ring_size < wanted)
 		options->notify(
 			"locked memory allows rings of %zu KiB, not %zu; raise ulimit -l if "
 			"samples are lost",
@@ -162,7 +177,8 @@ struct sonde_error *rings_open(const struct record_options *options,
 		struct sonde_error *error = sonde_sampler_new(options->events, &settings, sampler);
 
 		if (!error)
-			return explain_sizes(options, wanted, settings.ring_size, stack_size);
+			return explain_sizes(options, &load, wanted, settings.ring_size,
+					     stack_size);
 		if (sonde_error_code(error) != ENOMEM || options->ring_size ||
 		    settings.ring_size / 2 < smallest)
 			return error;

@@ -6,14 +6,23 @@
 #include "record/recorder.h"
 
 enum {
-	BATCH_SIZE = KiB(128),	/* enough to be worth waking the worker for */
-	MOST_WAITING = MiB(32), /* of forks and mappings, between two snapshots */
+	BATCH_SIZE = KiB(128), /* enough to be worth waking the worker for */
 };
+
+/* While programs keep starting, some may be deleted within moments, as by a configure script. */
+#define BRISK_LATENCY (2 * NS_PER_MS)
+#define BRISK_SPELL (100 * NS_PER_MS)
+
+static uint64_t current_latency(const struct recorder *recorder, uint64_t now)
+{
+	bool is_brisk =
+		now - recorder->exec_seen_at < BRISK_SPELL && !chooses_wakeups(recorder->options);
+
+	return is_brisk ? BRISK_LATENCY : max_latency(recorder->options);
+}
 
 static void copy_round(struct recorder *recorder)
 {
-	if (backlog_is_full(&recorder->backlog))
-		return;
 	backlog_copy(&recorder->backlog, sonde_sampler_drain, recorder->sampler);
 	backlog_end_round(&recorder->backlog);
 }
@@ -27,24 +36,36 @@ static struct sonde_error *take_snapshot(struct recorder *recorder)
 	return backlog_submit(&recorder->backlog);
 }
 
-static struct sonde_error *drain(struct recorder *recorder, uint64_t now)
+static struct sonde_error *copy_and_submit(struct recorder *recorder, uint64_t now)
 {
 	const struct record_options *options = recorder->options;
 	struct backlog *backlog = &recorder->backlog;
 
-	recorder->drained_at = now;
-	/* Forks and mappings must wait for the older samples that a snapshot may yet bring. */
+	/* No round ends, as forks and mappings must wait for the older samples of a snapshot. */
 	if (options->overwrite) {
 		backlog_copy(backlog, sonde_sampler_drain, recorder->sampler);
-		return backlog->filling.size > MOST_WAITING ? take_snapshot(recorder) : NULL;
+		return backlog_is_long(backlog) ? take_snapshot(recorder) : backlog_submit(backlog);
 	}
 	copy_round(recorder);
 	if (!chooses_wakeups(options) && backlog->filling.size < BATCH_SIZE &&
-	    now - recorder->submitted_at < max_latency(options))
+	    now - recorder->submitted_at < current_latency(recorder, now))
 		return NULL;
 	recorder->submitted_at = now;
 	copy_round(recorder); /* lets the pipeline release all that the first one found */
 	return backlog_submit(backlog);
+}
+
+static struct sonde_error *drain(struct recorder *recorder, uint64_t now)
+{
+	uint64_t execs = recorder->backlog.execs;
+
+	recorder->drained_at = now;
+	if (backlog_is_full(&recorder->backlog))
+		return NULL;
+	TRY(copy_and_submit(recorder, now));
+	if (recorder->backlog.execs != execs)
+		recorder->exec_seen_at = now;
+	return NULL;
 }
 
 static void set_sampling(struct recorder *recorder, bool is_on)
@@ -77,13 +98,20 @@ static void end_early(struct recorder *recorder)
 	recorder->ended_command = !command_reap(&recorder->command);
 }
 
+static struct sonde_error *write_snapshot(struct recorder *recorder)
+{
+	TRY(take_snapshot(recorder));
+	backlog_wait_until_done(&recorder->backlog);
+	return NULL;
+}
+
 static struct sonde_error *on_control(struct recorder *recorder)
 {
 	for (enum control_command command; (command = control_next(&recorder->control));) {
 		if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
 			set_sampling(recorder, command == CONTROL_ENABLE);
 		else if (command == CONTROL_SNAPSHOT)
-			TRY(take_snapshot(recorder));
+			TRY(write_snapshot(recorder));
 		else if (command == CONTROL_STOP)
 			end_early(recorder);
 		else if (command == CONTROL_UNKNOWN)
@@ -140,11 +168,11 @@ static struct sonde_error *wait_and_act(struct recorder *recorder, uint64_t time
 static struct sonde_error *sample_until_end(struct recorder *recorder)
 {
 	uint64_t duration = recorder->options->duration ?: UINT64_MAX;
-	uint64_t latency = max_latency(recorder->options);
 
 	while (!recorder->has_ended && !worker_has_failed(&recorder->worker)) {
 		uint64_t now = clock_now(CLOCK_MONOTONIC);
 		uint64_t elapsed = now - recorder->started_at;
+		uint64_t latency = current_latency(recorder, now);
 
 		if (elapsed >= duration) {
 			end_early(recorder);
@@ -162,6 +190,28 @@ static struct sonde_error *sample_until_end(struct recorder *recorder)
 	return NULL;
 }
 
+static void mention_survivors(const struct recorder *recorder)
+{
+	unsigned reasons = SONDE_WAKE_ENDED;
+
+	if (targets_command(recorder->options) && !recorder->command.pid)
+		sonde_error_free(sonde_sampler_wait(recorder->sampler, 0, &reasons));
+	if (!reasons)
+		recorder->options->notify(
+			"%s has ended, and so has the recording, but processes that it "
+			"started run on",
+			recorder->command.name);
+}
+
+/* The output may be a pipe that nobody reads. Then a further signal gives up on it. */
+static struct sonde_error *finish_worker(struct recorder *recorder)
+{
+	while (!worker_wait(&recorder->worker, 100 * NS_PER_MS) &&
+	       !signals_handle(&recorder->signals, &recorder->command))
+		continue;
+	return worker_finish(&recorder->worker);
+}
+
 struct sonde_error *recorder_run(struct recorder *recorder)
 {
 	struct quality *quality = &recorder->pipeline->quality;
@@ -173,8 +223,9 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 	if (recorder->ended_command && recorder->command.pid)
 		kill(recorder->command.pid, SIGTERM);
 	error = error ?: take_snapshot(recorder);
+	mention_survivors(recorder);
 	sonde_sampler_close(TAKE(recorder->sampler), NULL, NULL, &totals);
-	TRY(error_first(error, worker_finish(&recorder->worker)));
+	TRY(error_first(error, finish_worker(recorder)));
 	/* Overwritten samples would show as a gap in the coverage. */
 	quality->counted = recorder->options->overwrite ? 0 : totals.count;
 	quality->dropped_tracking = totals.lost_tracking;

@@ -99,7 +99,7 @@ static struct sonde_error *store_sample(struct store *store, const struct item *
 	return NULL;
 }
 
-/* The file is opened now, before it can be deleted, and gives the build ID if the kernel did not.
+/* The file gives the build ID if the kernel did not.
  */
 static struct sonde_error *store_code_mapping(struct store *store, const struct item *item)
 {

@@ -5,25 +5,31 @@
 #define FLUSH_INTERVAL (400 * NS_PER_MS) /* what a kill can lose */
 #define TIDY_INTERVAL (2 * NS_PER_S)
 
-static struct sonde_error *add_batch(struct pipeline *pipeline, const struct buffer *batch)
+/* Moves the batch to those that are held. */
+static struct sonde_error *add_batch(struct worker *worker, struct buffer *batch, bool *ends_round)
 {
-	for (size_t at = 0; at < batch->size;) {
-		const struct perf_event_header *record = (const void *)(batch->data + at);
+	struct buffer records = *batch;
 
-		TRY(pipeline_add(pipeline, record));
+	TRY_ALLOC(vec_push(&worker->held, records));
+	*batch = (struct buffer){ 0 };
+	for (size_t at = 0; at < records.size;) {
+		const struct perf_event_header *record = (const void *)(records.data + at);
+
+		TRY(pipeline_add(worker->store->pipeline, record));
+		*ends_round = record->type == RECORD_FINISHED_ROUND;
 		at += record->size;
 	}
 	return NULL;
 }
 
-/* Each batch ends at least one round, and so releases all of the batch before it. */
+/* A batch that ends in a round has ended two, and so releases all batches before it. */
 static void give_back_all_but_last(struct worker *worker)
 {
-	vec_each(batch, &worker->taken) {
-		backlog_give_back(worker->backlog, &worker->held);
-		worker->held = *batch;
-	}
-	worker->taken.count = 0;
+	size_t count = worker->held.count - 1;
+
+	for (size_t i = 0; i < count; i++)
+		backlog_give_back(worker->backlog, &worker->held.items[i]);
+	vec_remove(&worker->held, 0, count);
 }
 
 static bool is_due(uint64_t *last, uint64_t interval)
@@ -36,32 +42,40 @@ static bool is_due(uint64_t *last, uint64_t interval)
 	return due;
 }
 
-static struct sonde_error *work(struct worker *worker)
+static struct sonde_error *work_on_taken(struct worker *worker)
 {
 	struct pipeline *pipeline = worker->store->pipeline;
+	bool any_ends_round = false, ends_round = false;
 
-	while (backlog_take(worker->backlog, &worker->taken)) {
-		vec_each(batch, &worker->taken)
-			TRY(add_batch(pipeline, batch));
-		TRY(pipeline_run(pipeline));
-		give_back_all_but_last(worker);
-		if (worker->is_prompt || is_due(&worker->flushed_at, FLUSH_INTERVAL))
-			TRY(store_flush(worker->store));
-		if (is_due(&worker->tidied_at, TIDY_INTERVAL))
-			machine_tidy(&pipeline->machine);
+	vec_each(batch, &worker->taken) {
+		TRY(add_batch(worker, batch, &ends_round));
+		any_ends_round |= ends_round;
 	}
-	return pipeline_finish(pipeline);
+	worker->taken.count = 0;
+	if (!any_ends_round) /* they wait for a snapshot */
+		return NULL;
+	TRY(pipeline_run(pipeline));
+	if (worker->is_prompt || is_due(&worker->flushed_at, FLUSH_INTERVAL))
+		TRY(store_flush(worker->store));
+	if (!ends_round)
+		return NULL;
+	give_back_all_but_last(worker);
+	if (is_due(&worker->tidied_at, TIDY_INTERVAL))
+		machine_tidy(&pipeline->machine);
+	return NULL;
 }
 
 static void *run(void *argument)
 {
 	struct worker *worker = argument;
 
-	worker->error = work(worker);
-	__atomic_store_n(&worker->has_failed, worker->error != NULL, __ATOMIC_RELAXED);
-	give_back_all_but_last(worker);
-	buffer_free(&worker->held);
-	vec_free(&worker->taken);
+	while (!worker->error && backlog_take(worker->backlog, &worker->taken)) {
+		worker->error = work_on_taken(worker);
+		__atomic_store_n(&worker->has_failed, worker->error != NULL, __ATOMIC_RELAXED);
+		if (worker->error)
+			backlog_close(worker->backlog);
+	}
+	worker->error = worker->error ?: pipeline_finish(worker->store->pipeline);
 	return NULL;
 }
 
@@ -79,12 +93,28 @@ bool worker_has_failed(const struct worker *worker)
 	return __atomic_load_n(&worker->has_failed, __ATOMIC_RELAXED);
 }
 
+bool worker_wait(struct worker *worker, uint64_t timeout)
+{
+	struct timespec deadline = timespec_of(clock_now(CLOCK_REALTIME) + timeout);
+
+	if (worker->is_running) {
+		backlog_close(worker->backlog);
+		worker->is_running = pthread_timedjoin_np(worker->thread, NULL, &deadline) != 0;
+	}
+	return !worker->is_running;
+}
+
 struct sonde_error *worker_finish(struct worker *worker)
 {
-	if (!worker->is_running)
-		return NULL;
-	backlog_close(worker->backlog);
-	pthread_join(worker->thread, NULL);
-	worker->is_running = false;
+	if (!worker_wait(worker, NS_PER_S)) {
+		pthread_cancel(worker->thread);
+		pthread_join(worker->thread, NULL);
+		worker->is_running = false;
+		worker->error = error_first(
+			worker->error,
+			error_new(EINTR, "the recording is unfinished, as its output is blocked"));
+	}
+	batches_free(&worker->taken);
+	batches_free(&worker->held);
 	return TAKE(worker->error);
 }

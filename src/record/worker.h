@@ -15,7 +15,7 @@ struct worker {
 	struct sonde_error *error;
 
 	batch_list taken;
-	struct buffer held; /* the last batch, into which the pipeline may still point */
+	batch_list held; /* those into which the pipeline may still point */
 	uint64_t flushed_at, tidied_at;
 };
 
@@ -23,5 +23,8 @@ MUST_CHECK struct sonde_error *worker_start(struct worker *worker, struct backlo
 					    struct store *store, bool is_prompt);
 bool worker_has_failed(const struct worker *worker);
 
-/* Closes the backlog, and waits until all of it has reached the store. */
+/* Closes the backlog, and waits for all of it to reach the store. False if the time ran out. */
+bool worker_wait(struct worker *worker, uint64_t timeout);
+
+/* Waits one more second at most, and then stops the thread where it is. */
 MUST_CHECK struct sonde_error *worker_finish(struct worker *worker);

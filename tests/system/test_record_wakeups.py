@@ -112,14 +112,13 @@ class Thresholds(recording.TestCase):
                 trust = report(result.path)["trust"]
                 self.assertEqual((trust["samples"], trust["lost"], times_woken(result)), (42, 0, 0))
 
-    def test_program_that_is_deleted_before_the_deadline_keeps_its_names(self):
+    def test_program_that_is_deleted_before_any_wakeup_is_marked(self):
         program = shutil.copy(chores(), self.scratch)
         job = self.start_recording(*each_write(), *NEVER, program, "write=5", "pause")
         job.expect("pause")
-        time.sleep(0.5)
         os.unlink(program)
         job.finish()
-        self.assertEqual([names(sample)[-1] for sample in samples(job.path)], ["_start"] * 5)
+        self.assertEqual(report(job.path)["trust"]["cut_by_cause"], {"no_file": 5})
 
     def test_bad_values_are_refused_by_name(self):
         for flags in [
