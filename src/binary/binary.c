@@ -27,6 +27,8 @@ static void elf_file_close(struct elf_file *file)
 /* Read, not mapped: a file that is overwritten while we record must not kill us with SIGBUS. */
 static struct elf_file elf_file_open(int fd)
 {
+	elf_version(EV_CURRENT);
+
 	struct elf_file file = { fd, fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL) };
 
 	if (elf_kind(file.elf) != ELF_K_ELF) {

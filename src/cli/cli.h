@@ -13,7 +13,7 @@ int run_record(int argc, char **argv);
 int run_report(int argc, char **argv);
 int run_script(int argc, char **argv);
 int run_stat(int argc, char **argv);
-__attribute__((weak)) int run_list(int argc, char **argv);
+int run_list(int argc, char **argv);
 int run_doctor(int argc, char **argv);
 int run_workload(int argc, char **argv);
 

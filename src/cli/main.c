@@ -37,7 +37,7 @@ static int run_command(int argc, char **argv)
 	AUTO_BUFFER struct buffer names = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
-		if (equal(argv[1], commands[i].name) && commands[i].run)
+		if (equal(argv[1], commands[i].name))
 			return commands[i].run(argc, argv);
 		put_string(&names, commands[i].name);
 	}

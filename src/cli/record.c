@@ -54,11 +54,14 @@ static int record(const struct record_settings *settings)
 
 int run_record(int argc, char **argv)
 {
-	CLEANUP(record_settings_free) struct record_settings settings;
-	int status;
+	struct record_settings settings;
+	int status, wait_status = 0;
+	bool runs = record_settings_read(argc, argv, &settings, &status);
 
-	if (!record_settings_read(argc, argv, &settings, &status))
-		return status;
 	settings.options.notify = settings.quiet ? say_nothing : say;
-	return end_like(record(&settings));
+	if (runs)
+		wait_status = record(&settings);
+	record_settings_free(
+		&settings); /* first, as end_like may not return, and uprobes must be removed */
+	return runs ? end_like(wait_status) : status;
 }

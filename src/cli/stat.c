@@ -243,9 +243,13 @@ static int count_and_print(const struct settings *settings)
 
 int run_stat(int argc, char **argv)
 {
-	CLEANUP(settings_free) struct settings settings;
-	int status;
+	struct settings settings;
+	int status, wait_status = 0;
+	bool runs = settings_read(argc, argv, &settings, &status);
 
-	return settings_read(argc, argv, &settings, &status) ? end_like(count_and_print(&settings))
-							     : status;
+	if (runs)
+		wait_status = count_and_print(&settings);
+	settings_free(
+		&settings); /* first, as end_like may not return, and uprobes must be removed */
+	return runs ? end_like(wait_status) : status;
 }

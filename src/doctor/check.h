@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-
-#define CURE "\nTo fix it: "
+#include "kernel/diagnose.h"
 
 enum check_status {
 	CHECK_OK,

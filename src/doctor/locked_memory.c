@@ -4,8 +4,9 @@
 #include "kernel/diagnose.h"
 #include "record/limits.h"
 
+#include "kernel/ring.h"
+
 enum {
-	USUAL_RING = KiB(512), /* what every user may lock for each CPU */
 	AMPLE_RING = MiB(4),
 	ALL_RINGS = MiB(64), /* more would take too long */
 };

@@ -29,18 +29,6 @@ struct sonde_counter {
 	bool inherits, from_exec;
 };
 
-static struct sonde_error *choose_cpus(const char *list, struct cpus *chosen)
-{
-	struct cpus online;
-
-	TRY(cpus_parse(list, chosen));
-	TRY(cpus_online(&online));
-	cpus_each(cpu, chosen)
-		if (!cpus_has(&online, cpu))
-			return error_new(ENODEV, "CPU %d is offline, or does not exist", cpu);
-	return cpus_count(chosen) ? NULL : error_new(EINVAL, "the list of CPUs is empty");
-}
-
 static struct sonde_error *set_up(struct sonde_counter *counter, const struct sonde_events *events,
 				  const struct sonde_counter_options *options)
 {
@@ -49,17 +37,21 @@ static struct sonde_error *set_up(struct sonde_counter *counter, const struct so
 	if (options->flags & ~(uint64_t)KNOWN_FLAGS)
 		return error_new(EINVAL, "a flag is set that libsonde " SONDE_VERSION " lacks");
 	if (options->cpus)
-		TRY(choose_cpus(options->cpus, &counter->cpus));
+		TRY(cpus_choose(options->cpus, &counter->cpus));
 	TRY(event_set_init(&counter->set, events));
 	TRY_ALLOC(counter->sums = calloc(events->list.count, sizeof *counter->sums));
 	counter->inherits = options->flags & SONDE_COUNT_CHILDREN;
 	counter->from_exec = options->flags & SONDE_COUNT_FROM_EXEC;
 	counter->set.skip_unsupported = options->flags & SONDE_COUNT_SKIP_UNSUPPORTED;
+	TRY(probe_abilities(events, options->cpus, &abilities));
 	vec_each(event, &counter->set.events.list) {
 		event->attr.read_format = READ_FORMAT;
 		event->attr.sample_type = event->attr.sample_period = event->attr.freq = 0;
+		/* A uprobe follows its own task only, so it must not be swapped: see fork_guard.h.
+		 */
+		if (event->uprobe && abilities.inherited_read)
+			event->attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
 	}
-	TRY(probe_abilities(events, options->cpus, &abilities));
 	return abilities.kernel_mode ? NULL : event_set_limit_to_user_mode(&counter->set);
 }
 

@@ -93,3 +93,17 @@ int cpus_from(const struct cpus *cpus, int cpu)
 	}
 	return -1;
 }
+
+struct sonde_error *cpus_choose(const char *list, struct cpus *chosen)
+{
+	struct cpus online;
+
+	TRY(cpus_online(&online));
+	*chosen = online;
+	if (list)
+		TRY(cpus_parse(list, chosen));
+	cpus_each(cpu, chosen)
+		if (!cpus_has(&online, cpu))
+			return error_new(ENODEV, "CPU %d is offline, or does not exist", cpu);
+	return cpus_count(chosen) ? NULL : error_new(EINVAL, "the list of CPUs is empty");
+}

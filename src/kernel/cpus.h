@@ -16,6 +16,9 @@ MUST_CHECK struct sonde_error *cpus_parse(const char *list, struct cpus *cpus);
 MUST_CHECK struct sonde_error *cpus_read(int directory, const char *path, struct cpus *cpus);
 MUST_CHECK struct sonde_error *cpus_online(struct cpus *cpus);
 
+/* A list of online CPUs, or all of them for NULL. */
+MUST_CHECK struct sonde_error *cpus_choose(const char *list, struct cpus *chosen);
+
 bool cpus_has(const struct cpus *cpus, int cpu);
 size_t cpus_count(const struct cpus *cpus);
 

@@ -11,8 +11,6 @@
 #include "kernel/probe.h"
 #include "kernel/syscalls.h"
 
-#define CURE "\nTo fix it: "
-
 /* The kernel rejects unknown flags before all else, so any other answer is a filter's. */
 static bool blocked_by_seccomp(void)
 {

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* Goes between a cause and its cure. */
+#define CURE "\nTo fix it: "
+
 /* `code` is the errno that perf_event_open gave for these arguments. */
 MAKES_ERROR struct sonde_error *diagnose_open(const struct perf_event_attr *attr, pid_t tid,
 					      int cpu, int code);

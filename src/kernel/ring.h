@@ -4,6 +4,10 @@
 
 #include "abi/record.h"
 
+enum {
+	USUAL_RING = KiB(512), /* what every user may lock for each CPU, by default */
+};
+
 struct ring {
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;

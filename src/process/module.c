@@ -55,7 +55,6 @@ static struct sonde_error *add_module(struct modules *modules, enum module_kind 
 struct sonde_error *modules_init(struct modules *modules)
 {
 	*modules = (struct modules){ 0 };
-	elf_version(EV_CURRENT);
 	TRY(add_module(modules, MODULE_KERNEL, KERNEL_PATH, &modules->kernel));
 	TRY(add_module(modules, MODULE_UNMAPPED, "[unknown]", &modules->unmapped));
 	return add_module(modules, MODULE_CUT, CUT_PATH, &modules->cut);

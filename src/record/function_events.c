@@ -86,7 +86,6 @@ static struct sonde_error *open_binary(const char *path, struct binary **binary)
 {
 	if (access(path, R_OK) != 0)
 		return error_errno("cannot read it");
-	elf_version(EV_CURRENT);
 	TRY(binary_open(open_regular_file(path), binary));
 	return *binary ? NULL : error_new(ENOEXEC, "it is not an ELF program or library");
 }

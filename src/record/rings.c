@@ -2,6 +2,8 @@
 
 #include <sys/sysinfo.h>
 
+#include "kernel/ring.h"
+
 enum {
 	/* A ring should ride out this long a wait for its reader to get a CPU. */
 	READER_DELAY_MS = 32,
@@ -10,12 +12,11 @@ enum {
 	FEWEST_BURST_RECORDS = 384,
 	FEWEST_RECORDS = 7,
 
-	USUAL_RING = KiB(512), /* what every user may lock for each CPU */
 	SMALLEST_RING = KiB(32),
 	HIGHEST_WATERMARK = MiB(1), /* beyond it, fewer wakeups save nothing */
 	ALL_RINGS_STEADY = MiB(64),
 	ALL_RINGS_BURSTY = MiB(256),
-	HISTORY_RECORDS = 1024, /* for --overwrite */
+	HISTORY_RECORDS = 512, /* for --overwrite */
 	FEWEST_HISTORY_RECORDS = 16,
 
 	SMALLEST_STACK = KiB(1),
