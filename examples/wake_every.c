@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,6 +40,7 @@ static void run_child(void)
 {
 	char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+	prctl(PR_SET_PDEATHSIG, SIGKILL); /* or a failure would leave it stopped for ever */
 	for (int times = 1;; times = FAULTS) {
 		fault(page, times);
 		raise(SIGSTOP);

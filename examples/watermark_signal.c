@@ -6,6 +6,7 @@
  */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -42,6 +43,7 @@ static void on_sigio(int number)
 
 static void run_child(void)
 {
+	prctl(PR_SET_PDEATHSIG, SIGKILL); /* or a failure would leave it stopped for ever */
 	raise(SIGSTOP);
 	for (int i = 0; i < SLEEPS; i++)
 		usleep(10000);

@@ -38,8 +38,13 @@ enum sonde_sampler_flag {
 };
 
 enum sonde_delivery {
-	SONDE_BY_WAIT,	 /* sonde_sampler_wait, alone or with sonde_sampler_fd */
-	SONDE_BY_SIGNAL, /* a signal, whose si_code is POLL_IN or POLL_HUP */
+	SONDE_BY_WAIT, /* sonde_sampler_wait, alone or with sonde_sampler_fd */
+	/*
+	 * A signal, whose si_code is POLL_IN or POLL_HUP. Each Nth sample sends one; other reasons
+	 * may share one, and the targets' end sends none. A real-time signal that finds its queue
+	 * full becomes a SIGIO, so handle or block that too.
+	 */
+	SONDE_BY_SIGNAL,
 	/*
 	 * A SIGTRAP for every overflow, in the thread that caused it, before it runs on. An exec
 	 * removes the events, and SONDE_INHERIT follows only threads. Linux 5.13.
@@ -61,7 +66,8 @@ struct sonde_sampler_options {
 
 	/*
 	 * When to wake, counted for each ring from its start. Any may be combined. Without the
-	 * first two, wakeup_bytes is half the ring.
+	 * first two, wakeup_bytes is half the ring. With both, the kernel puts the next mark for
+	 * bytes off by one byte at each wakeup for samples.
 	 */
 	uint32_t wakeup_samples; /* at every Nth sample */
 	uint32_t wakeup_bytes;	 /* each time that this many more bytes of any records are passed */
@@ -91,7 +97,12 @@ SONDE_API struct sonde_error *sonde_sampler_attach(struct sonde_sampler *sampler
 /* The events as they were opened. */
 SONDE_API const struct sonde_events *sonde_sampler_events(const struct sonde_sampler *sampler);
 
-/* Async-signal-safe. After stop_after has stopped it, enabling allows as many samples again. */
+/*
+ * Async-signal-safe. After stop_after has stopped it, enabling allows as many samples again.
+ * Where the kernel cannot count down, as for several rings, or for breakpoints and tracepoints on
+ * kernels that cannot restart them, it is the drain that disables, and counts the excess as lost.
+ * Enable before that drain, and the excess goes to the new allowance.
+ */
 SONDE_API void sonde_sampler_enable(struct sonde_sampler *sampler);
 SONDE_API void sonde_sampler_disable(struct sonde_sampler *sampler);
 
@@ -116,7 +127,8 @@ SONDE_API struct sonde_error *sonde_sampler_wait(struct sonde_sampler *sampler, 
 /*
  * For the caller's own poll or epoll loop. When it is readable, call sonde_sampler_wait with a
  * timeout of 0, and drain if that gives a reason. It may give none: the kernel also wakes at each
- * half ring, and the deadline's timer runs while the rings are empty.
+ * half ring, and the deadline's timer runs while the rings are empty. Polling it uses up a wakeup,
+ * and so does adding it to an epoll set: do that before enabling, and drain to the end.
  */
 SONDE_API int sonde_sampler_fd(const struct sonde_sampler *sampler);
 
@@ -141,8 +153,10 @@ typedef bool sonde_batch_handler(void *context, const struct sonde_record *const
 SONDE_API size_t sonde_sampler_drain_batches(struct sonde_sampler *sampler,
 					     sonde_batch_handler *handle, void *context);
 
-/* As sonde_sampler_drain, but it waits for its turn, so all that came before it is delivered when
- * it returns. */
+/*
+ * As sonde_sampler_drain, but it waits for its turn, so all that came before it is delivered when
+ * it returns. Hence no signal handler or record handler may call it.
+ */
 SONDE_API size_t sonde_sampler_flush(struct sonde_sampler *sampler, sonde_record_handler *handle,
 				     void *context);
 
@@ -155,6 +169,7 @@ struct sonde_sampler_totals {
 	size_t size;
 	uint64_t delivered; /* samples */
 	/* Records that found their ring full. Before Linux 6.0 a loss at the very end is missed. */
+	/* Samples beyond stop_after, or left at closing, count too; overwritten ones do not. */
 	uint64_t lost;		/* samples, and switches */
 	uint64_t lost_tracking; /* the others; before Linux 6.0 they count as `lost` */
 	uint64_t count;		/* of the first event; 0 if it cannot be known */

@@ -41,15 +41,14 @@ static size_t event_of(const struct sonde_sampler *sampler, const struct perf_ev
 	return slot ? slot->number : 0;
 }
 
-static void release(struct drain *drain, struct drain_lane *lane)
+static void release(struct drain_lane *lane)
 {
-	struct sonde_sampler *sampler = drain->sampler;
-	uint64_t every = sampler->options.wakeup_samples ?: 1;
-	uint64_t phase = ((uint32_t)load_relaxed(lane->ring->progress) + lane->samples) % every;
+	uint64_t drained = lane->ring->drained + lane->samples;
 
-	/* Before the tail: whoever counts samples checks this afterwards, to see if it was
-	 * overtaken. */
-	__atomic_store_n(&lane->ring->progress, lane->pass.next << 32 | phase, __ATOMIC_SEQ_CST);
+	store_relaxed(lane->ring->drained, drained);
+	/* Before the tail: whoever counts samples checks this last, to see if it was overtaken. */
+	__atomic_store_n(&lane->ring->progress, lane->pass.next << 32 | (uint32_t)drained,
+			 __ATOMIC_SEQ_CST);
 	ring_release(&lane->pass);
 	lane->samples = 0;
 }
@@ -76,14 +75,16 @@ static void hand_over(struct drain *drain)
 /* False if the sample is beyond stop_after. */
 static bool spend_budget(struct sonde_sampler *sampler)
 {
-	if (!load_relaxed(sampler->remaining))
-		return false;
-	if (__atomic_sub_fetch(&sampler->remaining, 1, __ATOMIC_RELAXED) == 0) {
+	uint64_t end = load_relaxed(sampler->budget_end);
+
+	if (sampler->delivered + 1 == end) {
 		sonde_sampler_disable(sampler);
+		if (__atomic_load_n(&sampler->budget_end, __ATOMIC_SEQ_CST) != end)
+			sonde_sampler_enable(sampler); /* we have undone somebody's renewal */
 		/* What came before that took hold must not count towards a later budget. */
 		__atomic_or_fetch(&sampler->drain_state, DRAIN_AGAIN, __ATOMIC_RELAXED);
 	}
-	return true;
+	return sampler->delivered < end;
 }
 
 static void take_sample(struct drain *drain, struct drain_lane *lane)
@@ -94,14 +95,26 @@ static void take_sample(struct drain *drain, struct drain_lane *lane)
 		record->event * sampler->rings.count + (size_t)(lane->ring - sampler->rings.items);
 
 	lane->samples++;
-	if (twins_is_second(&sampler->twins, &record->sample, twin_lane) ||
-	    (sampler->options.stop_after && !spend_budget(sampler)))
+	if (twins_is_second(&sampler->twins, &record->sample, twin_lane)) {
+		store_relaxed(sampler->twin_samples, sampler->twin_samples + 1);
 		return;
+	}
+	if (sampler->options.stop_after && !sampler->kernel_counts_down && !spend_budget(sampler)) {
+		store_relaxed(sampler->excess_samples, sampler->excess_samples + 1);
+		return;
+	}
 	drain->may_start_run = sampler->set.events.list.count == 1 &&
 			       sampler->word_maps->record_size && !sampler->twins.lane_count &&
 			       !sampler->options.stop_after;
 	store_relaxed(sampler->delivered, sampler->delivered + 1);
 	hand_over(drain);
+}
+
+/* The kernel disables an event that runs out of room in its AUX area. */
+static void resume_aux(struct sonde_sampler *sampler)
+{
+	if (load_relaxed(sampler->is_enabled))
+		event_set_control(&sampler->set, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 static void take_aux(struct drain *drain, const struct ring *ring)
@@ -113,9 +126,17 @@ static void take_aux(struct drain *drain, const struct ring *ring)
 	hand_over(drain);
 	memset(drain->record.aux, 0, sizeof drain->record.aux);
 	ring_release_aux(ring, offset + size);
-	/* The kernel disables an event that runs out of room. */
-	if (flags & PERF_AUX_FLAG_TRUNCATED && load_relaxed(drain->sampler->is_enabled))
-		event_set_control(&drain->sampler->set, PERF_EVENT_IOC_ENABLE, 0);
+	if (flags & PERF_AUX_FLAG_TRUNCATED)
+		resume_aux(drain->sampler);
+}
+
+/* Data whose record found the ring full would fill the area, and be a reason to wake, for ever. */
+static void skip_unannounced_aux(struct sonde_sampler *sampler, const struct sampler_ring *ring)
+{
+	if (ring->ring.aux && ring_aux_tail(&ring->ring) < ring->aux_head_at_drain) {
+		ring_release_aux(&ring->ring, ring->aux_head_at_drain);
+		resume_aux(sampler);
+	}
 }
 
 static void take_other(struct drain *drain)
@@ -198,15 +219,16 @@ static void drain_ring(struct drain *drain, struct sampler_ring *ring)
 			       !drain->was_stopped)
 				drain->may_start_run = take_run(drain, &lane, limit);
 		}
-		release(drain, &lane);
+		release(&lane);
 	}
 }
 
 static void peek_time(struct sonde_sampler *sampler, struct drain_lane *lane)
 {
 	struct ring_pass ahead = lane->pass;
+	const struct perf_event_header *header = ring_next(&ahead, &sampler->scratch);
 
-	lane->time = record_time(attr_of(sampler, 0), ring_next(&ahead, &sampler->scratch));
+	lane->time = record_time(attr_of(sampler, event_of(sampler, header)), header);
 }
 
 /* Restores the heap, in which the lane with the oldest record is first, below `at`. */
@@ -253,13 +275,13 @@ static void drain_in_order(struct drain *drain)
 		if (has_records(heap)) {
 			peek_time(sampler, heap);
 		} else {
-			release(drain, heap);
+			release(heap);
 			*heap = heap[--count];
 		}
 		sift_down(heap, count, 0);
 	}
 	for (size_t i = 0; i < count; i++)
-		release(drain, &heap[i]);
+		release(&heap[i]);
 }
 
 static void drain_once(struct drain *drain)
@@ -267,13 +289,20 @@ static void drain_once(struct drain *drain)
 	struct sonde_sampler *sampler = drain->sampler;
 	uint64_t now = sampler->options.max_latency_ns ? clock_now(CLOCK_MONOTONIC) : 0;
 
+	/* The kernel writes an AUX record before it moves the area's head. */
+	vec_each(ring, &sampler->rings)
+		if (ring->ring.aux)
+			ring->aux_head_at_drain = ring_aux_head(&ring->ring);
 	if (sampler->options.flags & SONDE_ORDERED && sampler->rings.count > 1)
 		drain_in_order(drain);
 	else
 		vec_each(ring, &sampler->rings)
 			drain_ring(drain, ring);
-	if (!drain->was_stopped)
-		store_relaxed(sampler->empty_at, now);
+	if (drain->was_stopped)
+		return;
+	store_relaxed(sampler->empty_at, now);
+	vec_each(ring, &sampler->rings)
+		skip_unannounced_aux(sampler, ring);
 }
 
 static bool try_lock(struct sonde_sampler *sampler, unsigned also)
@@ -341,12 +370,25 @@ size_t sonde_sampler_flush(struct sonde_sampler *sampler, sonde_record_handler *
 	return drain_locked((struct drain){ sampler, handle, .context = context });
 }
 
+static bool has_unread_copies(const struct sonde_sampler *sampler)
+{
+	vec_each(ring, &sampler->rings)
+		if (ring->backward.control &&
+		    ring->ring.control->data_tail != ring_head(&ring->ring))
+			return true;
+	return false;
+}
+
 size_t sonde_sampler_snapshot(struct sonde_sampler *sampler, sonde_record_handler *handle,
 			      void *context)
 {
+	struct drain drain = { sampler, handle, .context = context };
+
 	if (!*sampler->is_ours)
 		return 0;
 	drain_lock(sampler);
+	if (has_unread_copies(sampler)) /* a handler stopped the last snapshot */
+		drain_once(&drain);
 	vec_each(ring, &sampler->rings) {
 		if (!ring->backward.control)
 			continue;
@@ -355,5 +397,5 @@ size_t sonde_sampler_snapshot(struct sonde_sampler *sampler, sonde_record_handle
 		ring_copy_backward(&ring->backward, &ring->copied_until, &ring->ring);
 		sys_event_ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);
 	}
-	return drain_locked((struct drain){ sampler, handle, .context = context });
+	return drain_locked(drain);
 }

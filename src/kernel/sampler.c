@@ -2,7 +2,6 @@
 #include "kernel/sampler.h"
 
 #include <sys/mman.h>
-#include <sys/utsname.h>
 
 #include "base/sized.h"
 #include "kernel/syscalls.h"
@@ -31,7 +30,7 @@ static struct sonde_error *init(struct sonde_sampler *sampler, const struct sond
 	TRY(sized_import(&sampler->options, sizeof sampler->options, options));
 	TRY(event_set_init(&sampler->set, events));
 	TRY(sampler_plan(sampler));
-	sampler->remaining = sampler->options.stop_after;
+	sampler->budget_end = sampler->options.stop_after;
 	sampler->is_enabled = sampler->has_budget = sampler->set.enable_on_exec;
 	if (sampler->options.flags & SONDE_INHERIT && !sampler->abilities.inherited_read)
 		TRY(fork_guard_arm(&sampler->fork_guard, events));
@@ -120,19 +119,6 @@ struct sonde_error *sampler_describe(const struct sonde_sampler *sampler, struct
 	return NULL;
 }
 
-/* The kernel counts down for one descriptor only. Elsewhere the drain does, and drops the excess.
- */
-void sampler_choose_countdown(struct sonde_sampler *sampler)
-{
-	const struct perf_event_attr *attr = &sampler->set.events.list.items->attr;
-	struct utsname system;
-
-	sampler->kernel_counts_down =
-		sampler->options.stop_after && sampler->options.stop_after <= INT32_MAX &&
-		sampler->set.descriptors.count == 1 && !attr->inherit && !attr->enable_on_exec &&
-		uname(&system) == 0 && refresh_is_safe(attr, system.release);
-}
-
 static void control(struct sonde_sampler *sampler, unsigned long request, uintptr_t argument)
 {
 	int saved_errno = errno;
@@ -143,21 +129,16 @@ static void control(struct sonde_sampler *sampler, unsigned long request, uintpt
 
 void sonde_sampler_enable(struct sonde_sampler *sampler)
 {
-	uint64_t budget = sampler->options.stop_after;
-
 	if (!*sampler->is_ours)
 		return;
 
-	bool renews =
-		budget && (!load_relaxed(sampler->has_budget) || !load_relaxed(sampler->remaining));
+	bool renews = sampler_renew_budget(sampler);
+	bool was_enabled = __atomic_exchange_n(&sampler->is_enabled, true, __ATOMIC_RELAXED);
 
-	if (renews)
-		store_relaxed(sampler->remaining, budget);
-	store_relaxed(sampler->has_budget, true);
-	store_relaxed(sampler->is_enabled, true);
 	if (renews && sampler->kernel_counts_down)
-		control(sampler, PERF_EVENT_IOC_REFRESH, budget);
-	else
+		control(sampler, PERF_EVENT_IOC_REFRESH, sampler->options.stop_after);
+	/* If the kernel's count had run out just now, this would take the limit away. */
+	else if (!was_enabled || !sampler->kernel_counts_down)
 		control(sampler, PERF_EVENT_IOC_ENABLE, 0);
 }
 
@@ -187,6 +168,7 @@ void sonde_sampler_totals(const struct sonde_sampler *sampler, struct sonde_samp
 			descriptor_read(tracker, sampler->tracker_attr.read_format, 0).lost;
 	if (!sampler->abilities.lost_counts)
 		totals.lost = load_relaxed(sampler->reported_lost);
+	totals.lost += load_relaxed(sampler->excess_samples);
 	sized_export(result, &totals, sizeof totals);
 }
 
@@ -203,6 +185,9 @@ void sonde_sampler_close(struct sonde_sampler *sampler, sonde_record_handler *ha
 		if (handle)
 			sonde_sampler_snapshot(sampler, handle, context);
 		drain_lock(sampler); /* another thread may be in the middle of a drain */
+		/* What nobody took is lost too. */
+		sampler->excess_samples =
+			wake_count_samples(sampler) - sampler->delivered - sampler->twin_samples;
 	}
 	if (totals)
 		sonde_sampler_totals(sampler, totals);

@@ -19,19 +19,24 @@ enum {
 	TRACKING_FLAGS = SONDE_TRACK_TASKS | SONDE_TRACK_CODE | SONDE_TRACK_DATA,
 };
 
+/* How much a ring had got at some moment, since its start. */
+struct ring_level {
+	uint64_t bytes, samples, aux_bytes;
+};
+
 struct sampler_ring {
 	struct ring ring; /* what is drained */
-	struct ring
-		backward; /* if samples overwrite: the kernel's ring, of which `ring` is a copy */
+	/* If samples overwrite: the kernel's ring, of which `ring` is a copy. */
+	struct ring backward;
 	uint64_t copied_until;
 	int cpu, fd;
 	bool owns_fd;
-	/*
-	 * Atomic, and one word so that its halves agree: the low half of the tail, above the number
-	 * of samples drained since the last multiple of wakeup_samples.
-	 */
+	bool watches_writers; /* as `fd` may hang up while they live */
+	uint64_t drained;     /* atomic: samples */
+	/* Atomic, and one word so that they agree: the low halves of the tail and of `drained`. */
 	uint64_t progress;
-	uint64_t signalled_until, aux_signalled_until; /* the helper thread's own */
+	uint64_t aux_head_at_drain;
+	struct ring_level signalled; /* the helper thread's own */
 };
 
 /* One ring's part in a drain. */
@@ -49,6 +54,7 @@ struct signal_helper {
 	pthread_t thread;
 	pthread_mutex_t lock; /* keeps it out while targets are attached */
 	int stop_fd, pipe[2];
+	uint64_t signalled_budget_end;
 };
 
 struct sonde_sampler {
@@ -76,9 +82,10 @@ struct sonde_sampler {
 	/* Atomic, for any thread or signal handler. */
 	unsigned drain_state;
 	bool is_enabled, has_budget;
-	uint64_t remaining; /* of stop_after */
+	uint64_t budget_end; /* the number of the overflow at which stop_after stops */
 	bool kernel_counts_down;
 	uint64_t delivered, reported_lost;
+	uint64_t twin_samples, excess_samples; /* drained, but not delivered */
 
 	/* For whoever is draining. */
 	VEC(struct drain_lane) lanes;
@@ -95,12 +102,19 @@ MUST_CHECK struct sonde_error *sampler_describe(const struct sonde_sampler *samp
 						struct catalog *catalog);
 
 MUST_CHECK struct sonde_error *sampler_check_ours(const struct sonde_sampler *sampler);
+
+/* sampler_budget.c */
 void sampler_choose_countdown(struct sonde_sampler *sampler);
+/* Whether stop_after has come to `budget_end`, drained or not. Async-signal-safe. */
+bool sampler_has_spent(const struct sonde_sampler *sampler, uint64_t budget_end);
+/* True for the one call that grants a budget: the first, or the next after it is spent. */
+bool sampler_renew_budget(struct sonde_sampler *sampler);
 
 /* sampler_plan.c: from options to attrs. */
 MUST_CHECK struct sonde_error *sampler_plan(struct sonde_sampler *sampler);
 void events_set_rates(struct sonde_events *events, uint64_t period, uint64_t frequency);
 struct perf_event_attr ring_owner_attr(const struct sonde_sampler *sampler, bool is_backward);
+uint32_t byte_mark(const struct sonde_sampler_options *options);
 bool refresh_is_safe(const struct perf_event_attr *attr, const char *kernel_release);
 
 /* sampler_attach.c */
@@ -115,8 +129,10 @@ MUST_CHECK struct sonde_error *wake_init(struct sonde_sampler *sampler);
 MUST_CHECK struct sonde_error *wake_watch(struct sonde_sampler *sampler, int fd);
 void wake_follow_targets(struct sonde_sampler *sampler);
 void wake_acknowledge(struct sonde_sampler *sampler, int fd, uint32_t events);
-/* With `only_new`, leaves out what such a call has found before. */
-unsigned wake_reasons(struct sonde_sampler *sampler, bool only_new);
+/* For the helper thread: how many signals have fallen due since it last asked. */
+uint64_t wake_take_signals(struct sonde_sampler *sampler);
+/* How many samples the rings have ever held, drained or not. Async-signal-safe. */
+uint64_t wake_count_samples(const struct sonde_sampler *sampler);
 
 /* wake_signal.c */
 MUST_CHECK struct sonde_error *signals_start(struct sonde_sampler *sampler);

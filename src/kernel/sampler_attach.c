@@ -1,8 +1,8 @@
 /*
  * Opens a sampler's events on its targets, and joins them to rings.
  *
- * A ring belongs to a dummy event. For a CPU's ring that is on our own thread, so unlike a
- * target's it never hangs up. Only a ring with an AUX area must belong to the event that fills it.
+ * A ring belongs to a dummy event. For a CPU's ring that is on our own thread, so it does not hang
+ * up when a target exits. Only a ring with an AUX area must belong to the event that fills it.
  */
 #include "kernel/diagnose.h"
 #include "kernel/sampler.h"
@@ -107,7 +107,7 @@ static struct sonde_error *join(struct sonde_sampler *sampler, const struct desc
 	if (descriptor->fd != ring->fd &&
 	    sys_event_ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT, (uintptr_t)ring->fd))
 		return error_errno("cannot join an event to its ring");
-	if (!ring->owns_fd) /* the owner may exit before the others do */
+	if (ring->watches_writers)
 		TRY(wake_watch(sampler, descriptor->fd));
 	return signals_connect(sampler, descriptor->fd);
 }
@@ -133,10 +133,11 @@ static struct sonde_error *make_late_ring(struct sonde_sampler *sampler, struct 
 
 	if (sampler->options.aux_size && first < sampler->set.descriptors.count &&
 	    descriptors[first].event == 0)
-		return add_ring(
-			sampler,
-			(struct sampler_ring){ .cpu = place.cpu, .fd = descriptors[first].fd },
-			false);
+		return add_ring(sampler,
+				(struct sampler_ring){ .cpu = place.cpu,
+						       .fd = descriptors[first].fd,
+						       .watches_writers = true },
+				false);
 	return add_rings_for(
 		sampler, place.cpu == ANY_CPU ? place : (struct place){ OUR_THREAD, place.cpu });
 }

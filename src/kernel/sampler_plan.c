@@ -18,6 +18,11 @@ static struct sonde_error *round_to_pages(size_t *size)
 	return NULL;
 }
 
+static bool is_our_thread(int64_t tid)
+{
+	return tid == (pid_t)tid && tgkill(getpid(), (pid_t)tid, 0) == 0;
+}
+
 /* What no kernel can do, or NULL. */
 static const char *find_conflict(const struct sonde_sampler_options *options)
 {
@@ -47,6 +52,8 @@ static const char *find_conflict(const struct sonde_sampler_options *options)
 		return "an exec removes events that trap, so it cannot enable them";
 	if (options->signal < 0 || options->signal > SIGRTMAX)
 		return "there is no such signal";
+	if (options->signal_thread && !is_our_thread(options->signal_thread))
+		return "signal_thread is no thread of this process";
 	return NULL;
 }
 
@@ -125,7 +132,7 @@ static uint64_t common_fields(const struct sonde_sampler *sampler)
 	return fields;
 }
 
-static uint32_t byte_mark(const struct sonde_sampler_options *options)
+uint32_t byte_mark(const struct sonde_sampler_options *options)
 {
 	return options->wakeup_bytes ?: (uint32_t)(options->ring_size / 2);
 }

@@ -63,146 +63,211 @@ static bool targets_ended(const struct sonde_sampler *sampler)
 	return sampler->hung_up && sampler->hung_up == sampler->set.descriptors.count;
 }
 
+/* The thread that made a CPU's ring has exited. Now only the writers tell of its wakeups. */
+static void watch_writers(struct sonde_sampler *sampler, struct sampler_ring *ring)
+{
+	ring->watches_writers = true;
+	vec_each(descriptor, &sampler->set.descriptors)
+		if (descriptor->cpu == ring->cpu)
+			sonde_error_free(wake_watch(sampler, descriptor->fd));
+	vec_each(tracker, &sampler->trackers)
+		if (tracker->cpu == ring->cpu)
+			sonde_error_free(wake_watch(sampler, tracker->fd));
+}
+
 void wake_acknowledge(struct sonde_sampler *sampler, int fd, uint32_t events)
 {
 	if (fd == sampler->timer_fd) {
 		set_timer(sampler);
 	} else if (events & (EPOLLHUP | EPOLLERR)) { /* these never go away */
 		epoll_ctl(sampler->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+		vec_each(ring, &sampler->rings)
+			if (ring->fd == fd && ring->cpu != ANY_CPU && !ring->watches_writers)
+				watch_writers(sampler, ring);
 		wake_follow_targets(sampler);
 	}
 }
 
 /* What waits in a ring. */
 struct survey {
-	uint64_t tail, head;
-	uint64_t samples;
-	uint64_t last_nth;	 /* where the last sample ends whose number is a multiple; or 0 */
-	uint64_t last_truncated; /* likewise for the AUX record of an area that ran full */
+	struct ring_level tail, head;
+	uint64_t last_truncated; /* where the last AUX record of a full area ends; or 0 */
 };
 
-static void count_records(const struct sonde_sampler *sampler, const struct ring *ring,
-			  uint32_t phase, struct survey *survey)
+static void count_records(const struct ring *ring, struct survey *survey)
 {
 	enum {
 		AUX_FLAGS_AT = 24
 	};
 
-	for (uint64_t at = survey->tail; at < survey->head;) {
+	for (uint64_t at = survey->tail.bytes; at < survey->head.bytes;) {
 		const struct perf_event_header *header = ring_at(ring, at);
 		const uint64_t *aux_flags = ring_at(ring, at + AUX_FLAGS_AT);
 
-		at += MAX(header->size & ~7U,
-			  sizeof *header); /* it may be garbage: see survey_ring */
+		/* It may be garbage: see survey_ring. */
+		at += MAX(header->size & ~7U, sizeof *header);
+		survey->head.samples += header->type == PERF_RECORD_SAMPLE;
 		if (header->type == PERF_RECORD_AUX && *aux_flags & PERF_AUX_FLAG_TRUNCATED)
 			survey->last_truncated = at;
-		if (header->type != PERF_RECORD_SAMPLE)
-			continue;
-		survey->samples++;
-		if (++phase == sampler->options.wakeup_samples) {
-			survey->last_nth = at;
-			phase = 0;
-		}
 	}
 }
 
-/* Another thread may drain meanwhile, and the kernel reuse the space. Then we start again. */
-static struct survey survey_ring(const struct sonde_sampler *sampler,
-				 const struct sampler_ring *ring)
+/* The last number up to `later` that has this low half. */
+static uint64_t widen(uint32_t low_half, uint64_t later)
 {
-	const struct sonde_sampler_options *options = &sampler->options;
+	return later - (uint32_t)(later - low_half);
+}
+
+/* Another thread may drain meanwhile, and the kernel reuse the space. Then we start again. */
+static struct survey survey_ring(const struct sampler_ring *ring, bool counts)
+{
 	struct survey survey;
 	uint64_t progress;
 
 	do {
-		progress = __atomic_load_n(&ring->progress, __ATOMIC_SEQ_CST);
-		survey = (struct survey){ .head = ring_head(&ring->ring) };
-		survey.tail = survey.head -
-			      MIN((uint32_t)(survey.head - (progress >> 32)), ring->ring.size);
-		if (options->wakeup_samples || options->stop_after || ring->ring.aux)
-			count_records(sampler, &ring->ring, (uint32_t)progress, &survey);
-	} while (progress != __atomic_load_n(&ring->progress, __ATOMIC_SEQ_CST));
+		progress = __atomic_load_n(&ring->progress, __ATOMIC_ACQUIRE);
+		survey = (struct survey){ 0 };
+		if (ring->ring.aux) {
+			survey.tail.aux_bytes = ring_aux_tail(&ring->ring);
+			survey.head.aux_bytes = ring_aux_head(&ring->ring);
+		}
+		survey.head.bytes = ring_head(&ring->ring);
+		survey.tail.bytes = widen((uint32_t)(progress >> 32), survey.head.bytes);
+		survey.tail.samples = widen((uint32_t)progress, load_relaxed(ring->drained));
+		survey.head.samples = survey.tail.samples;
+		if (counts && survey.head.bytes - survey.tail.bytes <= ring->ring.size)
+			count_records(&ring->ring, &survey);
+		__atomic_thread_fence(
+			__ATOMIC_ACQUIRE); /* the records are read before this check */
+	} while (progress != load_relaxed(ring->progress));
 	return survey;
 }
 
-/* The kernel wakes once a mark is passed, not when it is reached. */
-static uint64_t marks_passed(uint64_t position, uint64_t step)
+uint64_t wake_count_samples(const struct sonde_sampler *sampler)
 {
-	return position ? (position - 1) / step : 0;
+	uint64_t samples = 0;
+
+	vec_each(ring, &sampler->rings)
+		samples += ring->backward.control ? load_relaxed(ring->drained)
+						  : survey_ring(ring, true).head.samples;
+	return samples;
+}
+
+static uint64_t sample_marks(const struct sonde_sampler_options *options, struct ring_level level)
+{
+	return options->wakeup_samples ? level.samples / options->wakeup_samples : 0;
+}
+
+/*
+ * The kernel wakes once a mark is passed, not when it is reached. It also moves the mark by a byte
+ * at each wakeup for samples. If we did not, its prompts would drift away from our marks.
+ */
+static uint64_t byte_marks(const struct sonde_sampler_options *options, struct ring_level level)
+{
+	uint64_t bytes = level.bytes - sample_marks(options, level);
+
+	return bytes ? (bytes - 1) / byte_mark(options) : 0;
+}
+
+static uint64_t aux_marks(const struct sonde_sampler_options *options, struct ring_level level)
+{
+	return options->aux_size ? level.aux_bytes / options->wakeup_aux_bytes : 0;
 }
 
 static unsigned ring_reasons(const struct sonde_sampler_options *options,
-			     const struct sampler_ring *ring, const struct survey *survey,
-			     uint64_t seen)
+			     const struct survey *survey, struct ring_level seen)
 {
-	uint64_t step = options->wakeup_bytes
-				?: options->wakeup_samples ? 0
-							   : options->ring_size / 2;
+	bool counts_bytes = options->wakeup_bytes || !options->wakeup_samples;
+	struct ring_level head = survey->head;
 	unsigned reasons = 0;
 
-	if (survey->last_nth > seen)
+	if (sample_marks(options, head) > sample_marks(options, seen))
 		reasons |= SONDE_WAKE_SAMPLES;
-	if (step && marks_passed(survey->head, step) > marks_passed(seen, step))
+	if (counts_bytes && byte_marks(options, head) > byte_marks(options, seen))
 		reasons |= SONDE_WAKE_BYTES;
 	/* The kernel's next prompt is half a ring away, and must still find room. */
-	if (!step && survey->head - seen > options->ring_size / 4)
+	if (!counts_bytes && head.bytes - seen.bytes > options->ring_size / 4)
 		reasons |= SONDE_WAKE_FILLING;
-	if (ring->ring.aux) {
-		uint64_t aux_seen = MAX(ring_aux_tail(&ring->ring), ring->aux_signalled_until);
-
-		if (survey->last_truncated > seen ||
-		    ring_aux_head(&ring->ring) / options->wakeup_aux_bytes >
-			    aux_seen / options->wakeup_aux_bytes)
-			reasons |= SONDE_WAKE_AUX;
-	}
+	if (survey->last_truncated > seen.bytes ||
+	    aux_marks(options, head) > aux_marks(options, seen))
+		reasons |= SONDE_WAKE_AUX;
 	return reasons;
 }
 
-static void note_signalled(struct sampler_ring *ring, const struct survey *survey,
-			   uint64_t aux_head)
+/* One look at all the rings. */
+struct look {
+	uint64_t now; /* 0 without a deadline */
+	bool is_late, has_news;
+};
+
+static struct look begin_look(const struct sonde_sampler *sampler)
 {
-	ring->signalled_until = survey->head;
-	ring->aux_signalled_until = aux_head;
+	uint64_t latency = sampler->options.max_latency_ns;
+	uint64_t now = latency ? clock_now(CLOCK_MONOTONIC) : 0;
+
+	return (struct look){ now,
+			      now && now - MIN(now, load_relaxed(sampler->empty_at)) >= latency };
 }
 
-unsigned wake_reasons(struct sonde_sampler *sampler, bool only_new)
+/* The reasons in what is neither drained nor signalled. Gives the ring's level in `head`. */
+static unsigned look_at(const struct sonde_sampler_options *options, struct look *look,
+			const struct sampler_ring *ring, struct ring_level *head)
+{
+	if (ring->backward.control)
+		return 0;
+
+	struct survey survey = survey_ring(ring, options->wakeup_samples || ring->ring.aux);
+	struct ring_level seen = { MAX(survey.tail.bytes, ring->signalled.bytes),
+				   MAX(survey.tail.samples, ring->signalled.samples),
+				   MAX(survey.tail.aux_bytes, ring->signalled.aux_bytes) };
+	bool has_news = survey.head.bytes > seen.bytes;
+
+	*head = survey.head;
+	look->has_news |= has_news;
+	return ring_reasons(options, &survey, seen) |
+	       (has_news && look->is_late ? SONDE_WAKE_DEADLINE : 0);
+}
+
+static unsigned find_reasons(struct sonde_sampler *sampler)
+{
+	struct look look = begin_look(sampler);
+	struct ring_level head;
+	unsigned reasons = targets_ended(sampler) ? SONDE_WAKE_ENDED : 0;
+
+	vec_each(ring, &sampler->rings)
+		reasons |= look_at(&sampler->options, &look, ring, &head);
+	if (!look.has_news)
+		store_relaxed(sampler->empty_at, look.now);
+	if (sampler_has_spent(sampler, load_relaxed(sampler->budget_end)))
+		reasons |= SONDE_WAKE_STOPPED;
+	return reasons;
+}
+
+/* Each Nth sample gets a signal, however late we look. All other reasons share one. */
+uint64_t wake_take_signals(struct sonde_sampler *sampler)
 {
 	const struct sonde_sampler_options *options = &sampler->options;
-	uint64_t now = options->max_latency_ns ? clock_now(CLOCK_MONOTONIC) : 0;
-	bool is_late =
-		now && now - MIN(now, load_relaxed(sampler->empty_at)) >= options->max_latency_ns;
-	uint64_t samples = 0;
-	unsigned reasons = 0;
-	bool has_news = false;
+	uint64_t budget_end = load_relaxed(sampler->budget_end), nths = 0;
+	/* Before the rings, so that a last sample that is also an Nth is not signalled twice. */
+	bool is_due = budget_end != sampler->helper.signalled_budget_end &&
+		      sampler_has_spent(sampler, budget_end);
+	struct look look = begin_look(sampler);
 
+	if (is_due)
+		sampler->helper.signalled_budget_end = budget_end;
 	vec_each(ring, &sampler->rings) {
-		if (ring->backward.control)
-			continue;
+		struct ring_level head = ring->signalled;
+		unsigned reasons = look_at(options, &look, ring, &head);
+		uint64_t own = sample_marks(options, head) - sample_marks(options, ring->signalled);
 
-		uint64_t aux_head = ring->ring.aux ? ring_aux_head(&ring->ring) : 0;
-		struct survey survey = survey_ring(sampler, ring);
-		uint64_t seen = MAX(survey.tail, ring->signalled_until);
-		unsigned own = ring_reasons(options, ring, &survey, seen);
-
-		if (is_late && survey.head > seen)
-			own |= SONDE_WAKE_DEADLINE;
-		if (own && only_new)
-			note_signalled(ring, &survey, aux_head);
-		has_news |= survey.head > seen;
-		samples += survey.samples;
-		reasons |= own;
+		if (reasons || own)
+			ring->signalled = head;
+		is_due |= reasons != 0;
+		nths += own;
 	}
-	if (!has_news || (is_late && only_new))
-		store_relaxed(sampler->empty_at, now);
-
-	/* After the survey, so that a drain in between cannot hide samples from both. */
-	uint64_t remaining = load_relaxed(sampler->remaining);
-
-	if (options->stop_after && samples >= remaining && (!only_new || (has_news && remaining)))
-		reasons |= SONDE_WAKE_STOPPED;
-	if (!only_new && targets_ended(sampler))
-		reasons |= SONDE_WAKE_ENDED;
-	return reasons;
+	if (!look.has_news || look.is_late)
+		store_relaxed(sampler->empty_at, look.now);
+	return nths ?: is_due;
 }
 
 /* How long epoll_wait may sleep, in whole milliseconds. */
@@ -224,7 +289,7 @@ struct sonde_error *sonde_sampler_wait(struct sonde_sampler *sampler, int timeou
 	TRY(sampler_check_ours(sampler));
 	if (sampler->options.delivery == SONDE_BY_SIGNAL)
 		return error_new(EINVAL, "this sampler wakes by signal, and cannot be waited for");
-	for (bool is_over = false; !(*reasons = wake_reasons(sampler, false)) && !is_over;) {
+	for (bool is_over = false; !(*reasons = find_reasons(sampler)) && !is_over;) {
 		int timeout = deadline ? time_left(deadline) : timeout_ms;
 		int count = epoll_wait(sampler->epoll_fd, ready, ARRAY_SIZE(ready), timeout);
 

@@ -94,6 +94,10 @@ static bool kernel_signals_as_asked(const struct sonde_sampler *sampler)
 	if (any_can_overflow(&sampler->set.events))
 		return options->wakeup_samples == 1 && !options->wakeup_bytes &&
 		       !(options->flags & (TRACKING_FLAGS | SONDE_TRACK_SWITCHES));
+	/* After a record that passes several marks, the kernel makes up for them one by one. */
+	if (options->flags & TRACKING_FLAGS &&
+	    byte_mark(options) > sizeof(struct perf_event_header))
+		return false;
 	return watermarks_signal();
 }
 
@@ -122,7 +126,7 @@ static void *help(void *argument)
 			must_stop |= ready[i].data.fd == helper->stop_fd;
 			wake_acknowledge(sampler, ready[i].data.fd, ready[i].events);
 		}
-		if (!must_stop && wake_reasons(sampler, true))
+		for (uint64_t due = must_stop ? 0 : wake_take_signals(sampler); due; due--)
 			raise_signal(helper);
 		pthread_mutex_unlock(&helper->lock);
 	}
