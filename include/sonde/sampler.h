@@ -175,8 +175,8 @@ struct sonde_sampler_totals {
 	uint64_t count;		/* of the first event; 0 if it cannot be known */
 };
 
-SONDE_API void sonde_sampler_totals(const struct sonde_sampler *sampler,
-				    struct sonde_sampler_totals *totals);
+SONDE_API void sonde_sampler_get_totals(const struct sonde_sampler *sampler,
+					struct sonde_sampler_totals *totals);
 
 /*
  * Disables the sampler, hands what is left to `handle`, fills in `totals` and frees it. Either

@@ -150,7 +150,8 @@ void sonde_sampler_disable(struct sonde_sampler *sampler)
 	control(sampler, PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void sonde_sampler_totals(const struct sonde_sampler *sampler, struct sonde_sampler_totals *result)
+void sonde_sampler_get_totals(const struct sonde_sampler *sampler,
+			      struct sonde_sampler_totals *result)
 {
 	struct sonde_sampler_totals totals = { .delivered = load_relaxed(sampler->delivered) };
 
@@ -190,6 +191,6 @@ void sonde_sampler_close(struct sonde_sampler *sampler, sonde_record_handler *ha
 			wake_count_samples(sampler) - sampler->delivered - sampler->twin_samples;
 	}
 	if (totals)
-		sonde_sampler_totals(sampler, totals);
+		sonde_sampler_get_totals(sampler, totals);
 	destroy(sampler);
 }

@@ -375,8 +375,8 @@ TEST(totals_may_be_smaller_or_larger_than_ours)
 	watch(OPTIONS());
 	hit(3);
 	drain_samples();
-	sonde_sampler_totals(sampler, &older);
-	sonde_sampler_totals(sampler, &newer.known);
+	sonde_sampler_get_totals(sampler, &older);
+	sonde_sampler_get_totals(sampler, &newer.known);
 	assert_int_equal(older.delivered, 3);
 	assert_int_equal(older.lost, 99);
 	assert_int_equal(newer.known.count, 3);

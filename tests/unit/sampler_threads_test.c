@@ -56,7 +56,7 @@ static uint64_t accounted_for(void)
 {
 	struct sonde_sampler_totals totals = { sizeof totals };
 
-	sonde_sampler_totals(sampler, &totals);
+	sonde_sampler_get_totals(sampler, &totals);
 	return totals.delivered + totals.lost;
 }
 
