@@ -41,6 +41,37 @@ static size_t event_of(const struct sonde_sampler *sampler, const struct perf_ev
 	return slot ? slot->number : 0;
 }
 
+void sampler_hold_space(struct sonde_sampler *sampler)
+{
+	vec_each(ring, &sampler->rings)
+		ring->holds_space = true;
+}
+
+/* Beyond this, too little is left for the next watermark and the wait for its reader. */
+bool sampler_holds_much(const struct sonde_sampler *sampler)
+{
+	vec_each(ring, &sampler->rings)
+		if (ring->holds_space &&
+		    ring->held_until - ring->ring.control->data_tail > ring->ring.size / 8 * 3)
+			return true;
+	return false;
+}
+
+void sampler_release_space(struct sonde_sampler *sampler)
+{
+	vec_each(ring, &sampler->rings)
+		if (ring->holds_space)
+			ring_release(&(struct ring_pass){ &ring->ring, ring->held_until });
+}
+
+static struct ring_pass begin_pass(const struct sampler_ring *ring)
+{
+	struct ring_pass pass = ring_begin(&ring->ring);
+
+	pass.next = MAX(pass.next, ring->held_until);
+	return pass;
+}
+
 static void release(struct drain_lane *lane)
 {
 	uint64_t drained = lane->ring->drained + lane->samples;
@@ -49,7 +80,10 @@ static void release(struct drain_lane *lane)
 	/* Before the tail: whoever counts samples checks this last, to see if it was overtaken. */
 	__atomic_store_n(&lane->ring->progress, lane->pass.next << 32 | (uint32_t)drained,
 			 __ATOMIC_SEQ_CST);
-	ring_release(&lane->pass);
+	if (lane->ring->holds_space)
+		lane->ring->held_until = lane->pass.next;
+	else
+		ring_release(&lane->pass);
 	lane->samples = 0;
 }
 
@@ -207,7 +241,7 @@ static bool has_records(const struct drain_lane *lane)
 
 static void drain_ring(struct drain *drain, struct sampler_ring *ring)
 {
-	struct drain_lane lane = { ring, ring_begin(&ring->ring) };
+	struct drain_lane lane = { ring, begin_pass(ring) };
 
 	while (has_records(&lane) && !drain->was_stopped) {
 		uint64_t limit =
@@ -261,8 +295,8 @@ static void drain_in_order(struct drain *drain)
 	for (size_t i = 0; i < sampler->rings.count; i++) {
 		struct sampler_ring *ring = &sampler->rings.items[i];
 
-		heap[count] = (struct drain_lane){ ring, ring_begin(&ring->ring),
-						   .required = heap[i].required };
+		heap[count] =
+			(struct drain_lane){ ring, begin_pass(ring), .required = heap[i].required };
 		unfinished += heap[count].pass.next < heap[count].required;
 		if (has_records(&heap[count]))
 			peek_time(sampler, &heap[count++]);

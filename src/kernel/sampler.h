@@ -35,6 +35,8 @@ struct sampler_ring {
 	uint64_t drained;     /* atomic: samples */
 	/* Atomic, and one word so that they agree: the low halves of the tail and of `drained`. */
 	uint64_t progress;
+	bool holds_space;
+	uint64_t held_until; /* how far it has been drained, if it holds its space */
 	uint64_t aux_head_at_drain;
 	struct ring_level signalled; /* the helper thread's own */
 };
@@ -109,6 +111,14 @@ void sampler_choose_countdown(struct sonde_sampler *sampler);
 bool sampler_has_spent(const struct sonde_sampler *sampler, uint64_t budget_end);
 /* True for the one call that grants a budget: the first, or the next after it is spent. */
 bool sampler_renew_budget(struct sonde_sampler *sampler);
+
+/*
+ * From now on drains give no space back, so that the records stay where they are, all but those
+ * that were put together in sampler->scratch. For a caller that drains from one thread.
+ */
+void sampler_hold_space(struct sonde_sampler *sampler);
+bool sampler_holds_much(const struct sonde_sampler *sampler);
+void sampler_release_space(struct sonde_sampler *sampler);
 
 /* sampler_plan.c: from options to attrs. */
 MUST_CHECK struct sonde_error *sampler_plan(struct sonde_sampler *sampler);

@@ -110,6 +110,7 @@ static struct sonde_error *add_unwound(struct framer *framer, const struct space
 {
 	const struct perf_event_attr *attr = &item->event->attr;
 	const struct sonde_sample *sample = &item->sample;
+	size_t start = framer->frames.count;
 	struct unwind_input input = {
 		.space = space,
 		.unmapped = framer->machine->modules.unmapped,
@@ -121,7 +122,12 @@ static struct sonde_error *add_unwound(struct framer *framer, const struct space
 	};
 
 	TRY(need_unwinder(framer));
-	return unwind(framer->unwinder, &input, &framer->frames, &item->end);
+	do {
+		framer->frames.count = start;
+		input.stack.data = item->loan ? loan_bytes(item->loan) : sample->stack.data;
+		TRY(unwind(framer->unwinder, &input, &framer->frames, &item->end));
+	} while (item->loan && !loan_replace(item->loan, input.stack.data, NULL));
+	return NULL;
 }
 
 struct sonde_error *framer_add(struct framer *framer, const struct space *space, struct item *item)

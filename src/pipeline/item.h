@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/catalog.h"
+#include "pipeline/stack_loan.h"
 #include "unwind/stack.h"
 
 struct item {
@@ -21,6 +22,7 @@ struct item {
 	struct frame *frames;
 	size_t depth;
 	struct stack_end end;
+	struct stack_loan *loan; /* if set, it has the bytes of sample.stack */
 };
 
 /* The item lasts until the sink returns. */

@@ -143,6 +143,10 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 		return machine_update(&pipeline->machine, record, item->sample.time, &item->mapped);
 	TRY(machine_thread(&pipeline->machine, item->sample.pid, item->sample.tid, &thread));
 	memcpy(item->comm, thread->comm, sizeof item->comm);
+	if (pipeline->machine.is_live && record->misc & MISC_STACK_ON_LOAN) {
+		item->loan = (struct stack_loan *)item->sample.stack.data;
+		item->sample.stack = (struct sonde_bytes){ .size = item->loan->size };
+	}
 	pending->space = space_share(thread->process->space);
 	pipeline->batch_words += item->sample.stack.size / 8 + item->sample.chain_length;
 	return NULL;

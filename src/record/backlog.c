@@ -6,6 +6,8 @@ enum {
 	/* Spare batches save page faults, but those of a burst must not be kept for ever. */
 	MAX_SPARES = 4,
 	MAX_SPARE_SIZE = MiB(8),
+	SMALLEST_LOAN = KiB(1),
+	RECORD_FILLER = 127, /* a type that the pipeline passes over */
 };
 
 void backlog_init(struct backlog *backlog, const struct pipeline *pipeline,
@@ -25,6 +27,7 @@ void batches_free(batch_list *batches)
 void backlog_free(struct backlog *backlog)
 {
 	buffer_free(&backlog->filling);
+	vec_free(&backlog->loans);
 	batches_free(&backlog->queued);
 	batches_free(&backlog->spare);
 }
@@ -61,6 +64,27 @@ bool backlog_is_full(const struct backlog *backlog)
 	return bytes_held(backlog) > HARD_LIMIT;
 }
 
+static bool lend_stack(struct backlog *backlog, const struct sonde_record *record,
+		       const struct perf_event_attr *attr, struct sonde_sample sample)
+{
+	struct stack_loan loan = { sample.stack.data, sample.stack.size };
+
+	if (!backlog->scratch || record->header == backlog->scratch || loan.size < SMALLEST_LOAN ||
+	    !vec_reserve(&backlog->loans, 1))
+		return false;
+
+	const char *record_end = (const char *)record->header + record->header->size;
+	size_t after_stack =
+		(size_t)(record_end - (const char *)loan.bytes) - record->sample.stack_room;
+
+	sample.stack = (struct sonde_bytes){ &loan, sizeof loan };
+	sample.stack_room = sizeof loan;
+	sample_encode(&backlog->filling, record->header->misc | MISC_STACK_ON_LOAN, attr, &sample);
+	backlog->loans.items[backlog->loans.count++] =
+		backlog->filling.size - after_stack - sizeof loan;
+	return true;
+}
+
 static void copy_sample(struct backlog *backlog, const struct sonde_record *record)
 {
 	const struct perf_event_attr *attr =
@@ -73,7 +97,8 @@ static void copy_sample(struct backlog *backlog, const struct sonde_record *reco
 		sample.stack_room = sample.stack.size = 0;
 	else if (sample.stack_room)
 		trim_stack(backlog, attr, &sample);
-	sample_encode(&backlog->filling, record->header->misc, attr, &sample);
+	if (!lend_stack(backlog, record, attr, sample))
+		sample_encode(&backlog->filling, record->header->misc, attr, &sample);
 }
 
 static bool copy_record(void *context, const struct sonde_record *record)
@@ -102,6 +127,39 @@ void backlog_end_round(struct backlog *backlog)
 	record_end(&backlog->filling, record_begin(&backlog->filling, RECORD_FINISHED_ROUND, 0));
 }
 
+static struct stack_loan *loan_at(const struct backlog *backlog, size_t offset)
+{
+	return (void *)(backlog->lent_batch + offset);
+}
+
+/* The worker keeps the last batch, and keeps this one until the samples before it are done. */
+struct sonde_error *backlog_call_in_loans(struct backlog *backlog)
+{
+	struct buffer *copies = &backlog->filling;
+	size_t needed = 0;
+
+	vec_each(offset, &backlog->loans)
+		if (loan_bytes(loan_at(backlog, *offset)))
+			needed += sizeof(struct perf_event_header) +
+				  align8(loan_at(backlog, *offset)->size);
+	TRY_ALLOC(buffer_room(copies, needed)); /* so that the copies do not move */
+	vec_each(offset, &backlog->loans) {
+		struct stack_loan *loan = loan_at(backlog, *offset);
+		const void *bytes = loan_bytes(loan);
+
+		if (!bytes)
+			continue;
+
+		size_t start = record_begin(copies, RECORD_FILLER, 0);
+
+		put_bytes(copies, bytes, loan->size);
+		loan_replace(loan, bytes, copies->data + copies->size - loan->size);
+		record_end(copies, start);
+	}
+	backlog->loans.count = 0;
+	return needed ? backlog_submit(backlog) : NULL;
+}
+
 struct sonde_error *backlog_submit(struct backlog *backlog)
 {
 	TRY(buffer_check(&backlog->filling));
@@ -112,6 +170,7 @@ struct sonde_error *backlog_submit(struct backlog *backlog)
 	bool is_queued = vec_push(&backlog->queued, backlog->filling);
 
 	if (is_queued) {
+		backlog->lent_batch = backlog->filling.data;
 		__atomic_add_fetch(&backlog->bytes, backlog->filling.size, __ATOMIC_RELAXED);
 		backlog->filling = backlog->spare.count
 					   ? backlog->spare.items[--backlog->spare.count]

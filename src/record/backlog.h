@@ -20,6 +20,9 @@ struct backlog {
 	struct stack_roots *roots;
 	pid_t own_pid;
 	bool keeps_all_stacks; /* as snapshots do, which their rings bound */
+	const void *scratch; /* if stacks are lent: where the records lie that are not in a ring */
+	VEC(size_t) loans; /* where they are in the batch that is filling, or was last submitted */
+	char *lent_batch;
 	struct buffer filling; /* the producer's own */
 	uint64_t execs;	       /* how many it has seen */
 	size_t bytes;	       /* atomic: in the batches that are queued or being worked on */
@@ -46,6 +49,12 @@ void backlog_copy(struct backlog *backlog, record_source *source, struct sonde_s
 void backlog_end_round(struct backlog *backlog);
 bool backlog_is_long(const struct backlog *backlog);
 bool backlog_is_full(const struct backlog *backlog);
+
+/*
+ * Copies the stacks that are still on loan, after which the rings can have their space back.
+ * A batch with loans must be submitted before this, and this must come before the next copy.
+ */
+MUST_CHECK struct sonde_error *backlog_call_in_loans(struct backlog *backlog);
 
 /* Queues what has been copied, as one batch. */
 MUST_CHECK struct sonde_error *backlog_submit(struct backlog *backlog);

@@ -24,11 +24,16 @@ static struct sonde_error *open_rings(struct recorder *recorder)
 	struct pipeline *pipeline = recorder->pipeline;
 	struct sonde_sampler_options settings;
 	struct abilities abilities;
+	bool has_room_to_spare;
 
 	pipeline->arch = host_arch();
 	TRY(probe_abilities(options->events, targets_cpus(options), &abilities));
 	TRY(plan_sampling(options, pipeline->arch, &settings));
-	TRY(rings_open(options, settings, &recorder->sampler));
+	TRY(rings_open(options, settings, &recorder->sampler, &has_room_to_spare));
+	if (has_room_to_spare) {
+		sampler_hold_space(recorder->sampler);
+		recorder->backlog.scratch = &recorder->sampler->scratch;
+	}
 	if (options->has_clock)
 		pipeline->machine.wall_offset =
 			clock_now(CLOCK_REALTIME) - clock_now(options->clock);

@@ -12,8 +12,9 @@ enum {
 	FEWEST_BURST_RECORDS = 384,
 	FEWEST_RECORDS = 7,
 
+	ROOMY_RING = MiB(2),
 	SMALLEST_RING = KiB(32),
-	HIGHEST_WATERMARK = MiB(1), /* beyond it, fewer wakeups save nothing */
+	HIGHEST_WATERMARK = MiB(2), /* beyond it, fewer wakeups save nothing */
 	ALL_RINGS_STEADY = MiB(64),
 	ALL_RINGS_BURSTY = MiB(256),
 	HISTORY_RECORDS = 512, /* for --overwrite */
@@ -161,7 +162,7 @@ static struct sonde_error *explain_sizes(const struct record_options *options,
 /* The user's other profilers share the allowance, so only trying tells how much is left. */
 struct sonde_error *rings_open(const struct record_options *options,
 			       struct sonde_sampler_options settings,
-			       struct sonde_sampler **sampler)
+			       struct sonde_sampler **sampler, bool *has_room_to_spare)
 {
 	struct load load = expected_load(options);
 	size_t smallest =
@@ -173,6 +174,8 @@ struct sonde_error *rings_open(const struct record_options *options,
 	for (settings.ring_size = wanted;; settings.ring_size /= 2) {
 		uint32_t stack_size = set_stack_size(options, &load, settings.ring_size);
 
+		*has_room_to_spare = stack_size && settings.ring_size >= ROOMY_RING &&
+				     !load.burst_records && !chooses_wakeups(options);
 		settings.wakeup_bytes = watermark_for(options, &load, settings.ring_size);
 
 		struct sonde_error *error = sonde_sampler_new(options->events, &settings, sampler);

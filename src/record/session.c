@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "kernel/sampler.h"
 #include "record/recorder.h"
 
 enum {
@@ -21,6 +22,14 @@ static uint64_t current_latency(const struct recorder *recorder, uint64_t now)
 	return is_brisk ? BRISK_LATENCY : max_latency(recorder->options);
 }
 
+/* The worker has had since the last drain to unwind the stacks in the rings. */
+static struct sonde_error *free_rings(struct recorder *recorder)
+{
+	TRY(backlog_call_in_loans(&recorder->backlog));
+	sampler_release_space(recorder->sampler);
+	return NULL;
+}
+
 static void copy_round(struct recorder *recorder)
 {
 	backlog_copy(&recorder->backlog, sonde_sampler_drain, recorder->sampler);
@@ -30,6 +39,7 @@ static void copy_round(struct recorder *recorder)
 /* All that the rings hold, overwriting or not. Two ends of rounds release it all. */
 static struct sonde_error *take_snapshot(struct recorder *recorder)
 {
+	TRY(free_rings(recorder));
 	backlog_copy(&recorder->backlog, sonde_sampler_snapshot, recorder->sampler);
 	backlog_end_round(&recorder->backlog);
 	backlog_end_round(&recorder->backlog);
@@ -47,7 +57,8 @@ static struct sonde_error *copy_and_submit(struct recorder *recorder, uint64_t n
 		return backlog_is_long(backlog) ? take_snapshot(recorder) : backlog_submit(backlog);
 	}
 	copy_round(recorder);
-	if (!chooses_wakeups(options) && backlog->filling.size < BATCH_SIZE &&
+	if (!chooses_wakeups(options) && !backlog->loans.count &&
+	    backlog->filling.size < BATCH_SIZE &&
 	    now - recorder->submitted_at < current_latency(recorder, now))
 		return NULL;
 	recorder->submitted_at = now;
@@ -60,12 +71,13 @@ static struct sonde_error *drain(struct recorder *recorder, uint64_t now)
 	uint64_t execs = recorder->backlog.execs;
 
 	recorder->drained_at = now;
+	TRY(free_rings(recorder));
 	if (backlog_is_full(&recorder->backlog))
 		return NULL;
 	TRY(copy_and_submit(recorder, now));
 	if (recorder->backlog.execs != execs)
 		recorder->exec_seen_at = now;
-	return NULL;
+	return sampler_holds_much(recorder->sampler) ? free_rings(recorder) : NULL;
 }
 
 static void set_sampling(struct recorder *recorder, bool is_on)
@@ -101,6 +113,7 @@ static void end_early(struct recorder *recorder)
 static struct sonde_error *write_snapshot(struct recorder *recorder)
 {
 	TRY(take_snapshot(recorder));
+	TRY(free_rings(recorder));
 	backlog_wait_until_done(&recorder->backlog);
 	return NULL;
 }
@@ -224,8 +237,9 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 		kill(recorder->command.pid, SIGTERM);
 	error = error ?: take_snapshot(recorder);
 	mention_survivors(recorder);
+	error = error_first(error, finish_worker(recorder)); /* first, as it reads from the rings */
 	sonde_sampler_close(TAKE(recorder->sampler), NULL, NULL, &totals);
-	TRY(error_first(error, finish_worker(recorder)));
+	TRY(error);
 	/* Overwritten samples would show as a gap in the coverage. */
 	quality->counted = recorder->options->overwrite ? 0 : totals.count;
 	quality->dropped_tracking = totals.lost_tracking;

@@ -6,6 +6,8 @@ enum {
 	CACHE_BITS = 16,
 	OFFSET_BITS = 40,
 	REMEMBERED_FRAMES = 128,
+	NEWEST_FRAMES_SIZE = KiB(2),
+	CACHE_LINE = 64,
 	PLAUSIBLE_STACK_SIZE = MiB(64),
 };
 
@@ -406,10 +408,13 @@ static enum cut_cause cause_at_leaf(const struct walk *walk)
 
 /*
  * Each step waits for a cache miss in the copy, which the next one depends on. Most frames are
- * where they were in the last sample, so their lines can be fetched all at once.
+ * where they were in the last sample, and the rest are near the top, so their lines can be fetched
+ * all at once.
  */
 static void prefetch_frames(struct unwinder *unwinder, const struct stack_copy *stack)
 {
+	for (size_t at = 0; at < MIN(stack->size, NEWEST_FRAMES_SIZE); at += CACHE_LINE)
+		__builtin_prefetch(stack->bytes + at);
 	for (size_t i = 0; i < unwinder->last_depth; i++) {
 		uint64_t top = unwinder->last_frames[i] - 8 - stack->start;
 
