@@ -43,8 +43,7 @@ struct sonde_error *wake_init(struct sonde_sampler *sampler)
 	return wake_watch(sampler, sampler->timer_fd);
 }
 
-/* Only the first descriptor whose tasks live is watched, as each would be polled at every wakeup.
- */
+/* Only the first descriptor that lives is watched, as each would be polled at every wakeup. */
 void wake_follow_targets(struct sonde_sampler *sampler)
 {
 	for (; sampler->targets_can_end && sampler->hung_up < sampler->set.descriptors.count;
@@ -137,8 +136,8 @@ static struct survey survey_ring(const struct sampler_ring *ring, bool counts)
 		survey.head.samples = survey.tail.samples;
 		if (counts && survey.head.bytes - survey.tail.bytes <= ring->ring.size)
 			count_records(&ring->ring, &survey);
-		__atomic_thread_fence(
-			__ATOMIC_ACQUIRE); /* the records are read before this check */
+		/* The records are read before this check. */
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (progress != load_relaxed(ring->progress));
 	return survey;
 }
