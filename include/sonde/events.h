@@ -50,8 +50,7 @@ SONDE_API struct sonde_error *sonde_resolver_error(int code, const char *message
 SONDE_API size_t sonde_events_count(const struct sonde_events *events);
 SONDE_API const char *sonde_events_name(const struct sonde_events *events, size_t index);
 
-/* The second lets the caller change the attr before it is opened. Attrs move as events are added.
- */
+/* The second lets the caller change an attr before it is opened. Adding events moves them. */
 SONDE_API const struct perf_event_attr *sonde_events_attr(const struct sonde_events *events,
 							  size_t index);
 SONDE_API struct perf_event_attr *sonde_events_edit(struct sonde_events *events, size_t index);

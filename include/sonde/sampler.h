@@ -148,7 +148,7 @@ typedef bool sonde_batch_handler(void *context, const struct sonde_record *const
 
 /*
  * The same, with several records to a call where they are samples of one fixed size. For a handler
- * that does little, that saves a quarter of the time.
+ * that does little, that saves a third of the time.
  */
 SONDE_API size_t sonde_sampler_drain_batches(struct sonde_sampler *sampler,
 					     sonde_batch_handler *handle, void *context);
@@ -160,8 +160,7 @@ SONDE_API size_t sonde_sampler_drain_batches(struct sonde_sampler *sampler,
 SONDE_API size_t sonde_sampler_flush(struct sonde_sampler *sampler, sonde_record_handler *handle,
 				     void *context);
 
-/* With SONDE_OVERWRITE: flushes, and adds the samples since the last snapshot that are still there.
- */
+/* With SONDE_OVERWRITE: flushes, and adds the samples since the last one that are still there. */
 SONDE_API size_t sonde_sampler_snapshot(struct sonde_sampler *sampler, sonde_record_handler *handle,
 					void *context);
 

@@ -36,8 +36,7 @@ struct word_map word_map_of(const struct perf_event_attr *attr)
 		record.words[i] = MARK + i;
 	memset(&sample, 0, sizeof sample);
 	sample_decode(&unweighted, &record.header, &sample);
-	/* IDENTIFIER lands nowhere if ID follows it, and so keeps the place 0, which is the id's.
-	 */
+	/* IDENTIFIER lands nowhere if ID follows it, and so keeps place 0, which is the id's. */
 	for (size_t place = 0; place < sizeof sample; place += sizeof(uint64_t)) {
 		uint32_t word;
 

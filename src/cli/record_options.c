@@ -336,8 +336,7 @@ bool record_settings_read(int argc, char **argv, struct record_settings *setting
 	*status = say_error(events_new_with_resolvers(&options->events), EXIT_FAILURE);
 	if (*status || !options_read(&command, argc, argv, settings, status))
 		return false;
-	/* A known clock lets records be compared with files, but keeps a PMU from batching samples.
-	 */
+	/* A known clock lets records be compared with files, but keeps a PMU from batching. */
 	if (!options->has_clock && (options->stack_mode || !options->period)) {
 		options->has_clock = true;
 		options->clock = CLOCK_MONOTONIC;

@@ -47,8 +47,7 @@ static struct sonde_error *set_up(struct sonde_counter *counter, const struct so
 	vec_each(event, &counter->set.events.list) {
 		event->attr.read_format = READ_FORMAT;
 		event->attr.sample_type = event->attr.sample_period = event->attr.freq = 0;
-		/* A uprobe follows its own task only, so it must not be swapped: see fork_guard.h.
-		 */
+		/* A uprobe follows its own task, so it must not be swapped: see fork_guard.h. */
 		if (event->uprobe && abilities.inherited_read)
 			event->attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
 	}

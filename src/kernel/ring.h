@@ -1,5 +1,4 @@
-/* The reading side of a kernel ring buffer. Positions count bytes from the start, and never wrap.
- */
+/* The reading side of a kernel ring. Positions count bytes from the start, and never wrap. */
 #pragma once
 
 #include "abi/record.h"

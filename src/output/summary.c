@@ -179,8 +179,7 @@ static struct sonde_error *put_event(struct summary *summary, const struct catal
 	if (!costs.count)
 		return NULL;
 
-	/* On a small screen the totals go first, as the first table has some, and then the paths.
-	 */
+	/* On a small screen the totals go first, as the first table has some; then the paths. */
 	size_t tables =
 		has_stacks(&event->attr) ? MIN(rows / (HEADING_ROWS + FEWEST_ROWS + 1), 3) : 1;
 	size_t each = MAX(rows / MAX(tables, 1), HEADING_ROWS + FEWEST_ROWS) - HEADING_ROWS;

@@ -29,8 +29,7 @@ struct quality {
 	uint64_t dropped_by_pmu;
 	uint64_t dropped_tracking; /* those of `dropped` that were no samples */
 
-	/* Of the first event: its counter's final value (0 if unknown), and its samples' periods.
-	 */
+	/* Of the first event: its final count (0 if unknown), and its samples' periods. */
 	uint64_t counted, sampled;
 	bool counts_time;
 

@@ -1,5 +1,4 @@
-/* The threads of the profiled machine and the code that they have mapped, as records change them.
- */
+/* The threads of the profiled machine and the code that they have mapped, as time goes on. */
 #pragma once
 
 #include "process/space.h"

@@ -54,8 +54,7 @@ static struct sonde_error *build_chain(struct store *store, const struct item *i
 	     frame++) {
 		bool in_kernel = frame->module->kind == MODULE_KERNEL;
 		uint64_t marker = in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-		/* perf names an address as it is, which after a noreturn call is the next function.
-		 */
+		/* perf never subtracts, and so names the wrong caller of a noreturn call. */
 		uint64_t address = frame->address - (frame->is_return && !in_kernel);
 
 		if (marker != context)
@@ -99,8 +98,7 @@ static struct sonde_error *store_sample(struct store *store, const struct item *
 	return NULL;
 }
 
-/* The file gives the build ID if the kernel did not.
- */
+/* The file gives the build ID if the kernel did not. */
 static struct sonde_error *store_code_mapping(struct store *store, const struct item *item)
 {
 	struct mmap_record mmap;
