@@ -86,26 +86,28 @@ static void lay_cpu(struct example *example)
 	example->sample.cpu = has(example, CPU) ? (int32_t)word(example, small(example)) : -1;
 }
 
-static void lay_times(struct example *example)
+static void lay_times(struct example *example, struct counter *counter)
 {
-	word_if(example, example->attr.read_format & BIT(READ_ENABLED));
-	word_if(example, example->attr.read_format & BIT(READ_RUNNING));
+	counter->time_enabled = word_if(example, example->attr.read_format & BIT(READ_ENABLED));
+	counter->time_running = word_if(example, example->attr.read_format & BIT(READ_RUNNING));
 }
 
 static void lay_read(struct example *example)
 {
 	uint64_t format = example->attr.read_format;
 	size_t start = example->used;
+	struct counter group = { 0 };
 
 	example->counter_count = 1;
 	if (format & BIT(READ_GROUP)) {
 		example->counter_count = word(example, small(example));
-		lay_times(example);
+		lay_times(example, &group);
 	}
 	for (size_t i = 0; i < example->counter_count; i++) {
+		example->counters[i] = group;
 		example->counters[i].value = word_if(example, true);
 		if (!(format & BIT(READ_GROUP)))
-			lay_times(example);
+			lay_times(example, &example->counters[i]);
 		example->counters[i].id = word_if(example, format & BIT(READ_ID));
 		example->counters[i].lost = word_if(example, format & BIT(READ_LOST));
 	}
