@@ -190,26 +190,23 @@ static struct sonde_error *put_event(struct summary *summary, const struct catal
 	return tables > 1 ? put_hot_paths(summary, each + rows % tables) : NULL;
 }
 
-/* The file's name, and the command line that made it from "record" on. */
+/* The file's name, and as much as fits of the command line that made it. */
 static void put_title(struct summary *summary, const struct replay *replay)
 {
 	struct cursor words = feature_body(reader_features(replay->reader), FEATURE_CMDLINE);
-	struct buffer *out = summary->out;
-	size_t start = out->size;
+	struct buffer *title = &summary->cell;
 	uint32_t count = take_u32(&words);
 
-	put_printable(out, replay->path);
+	title->size = 0;
+	put_printable(title, replay->path);
 	for (uint32_t i = 0; i < count && !words.overrun; i++) {
 		const char *word = take_sized_string(&words);
-		const char *printable = label_of_text(&summary->labels, i ? word : basename(word));
 
-		if (out->size - start + strlen(printable) + strlen(" ...") >= summary->columns) {
-			put_text(out, " ...");
-			break;
-		}
-		put_format(out, "%s %s", i ? "" : ":", printable);
+		put_text(title, i ? " " : ": ");
+		put_printable(title, i ? word : basename(word));
 	}
-	put_char(out, '\n');
+	put_start_of(summary->out, buffer_text(title), summary->columns - 1);
+	put_char(summary->out, '\n');
 }
 
 static size_t count_lines(const struct buffer *text)

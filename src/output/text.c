@@ -56,9 +56,10 @@ size_t text_width(const char *text)
 	return width;
 }
 
+static const char gap[] = "...";
+
 void put_at_most(struct buffer *out, const char *text, size_t width)
 {
-	static const char gap[] = "...";
 	size_t left = text_width(text);
 
 	if (left > width) {
@@ -67,6 +68,20 @@ void put_at_most(struct buffer *out, const char *text, size_t width)
 			left -= skip_character(&text);
 	}
 	put_text(out, text);
+}
+
+void put_start_of(struct buffer *out, const char *text, size_t width)
+{
+	const char *end = text;
+
+	if (text_width(text) <= width) {
+		put_text(out, text);
+		return;
+	}
+	for (size_t used = strlen(gap) + 1; used < width;) /* the last one may be two wide */
+		used += skip_character(&end);
+	put_bytes(out, text, (size_t)(end - text));
+	put_text(out, gap);
 }
 
 void put_aligned(struct buffer *out, const char *text, int width)

@@ -12,6 +12,9 @@ size_t text_width(const char *text);
 /* Keeps the end, and puts "..." for the start, if it is wider than `width`. */
 void put_at_most(struct buffer *out, const char *text, size_t width);
 
+/* The same, but it keeps the start. */
+void put_start_of(struct buffer *out, const char *text, size_t width);
+
 /* Pads with spaces: on the left for a positive width, on the right for a negative one. */
 void put_aligned(struct buffer *out, const char *text, int width);
 

@@ -5,6 +5,31 @@
 #define FLUSH_INTERVAL (400 * NS_PER_MS) /* what a kill can lose */
 #define TIDY_INTERVAL (2 * NS_PER_S)
 
+static void *read_kallsyms(void *kallsyms)
+{
+	return kallsyms_load(kallsyms);
+}
+
+/* It takes some 50 ms, in which programs can come and go. So we go on opening their files. */
+static void start_reading_kallsyms(struct worker *worker)
+{
+	struct kallsyms *kallsyms = &worker->store->pipeline->namer.kallsyms;
+
+	if (!worker->reads_kallsyms && !kallsyms->tried && !worker->is_prompt)
+		worker->reads_kallsyms = pthread_create(&worker->kallsyms_reader, NULL,
+							read_kallsyms, kallsyms) == 0;
+}
+
+/* The pipeline must not run while reads_kallsyms stays set. */
+static struct sonde_error *collect_kallsyms(struct worker *worker, int (*join)(pthread_t, void **))
+{
+	void *error = NULL;
+
+	if (worker->reads_kallsyms)
+		worker->reads_kallsyms = join(worker->kallsyms_reader, &error) != 0;
+	return error;
+}
+
 /* Moves the batch to those that are held. */
 static struct sonde_error *add_batch(struct worker *worker, struct buffer *batch, bool *ends_round)
 {
@@ -16,6 +41,8 @@ static struct sonde_error *add_batch(struct worker *worker, struct buffer *batch
 		const struct perf_event_header *record = (const void *)(records.data + at);
 
 		TRY(pipeline_add(worker->store->pipeline, record));
+		if (record->type == PERF_RECORD_SAMPLE && record_in_kernel(record))
+			start_reading_kallsyms(worker);
 		*ends_round = record->type == RECORD_FINISHED_ROUND;
 		at += record->size;
 	}
@@ -52,7 +79,8 @@ static struct sonde_error *work_on_taken(struct worker *worker)
 		any_ends_round |= ends_round;
 	}
 	worker->taken.count = 0;
-	if (!any_ends_round) /* they wait for a snapshot */
+	TRY(collect_kallsyms(worker, pthread_tryjoin_np));
+	if (worker->reads_kallsyms || !any_ends_round) /* or they wait for a snapshot */
 		return NULL;
 	TRY(pipeline_run(pipeline));
 	if (worker->is_prompt || is_due(&worker->flushed_at, FLUSH_INTERVAL))
@@ -75,6 +103,7 @@ static void *run(void *argument)
 		if (worker->error)
 			backlog_close(worker->backlog);
 	}
+	worker->error = error_first(worker->error, collect_kallsyms(worker, pthread_join));
 	worker->error = worker->error ?: pipeline_finish(worker->store->pipeline);
 	return NULL;
 }
@@ -114,6 +143,7 @@ struct sonde_error *worker_finish(struct worker *worker)
 			worker->error,
 			error_new(EINTR, "the recording is unfinished, as its output is blocked"));
 	}
+	sonde_error_free(collect_kallsyms(worker, pthread_join));
 	batches_free(&worker->taken);
 	batches_free(&worker->held);
 	return TAKE(worker->error);

@@ -14,6 +14,9 @@ struct worker {
 	bool has_failed; /* atomic */
 	struct sonde_error *error;
 
+	pthread_t kallsyms_reader;
+	bool reads_kallsyms;
+
 	batch_list taken;
 	batch_list held; /* those into which the pipeline may still point */
 	uint64_t flushed_at, tidied_at;

@@ -24,7 +24,7 @@ class Gaps(recording.TestCase):
         script = 'for i in $(seq 30); do cp "$0" "$1/p$i"; "$1/p$i" burn=15; rm "$1/p$i"; done'
         found = samples(record("sh", "-ec", script, chores(), self.scratch).path)
         named = {sample["comm"] for sample in within("burn", found)}
-        self.assertGreaterEqual(len(named), 20)
+        self.assertGreaterEqual(len(named), 24)
 
     def test_setuid_program_is_told_of(self):
         recording.require_root("make a setuid program")
