@@ -54,7 +54,7 @@ static void trim_stack(const struct backlog *backlog, const struct perf_event_at
 	sample->stack_room = MAX(align8(sample->stack.size), 8);
 }
 
-bool backlog_is_long(const struct backlog *backlog)
+static bool is_long(const struct backlog *backlog)
 {
 	return bytes_held(backlog) > STACKS_LIMIT;
 }
@@ -92,7 +92,7 @@ static void copy_sample(struct backlog *backlog, const struct sonde_record *reco
 	struct sonde_sample sample = record->sample;
 
 	/* No room at all, which the kernel never gives a user thread, marks a dropped stack. */
-	if ((backlog_is_long(backlog) && !backlog->keeps_all_stacks) ||
+	if ((is_long(backlog) && !backlog->keeps_all_stacks) ||
 	    would_feed_back(backlog, attr, &sample))
 		sample.stack_room = sample.stack.size = 0;
 	else if (sample.stack_room)

@@ -47,7 +47,6 @@ typedef size_t record_source(struct sonde_sampler *sampler, sonde_record_handler
  */
 void backlog_copy(struct backlog *backlog, record_source *source, struct sonde_sampler *sampler);
 void backlog_end_round(struct backlog *backlog);
-bool backlog_is_long(const struct backlog *backlog);
 bool backlog_is_full(const struct backlog *backlog);
 
 /*

@@ -22,7 +22,7 @@ struct recorder {
 
 	uint64_t started_at, drained_at, submitted_at, exec_seen_at;
 	uint64_t wakeups; /* by the rings */
-	size_t toggles_done;
+	size_t toggles_done, bytes_since_snapshot;
 	bool has_ended;
 	bool ended_command; /* we did, as the recording was over */
 };

@@ -7,7 +7,8 @@
 #include "record/recorder.h"
 
 enum {
-	BATCH_SIZE = KiB(128), /* enough to be worth waking the worker for */
+	BATCH_SIZE = KiB(128),	/* enough to be worth waking the worker for */
+	MOST_WAITING = MiB(40), /* of forks and mappings, between two snapshots */
 };
 
 /* While programs keep starting, some may be deleted within moments, as by a configure script. */
@@ -36,6 +37,13 @@ static void copy_round(struct recorder *recorder)
 	backlog_end_round(&recorder->backlog);
 }
 
+/* The worker keeps its last batch, and acts only when one comes. This gives it an empty one. */
+static struct sonde_error *nudge_worker(struct recorder *recorder)
+{
+	backlog_end_round(&recorder->backlog);
+	return backlog_submit(&recorder->backlog);
+}
+
 /* All that the rings hold, overwriting or not. Two ends of rounds release it all. */
 static struct sonde_error *take_snapshot(struct recorder *recorder)
 {
@@ -43,7 +51,10 @@ static struct sonde_error *take_snapshot(struct recorder *recorder)
 	backlog_copy(&recorder->backlog, sonde_sampler_snapshot, recorder->sampler);
 	backlog_end_round(&recorder->backlog);
 	backlog_end_round(&recorder->backlog);
-	return backlog_submit(&recorder->backlog);
+	recorder->bytes_since_snapshot = 0;
+	TRY(backlog_submit(&recorder->backlog));
+	TRY(free_rings(recorder));
+	return nudge_worker(recorder);
 }
 
 static struct sonde_error *copy_and_submit(struct recorder *recorder, uint64_t now)
@@ -54,7 +65,9 @@ static struct sonde_error *copy_and_submit(struct recorder *recorder, uint64_t n
 	/* No round ends, as forks and mappings must wait for the older samples of a snapshot. */
 	if (options->overwrite) {
 		backlog_copy(backlog, sonde_sampler_drain, recorder->sampler);
-		return backlog_is_long(backlog) ? take_snapshot(recorder) : backlog_submit(backlog);
+		recorder->bytes_since_snapshot += backlog->filling.size;
+		return recorder->bytes_since_snapshot > MOST_WAITING ? take_snapshot(recorder)
+								     : backlog_submit(backlog);
 	}
 	copy_round(recorder);
 	if (!chooses_wakeups(options) && !backlog->loans.count &&
@@ -72,8 +85,8 @@ static struct sonde_error *drain(struct recorder *recorder, uint64_t now)
 
 	recorder->drained_at = now;
 	TRY(free_rings(recorder));
-	if (backlog_is_full(&recorder->backlog))
-		return NULL;
+	if (backlog_is_full(&recorder->backlog) && !recorder->options->overwrite)
+		return nudge_worker(recorder);
 	TRY(copy_and_submit(recorder, now));
 	if (recorder->backlog.execs != execs)
 		recorder->exec_seen_at = now;
@@ -113,7 +126,6 @@ static void end_early(struct recorder *recorder)
 static struct sonde_error *write_snapshot(struct recorder *recorder)
 {
 	TRY(take_snapshot(recorder));
-	TRY(free_rings(recorder));
 	backlog_wait_until_done(&recorder->backlog);
 	return NULL;
 }

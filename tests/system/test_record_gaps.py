@@ -26,6 +26,27 @@ class Gaps(recording.TestCase):
         named = {sample["comm"] for sample in within("burn", found)}
         self.assertGreaterEqual(len(named), 24)
 
+    def test_recording_goes_on_after_one_drain_has_filled_the_backlog(self):
+        recording.require_root("lock rings of 128 MiB")
+        flags = ["-e", f"mem:{recording.address_of('watched')}:w:u", "--call-graph", "none"]
+        faults = [*recording.EACH_FAULT, "-d", "--user-regs", "--call-graph", "none", "-m", "128M"]
+        steps = ["pin", "pause", *["touch=20000"] * 15, "pause", "write=5", "pause"]
+        job = self.start_recording(*flags, *faults, "--max-latency", 20, chores(), *steps)
+        job.expect("pause")
+        job.freeze()
+        job.resume()
+        job.expect("pause")
+        job.send_signal(signal.SIGCONT)
+
+        def counts():
+            return [event["samples"] for event in report(job.path)["events"]]
+
+        recording.wait_until(lambda: counts()[1] >= 299000, "the faults are in the file")
+        job.resume()
+        recording.wait_until(lambda: counts()[0] == 5, "the later writes are in the file")
+        job.finish()
+        self.assertEqual(report(job.path)["trust"]["lost"], 0)
+
     def test_setuid_program_is_told_of(self):
         recording.require_root("make a setuid program")
         recording.require_paranoid(2, as_user=True)
