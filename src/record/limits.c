@@ -35,4 +35,7 @@ void ask_for_prompt_wakeups(void)
 		return;
 	attr.runtime = NS_PER_MS / 10;
 	syscall(SYS_sched_setattr, 0, &attr, 0);
+	/* A short slice helps only while the thread has had no more than its share. */
+	if (attr.nice == 0)
+		setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
 }

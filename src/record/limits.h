@@ -4,5 +4,5 @@
 /* Raises the soft limits on descriptors and locked memory to the hard ones. */
 void raise_limits(void);
 
-/* Lets the calling thread preempt others soon after it wakes. Its share of the CPU is unchanged. */
+/* Lets the calling thread preempt others soon after it wakes. */
 void ask_for_prompt_wakeups(void);

@@ -9,7 +9,7 @@ enum {
 	READER_DELAY_MS = 32,
 	/* Events that come in bursts need room for 256 in a row, on top of the watermark. */
 	BURST_RECORDS = 512,
-	FEWEST_BURST_RECORDS = 384,
+	FEWEST_BURST_RECORDS = 448,
 	FEWEST_RECORDS = 7,
 
 	ROOMY_RING = MiB(2),
