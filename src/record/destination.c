@@ -59,6 +59,13 @@ struct sonde_error *destination_publish(struct destination *destination)
 	return NULL;
 }
 
+void destination_break(const struct destination *destination)
+{
+	AUTO_CLOSE int unwritable = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	dup3(unwritable, destination->fd, O_CLOEXEC);
+}
+
 void destination_close(struct destination *destination)
 {
 	if (!destination->path)

@@ -21,5 +21,8 @@ MUST_CHECK struct sonde_error *destination_open(struct destination *destination,
 /* Gives the file its name, and an earlier one of that name the ending ".old". */
 MUST_CHECK struct sonde_error *destination_publish(struct destination *destination);
 
+/* Makes every further write fail. */
+void destination_break(const struct destination *destination);
+
 /* Removes the file unless it was published. */
 void destination_close(struct destination *destination);

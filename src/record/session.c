@@ -234,7 +234,12 @@ static struct sonde_error *finish_worker(struct recorder *recorder)
 	while (!worker_wait(&recorder->worker, 100 * NS_PER_MS) &&
 	       !signals_handle(&recorder->signals, &recorder->command))
 		continue;
-	return worker_finish(&recorder->worker);
+	if (worker_wait(&recorder->worker, NS_PER_S))
+		return worker_finish(&recorder->worker);
+	destination_break(&recorder->destination);
+	worker_interrupt(&recorder->worker);
+	sonde_error_free(worker_finish(&recorder->worker));
+	return error_new(EINTR, "the recording is unfinished, as its output is blocked");
 }
 
 struct sonde_error *recorder_run(struct recorder *recorder)

@@ -1,5 +1,7 @@
 #include "record/worker.h"
 
+#include <signal.h>
+
 #include "base/clock.h"
 
 #define FLUSH_INTERVAL (400 * NS_PER_MS) /* what a kill can lose */
@@ -133,17 +135,21 @@ bool worker_wait(struct worker *worker, uint64_t timeout)
 	return !worker->is_running;
 }
 
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+void worker_interrupt(struct worker *worker)
+{
+	signal(SIGURG, do_nothing);
+	pthread_kill(worker->thread, SIGURG);
+}
+
 struct sonde_error *worker_finish(struct worker *worker)
 {
-	if (!worker_wait(worker, NS_PER_S)) {
-		pthread_cancel(worker->thread);
-		pthread_join(worker->thread, NULL);
-		worker->is_running = false;
-		worker->error = error_first(
-			worker->error,
-			error_new(EINTR, "the recording is unfinished, as its output is blocked"));
-	}
-	sonde_error_free(collect_kallsyms(worker, pthread_join));
+	while (!worker_wait(worker, NS_PER_S))
+		continue;
 	batches_free(&worker->taken);
 	batches_free(&worker->held);
 	return TAKE(worker->error);

@@ -29,5 +29,8 @@ bool worker_has_failed(const struct worker *worker);
 /* Closes the backlog, and waits for all of it to reach the store. False if the time ran out. */
 bool worker_wait(struct worker *worker, uint64_t timeout);
 
-/* Waits one more second at most, and then stops the thread where it is. */
+/* Makes it start over a system call that it is blocked in. */
+void worker_interrupt(struct worker *worker);
+
+/* Waits for as long as it takes, and gives its result. */
 MUST_CHECK struct sonde_error *worker_finish(struct worker *worker);
