@@ -356,8 +356,9 @@ static void measure_policy(uint32_t samples, uint32_t bytes)
 	struct consumer consumer = consumer_of_ages(POLICY_SAMPLES);
 	double used = (double)follow(false, samples, bytes, producer, &consumer);
 	double middle = median(consumer.ages, consumer.count);
+	size_t nearly_last = consumer.count * 99 / 100;
 
-	printf("%.0f %.0f %.0f\n", middle, (double)consumer.ages[consumer.count * 99 / 100],
+	printf("%.0f %.0f %.0f\n", middle, (double)consumer.ages[nearly_last],
 	       used / (double)consumer.count);
 }
 

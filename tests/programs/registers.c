@@ -4,6 +4,7 @@
 
 void fault_with_known_registers(char *page);
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it */
 __attribute__((noinline)) void fault_with_known_registers(char *page)
 {
 	__asm__ volatile("movb $1, (%0)"
