@@ -6,7 +6,7 @@
 
 enum {
 	/* A ring should ride out this long a wait for its reader to get a CPU. */
-	READER_DELAY_MS = 32,
+	READER_DELAY_MS = 64,
 	/* Events that come in bursts need room for 256 in a row, on top of the watermark. */
 	BURST_RECORDS = 512,
 	FEWEST_BURST_RECORDS = 448,
@@ -14,7 +14,7 @@ enum {
 
 	ROOMY_RING = MiB(2),
 	SMALLEST_RING = KiB(32),
-	HIGHEST_WATERMARK = MiB(2), /* beyond it, fewer wakeups save nothing */
+	HIGHEST_WATERMARK = MiB(4), /* beyond it, fewer wakeups save nothing */
 	ALL_RINGS_STEADY = MiB(64),
 	ALL_RINGS_BURSTY = MiB(256),
 	HISTORY_RECORDS = 512, /* for --overwrite */
