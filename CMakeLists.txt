@@ -22,7 +22,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(ELF REQUIRED IMPORTED_TARGET libelf)
+pkg_check_modules(PROFILER REQUIRED IMPORTED_TARGET libelf libdw libdeflate liblzma libtraceevent)
 find_library(IBERTY iberty REQUIRED)
 
 # What all our own code is compiled with. The programs that the tests profile do without it.
@@ -62,7 +62,8 @@ include(cmake/libraries.cmake)
 # All of the profiler but its command line, so that tests can link it.
 layer_sources(core_sources binary process unwind pipeline record analysis output doctor)
 add_library(sonde_core STATIC ${core_sources})
-target_link_libraries(sonde_core PUBLIC sonde_internal PkgConfig::ELF ${IBERTY} ${CMAKE_DL_LIBS} m)
+target_link_libraries(sonde_core PUBLIC
+  sonde_internal PkgConfig::PROFILER ${IBERTY} ${CMAKE_DL_LIBS} m)
 
 layer_sources(command_sources cli)
 add_executable(sonde ${command_sources})

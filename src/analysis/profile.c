@@ -14,7 +14,7 @@ struct sonde_error *profile_add(void *context, const struct item *item)
 	struct profile *profile = context;
 	uint32_t node = 0;
 
-	if (item->record->type != PERF_RECORD_SAMPLE)
+	if (!is_sample(item) || is_filtered_out(item))
 		return NULL;
 	TRY(add_events_up_to(profile, item->event->index));
 

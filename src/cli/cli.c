@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "cli/progress.h"
 #include "output/text.h"
 
 void say(const char *format, ...)
@@ -12,6 +13,7 @@ void say(const char *format, ...)
 	char *message;
 	va_list args;
 
+	progress_show(NULL);
 	va_start(args, format);
 	if (vasprintf(&message, format, args) < 0)
 		message = NULL;

@@ -1,17 +1,65 @@
 #include "cli/input.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
+#include "cli/cli.h"
+#include "cli/filter_options.h"
+#include "cli/progress.h"
 #include "record/limits.h"
 
 #define DEFAULT_PATH "perf.data"
 
-void input_apply(struct input *input, int id, const char *value)
+static struct sonde_error *set_path(const char **setting, const char *path, mode_t type)
 {
-	if (id == 'i')
+	struct stat status;
+
+	if (stat(path, &status))
+		return error_errno("cannot read %s", path);
+	if (S_ISDIR(status.st_mode) != S_ISDIR(type))
+		return error_new(EINVAL, "%s is %s", path,
+				 S_ISDIR(type) ? "no folder" : "a folder");
+	*setting = path;
+	return NULL;
+}
+
+struct sonde_error *input_apply(struct input *input, int id, const char *value)
+{
+	struct filter *filter = &input->filter;
+
+	switch (id) {
+	case 'i':
 		input->path = value;
-	else if (id == 'f')
+		return NULL;
+	case 'f':
 		input->any_owner = true;
+		return NULL;
+	case OPTION_SYMFS:
+		return set_path(&input->search.symfs, value, S_IFDIR);
+	case OPTION_BUILDID_DIR:
+		return set_path(&input->search.build_id_cache, value, S_IFDIR);
+	case OPTION_KALLSYMS:
+		return set_path(&input->search.kallsyms, value, S_IFREG);
+	case 'k':
+		return set_path(&input->search.vmlinux, value, S_IFREG);
+	case OPTION_TIME:
+		return parse_time_spans(value, filter);
+	case 'C':
+		filter->has_cpus = true;
+		return cpus_parse(value, &filter->cpus);
+	case OPTION_PID:
+		return parse_task_list(value, &filter->pids);
+	case OPTION_TID:
+		return parse_task_list(value, &filter->tids);
+	case 'c':
+		return parse_name_list(value, &filter->comms);
+	case 'd':
+		return parse_name_list(value, &filter->modules);
+	case 'S':
+		return parse_name_list(value, &filter->functions);
+	default:
+		return NULL;
+	}
 }
 
 static bool is_piped_to(void)
@@ -21,7 +69,27 @@ static bool is_piped_to(void)
 	return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-struct sonde_error *input_open(const struct input *input, struct replay *replay)
+static void warn(const char *text)
+{
+	say("%s", text);
+}
+
+static struct search complete_search(struct input *input)
+{
+	struct search search = input->search;
+	const char *home = getenv("HOME");
+
+	search.build_id_cache = search.build_id_cache ?: getenv("PERF_BUILDID_DIR");
+	if (!search.build_id_cache && home) {
+		put_format(&input->home_cache, "%s/.debug", home);
+		search.build_id_cache = buffer_text(&input->home_cache);
+	}
+	search.show_progress = progress_show;
+	search.warn = warn;
+	return search;
+}
+
+struct sonde_error *input_open(struct input *input, struct replay *replay)
 {
 	const char *path = input->path;
 
@@ -31,5 +99,27 @@ struct sonde_error *input_open(const struct input *input, struct replay *replay)
 		return error_new(ENOENT, "there is no " DEFAULT_PATH " here: make one with "
 					 "'sonde record', or name a recording with -i");
 	raise_limits(); /* each module keeps its file open */
-	return replay_open(replay, path ?: "-", input->any_owner);
+	TRY(replay_open(replay, path ?: "-", input->any_owner));
+	replay->show_progress = progress_show_reading;
+	replay->pipeline->machine.modules.search = complete_search(input);
+	replay->pipeline->filter = input->filter;
+	input->filter = (struct filter){ 0 };
+	return NULL;
+}
+
+void input_say_gaps(const struct replay *replay)
+{
+	uint64_t lost = quality_lost(&replay->pipeline->quality);
+
+	if (lost)
+		say("%" PRIu64 " samples were lost while recording", lost);
+	if (reader_damage(replay->reader))
+		say("%s: %s; all before that was printed", replay->path,
+		    reader_damage(replay->reader));
+}
+
+void input_free(struct input *input)
+{
+	filter_free(&input->filter);
+	buffer_free(&input->home_cache);
 }

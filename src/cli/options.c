@@ -9,7 +9,7 @@
 #include "cli/cli.h"
 
 enum {
-	MAX_OPTIONS = 64,
+	MAX_OPTIONS = 128,
 	HELP_COLUMN = 30,
 };
 

@@ -4,7 +4,7 @@
 #include "output/text.h"
 
 enum {
-	OPTION_JSON = FIRST_LONG_ONLY,
+	OPTION_JSON = FIRST_AFTER_INPUT,
 };
 
 struct settings {
@@ -14,6 +14,8 @@ struct settings {
 
 static const struct option_spec options[] = {
 	INPUT_OPTIONS,
+	SEARCH_OPTIONS,
+	FILTER_OPTIONS,
 	{ OPTION_JSON, "json", NULL, "print all functions, and the hottest paths, as JSON" },
 	{ 0 },
 };
@@ -22,12 +24,11 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 {
 	struct settings *settings = context;
 
-	input_apply(&settings->input, id, value);
 	settings->as_json |= id == OPTION_JSON;
-	return NULL;
+	return input_apply(&settings->input, id, value);
 }
 
-static struct sonde_error *report(const struct settings *settings)
+static struct sonde_error *report(struct settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
 	CLEANUP(profile_free) struct profile profile = { 0 };
@@ -53,7 +54,8 @@ int run_report(int argc, char **argv)
 	struct settings settings = { 0 };
 	int status;
 
-	if (!options_read(&command, argc, argv, &settings, &status))
-		return status;
-	return say_error(report(&settings), EXIT_FAILURE);
+	if (options_read(&command, argc, argv, &settings, &status))
+		status = say_error(report(&settings), EXIT_FAILURE);
+	input_free(&settings.input);
+	return status;
 }

@@ -4,7 +4,7 @@
 #include "cli/options.h"
 
 enum {
-	OPTION_MAX_STACK = FIRST_LONG_ONLY,
+	OPTION_MAX_STACK = FIRST_AFTER_INPUT,
 	OPTION_NO_INLINE,
 	OPTION_NS,
 	OPTION_SWITCHES,
@@ -18,6 +18,8 @@ struct settings {
 
 static const struct option_spec options[] = {
 	INPUT_OPTIONS,
+	SEARCH_OPTIONS,
+	FILTER_OPTIONS,
 	{ 'F', "fields", "LIST", "which to print; +FIELD and -FIELD change the default" },
 	{ 'G', "hide-call-graph", NULL, "print only each sample's leaf" },
 	{ OPTION_MAX_STACK, "max-stack", "N", "print at most N frames of a stack (default: all)" },
@@ -54,12 +56,12 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		script->as_json = true;
 		break;
 	default:
-		input_apply(&settings->input, id, value);
+		return input_apply(&settings->input, id, value);
 	}
 	return NULL;
 }
 
-static struct sonde_error *print_samples(const struct settings *settings)
+static struct sonde_error *print_samples(struct settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
 	CLEANUP(script_free) struct script script = { settings->script, &replay };
@@ -69,14 +71,7 @@ static struct sonde_error *print_samples(const struct settings *settings)
 	struct sonde_error *error = replay_run(&replay, script_add, &script);
 
 	TRY(error_first(error, script_flush(&script)));
-
-	uint64_t lost = quality_lost(&replay.pipeline->quality);
-
-	if (lost)
-		say("%llu samples were lost while recording", (unsigned long long)lost);
-	if (reader_damage(replay.reader))
-		say("%s: %s; all before that was printed", replay.path,
-		    reader_damage(replay.reader));
+	input_say_gaps(&replay);
 	return NULL;
 }
 
@@ -93,7 +88,8 @@ int run_script(int argc, char **argv)
 	struct settings settings = { .script.max_stack = SIZE_MAX };
 	int status;
 
-	if (!options_read(&command, argc, argv, &settings, &status))
-		return status;
-	return say_error(print_samples(&settings), EXIT_FAILURE);
+	if (options_read(&command, argc, argv, &settings, &status))
+		status = say_error(print_samples(&settings), EXIT_FAILURE);
+	input_free(&settings.input);
+	return status;
 }

@@ -261,10 +261,11 @@ static struct sonde_error *prepare_event(struct script *script, const struct cat
 struct sonde_error *script_add(void *context, const struct item *item)
 {
 	struct script *script = context;
-	bool is_sample = item->record->type == PERF_RECORD_SAMPLE;
 	bool shows_stack = has_stacks(&item->event->attr) && !script->options.hide_stacks;
 
-	if (!is_sample && !(script->options.shows_switches && is_switch(item->record)))
+	if (!is_sample(item) && !(script->options.shows_switches && is_switch(item->record)))
+		return NULL;
+	if (is_filtered_out(item))
 		return NULL;
 	TRY(prepare_event(script, item->event, shows_stack));
 
@@ -278,7 +279,7 @@ struct sonde_error *script_add(void *context, const struct item *item)
 	};
 
 	entry.comm_width = shows_stack && entry.fields & FIELD_IP ? 0 : COMM_SIZE;
-	if (!is_sample)
+	if (!is_sample(item))
 		entry.fields &= FIELD_COMM | FIELD_PID | FIELD_TID | FIELD_CPU | FIELD_TIME;
 	if (script->options.as_json)
 		json_entry(&entry);

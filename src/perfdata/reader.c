@@ -30,6 +30,7 @@ struct reader {
 
 	struct window input, inflated, realigned;
 	uint64_t offset; /* of input.pos in the file */
+	uint64_t record_offset;
 	uint64_t round;
 	VEC(struct block) retired;
 	VEC(uint8_t *) spare;
@@ -201,6 +202,7 @@ static struct sonde_error *take_record(struct reader *reader, struct window *win
 	}
 	window->pos += size;
 	if (window == &reader->input) {
+		reader->record_offset = reader->offset;
 		reader->offset += size;
 		if (header.type == RECORD_COMPRESSED || header.type == RECORD_COMPRESSED2) {
 			start_piece(reader, header.type,
@@ -485,6 +487,11 @@ const struct catalog *reader_catalog(const struct reader *reader)
 const struct features *reader_features(const struct reader *reader)
 {
 	return &reader->features;
+}
+
+uint64_t reader_record_offset(const struct reader *reader)
+{
+	return reader->record_offset;
 }
 
 const char *reader_damage(const struct reader *reader)

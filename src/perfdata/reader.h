@@ -20,6 +20,9 @@ const struct features *reader_features(const struct reader *reader);
 MUST_CHECK struct sonde_error *reader_next(struct reader *reader,
 					   const struct perf_event_header **record);
 
+/* Where the last record starts in the file, or the compressed record that it came out of. */
+uint64_t reader_record_offset(const struct reader *reader);
+
 /* Records last until this is called. It frees those before the last FINISHED_ROUND but one. */
 void reader_recycle(struct reader *reader);
 

@@ -137,6 +137,11 @@ struct sonde_error *framer_add(struct framer *framer, const struct space *space,
 
 	locate(&item->leaf, framer->machine, space, context_of(item->record), item->sample.ip,
 	       false);
+	if (!framer->wants_stacks || item->is_of_other_task) {
+		TRY_ALLOC(vec_push(frames, item->leaf));
+		item->depth = 1;
+		return NULL;
+	}
 	TRY(add_chain(framer, space, item));
 	/* perf's DWARF recordings may leave out the kernel's chain, but never its leaf. */
 	if (frames->count == start && (record_in_kernel(item->record) || !can_unwind(framer, item)))

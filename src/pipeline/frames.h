@@ -8,7 +8,8 @@
 /* One thread's means to do that. */
 struct framer {
 	const struct machine *machine;
-	const struct arch *arch;  /* NULL if copies of the stack are of no use */
+	const struct arch *arch; /* NULL if copies of the stack are of no use */
+	bool wants_stacks;
 	bool chains_are_finished; /* by sonde's recorder: callers adjusted, and cuts marked */
 	struct unwinder *unwinder;
 	frame_list frames;

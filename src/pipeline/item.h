@@ -11,7 +11,9 @@ struct item {
 	struct sonde_sample sample; /* of other records, their trailer */
 	struct module *mapped;	    /* of a mapping of code */
 
-	char comm[COMM_SIZE]; /* of a sample or a switch */
+	char comm[COMM_SIZE];  /* of the thread that `sample` names, once the record has had effect
+				*/
+	bool is_of_other_task; /* than the filter takes; a sample then has no stack */
 
 	/* The rest is set for samples only. */
 	struct frame leaf; /* at sample.ip, from which the stack's first frame may have skidded */
@@ -22,11 +24,22 @@ struct item {
 	struct frame *frames;
 	size_t depth;
 	struct stack_end end;
+	bool is_in_other_code;	 /* than the filter takes, by its leaf */
 	struct stack_loan *loan; /* if set, it has the bytes of sample.stack */
 };
 
 /* The item lasts until the sink returns. */
 typedef struct sonde_error *item_sink(void *context, const struct item *item);
+
+static inline bool is_sample(const struct item *item)
+{
+	return item->record->type == PERF_RECORD_SAMPLE;
+}
+
+static inline bool is_filtered_out(const struct item *item)
+{
+	return item->is_of_other_task || item->is_in_other_code;
+}
 
 static inline bool has_stacks(const struct perf_event_attr *attr)
 {

@@ -5,15 +5,13 @@
  */
 #include "pipeline/pipeline.h"
 
-#include <sched.h>
-
 #include "abi/sample.h"
+#include "base/parallel.h"
 
 enum {
 	BATCH_ITEMS = 2048,
 	BATCH_WORDS = 1 << 20,
 	STACKS_PER_THREAD = 128, /* enough work to pay for starting one */
-	MAX_THREADS = 16,
 };
 
 struct pending {
@@ -21,28 +19,14 @@ struct pending {
 	struct space *space;
 };
 
-/* One thread's share of a batch. */
-struct share {
-	struct framer *framer;
-	struct pending *first, *end;
-	struct sonde_error *error;
-	pthread_t thread;
-	bool has_thread;
-};
-
-static size_t usable_cpus(void)
-{
-	cpu_set_t set;
-
-	return sched_getaffinity(0, sizeof set, &set) ? MAX_THREADS : (size_t)CPU_COUNT(&set);
-}
-
 static struct sonde_error *init(struct pipeline *pipeline, bool is_live)
 {
-	size_t threads = MIN(usable_cpus(), MAX_THREADS);
+	size_t threads = usable_threads();
 
 	TRY_ALLOC(pipeline->framers = calloc(threads, sizeof *pipeline->framers));
 	pipeline->framer_count = threads;
+	pipeline->wants = WANT_NAMES | WANT_STACKS;
+	pipeline->describer.namer = pipeline->jit.namer = &pipeline->namer;
 	TRY(machine_init(&pipeline->machine, is_live));
 	return namer_init(&pipeline->namer, &pipeline->machine);
 }
@@ -79,6 +63,11 @@ void pipeline_free(struct pipeline *pipeline)
 	free(pipeline->framers);
 	table_free(&pipeline->last_counts);
 	order_free(&pipeline->order);
+	filter_free(&pipeline->filter);
+	vec_free(&pipeline->sites_taken);
+	describer_free(&pipeline->describer);
+	sites_free(&pipeline->sites);
+	jit_free(&pipeline->jit);
 	notes_free(&pipeline->notes);
 	machine_free(&pipeline->machine);
 	namer_free(&pipeline->namer);
@@ -122,9 +111,27 @@ struct sonde_error *pipeline_add(struct pipeline *pipeline, const struct perf_ev
 	return order_add(&pipeline->order, record, time);
 }
 
-static bool is_sample(const struct item *item)
+static struct sonde_error *follow_change(struct pipeline *pipeline, struct item *item)
 {
-	return item->record->type == PERF_RECORD_SAMPLE;
+	TRY(machine_update(&pipeline->machine, item->record, item->sample.time, &item->mapped));
+	thread_name(&pipeline->machine, item->sample.tid, item->comm);
+	return jit_follow(&pipeline->jit, item);
+}
+
+static struct sonde_error *follow_sample(struct pipeline *pipeline, struct pending *pending)
+{
+	struct item *item = &pending->item;
+	struct thread *thread;
+
+	TRY(machine_thread(&pipeline->machine, item->sample.pid, item->sample.tid, &thread));
+	memcpy(item->comm, thread->comm, sizeof item->comm);
+	if (pipeline->machine.is_live && item->record->misc & MISC_STACK_ON_LOAN) {
+		item->loan = (struct stack_loan *)item->sample.stack.data;
+		item->sample.stack = (struct sonde_bytes){ .size = item->loan->size };
+	}
+	pending->space = space_share(thread->process->space);
+	pipeline->batch_words += item->sample.stack.size / 8 + item->sample.chain_length;
+	return NULL;
 }
 
 static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_event_header *record)
@@ -136,36 +143,37 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 
 	struct pending *pending = &pipeline->batch.items[pipeline->batch.count - 1];
 	struct item *item = &pending->item;
-	struct thread *thread;
 
 	TRY(sonde_sample_decode(&item->event->attr, record, &item->sample));
-	if (!is_sample(item) && !is_switch(record))
-		return machine_update(&pipeline->machine, record, item->sample.time, &item->mapped);
-	TRY(machine_thread(&pipeline->machine, item->sample.pid, item->sample.tid, &thread));
-	memcpy(item->comm, thread->comm, sizeof item->comm);
-	if (pipeline->machine.is_live && record->misc & MISC_STACK_ON_LOAN) {
-		item->loan = (struct stack_loan *)item->sample.stack.data;
-		item->sample.stack = (struct sonde_bytes){ .size = item->loan->size };
+	if (is_sample(item) && !filter_takes_moment(&pipeline->filter, &item->sample)) {
+		pipeline->batch.count--;
+		return NULL;
 	}
-	pending->space = space_share(thread->process->space);
-	pipeline->batch_words += item->sample.stack.size / 8 + item->sample.chain_length;
+	TRY(is_sample(item) ? follow_sample(pipeline, pending) : follow_change(pipeline, item));
+	item->is_of_other_task = !filter_takes_task(&pipeline->filter, item);
 	return NULL;
 }
 
-static void *frame_share(void *argument)
+static struct sonde_error *frame_share(void *context, size_t share, size_t thread)
 {
-	struct share *share = argument;
-	frame_list *frames = &share->framer->frames;
-	size_t used = 0;
+	struct pipeline *pipeline = context;
+	struct framer *framer = &pipeline->framers[share];
+	size_t count = pipeline->batch.count, used = 0;
+	struct pending *first = pipeline->batch.items + count * share / pipeline->share_count;
+	struct pending *end = pipeline->batch.items + count * (share + 1) / pipeline->share_count;
 
-	frames->count = 0;
-	for (struct pending *pending = share->first; pending < share->end && !share->error;
-	     pending++)
+	(void)thread;
+	framer->machine = &pipeline->machine;
+	framer->arch = pipeline->arch;
+	framer->wants_stacks = pipeline->wants & WANT_STACKS;
+	framer->chains_are_finished = pipeline->notes.by_sonde;
+	framer->frames.count = 0;
+	for (struct pending *pending = first; pending < end; pending++)
 		if (is_sample(&pending->item))
-			share->error = framer_add(share->framer, pending->space, &pending->item);
+			TRY(framer_add(framer, pending->space, &pending->item));
 	/* Only now, as the list moves while it grows. */
-	for (struct pending *pending = share->first; pending < share->end; pending++) {
-		pending->item.frames = pending->item.depth ? frames->items + used : NULL;
+	for (struct pending *pending = first; pending < end; pending++) {
+		pending->item.frames = pending->item.depth ? framer->frames.items + used : NULL;
 		used += pending->item.depth;
 	}
 	return NULL;
@@ -173,45 +181,53 @@ static void *frame_share(void *argument)
 
 static struct sonde_error *frame_batch(struct pipeline *pipeline)
 {
-	struct share shares[MAX_THREADS];
-	struct sonde_error *error = NULL;
-	size_t stacks = 0, count = pipeline->batch.count;
+	size_t stacks = 0;
 
 	vec_each(pending, &pipeline->batch)
 		stacks += pending->item.sample.stack.size != 0;
-
-	size_t threads = MAX(MIN(stacks / STACKS_PER_THREAD, pipeline->framer_count), 1);
-
-	for (size_t i = 0; i < threads; i++) {
-		struct framer *framer = &pipeline->framers[i];
-
-		framer->machine = &pipeline->machine;
-		framer->arch = pipeline->arch;
-		framer->chains_are_finished = pipeline->notes.by_sonde;
-		shares[i] = (struct share){ framer, pipeline->batch.items + count * i / threads,
-					    pipeline->batch.items + count * (i + 1) / threads };
-		shares[i].has_thread = i > 0 && pthread_create(&shares[i].thread, NULL, frame_share,
-							       &shares[i]) == 0;
-	}
-	for (size_t i = 0; i < threads; i++) {
-		if (shares[i].has_thread)
-			pthread_join(shares[i].thread, NULL);
-		else
-			frame_share(&shares[i]);
-		error = error_first(error, shares[i].error);
-	}
-	return error;
+	pipeline->share_count = MAX(MIN(stacks / STACKS_PER_THREAD, pipeline->framer_count), 1);
+	return parallel_for(pipeline->share_count, pipeline->share_count, frame_share, pipeline);
 }
 
-static struct sonde_error *name_frame(struct pipeline *pipeline, struct frame *frame)
+static struct sonde_error *find_site(struct pipeline *pipeline, const struct item *item,
+				     struct frame *frame)
 {
-	/* One table of symbols serves the kernel and all of its modules. */
-	struct module *module = frame->module->kind == MODULE_KERNEL
-					? pipeline->machine.modules.kernel
-					: frame->module;
+	if (frame->module->kind == MODULE_ANONYMOUS)
+		TRY(jit_locate(&pipeline->jit, item, frame));
+	if (pipeline->machine.is_live)
+		return namer_find(&pipeline->namer, frame->module, frame->offset - frame->is_return,
+				  &frame->function);
+	return sites_get(&pipeline->sites, frame->module, frame->offset, frame->is_return,
+			 &frame->site);
+}
 
-	return namer_find(&pipeline->namer, module, frame->offset - frame->is_return,
-			  &frame->function);
+static struct sonde_error *find_sites(struct pipeline *pipeline, struct item *item)
+{
+	TRY(find_site(pipeline, item, &item->leaf));
+	for (size_t i = 0; i < item->depth; i++)
+		TRY(find_site(pipeline, item, &item->frames[i]));
+	return NULL;
+}
+
+static struct sonde_error *describe_batch(struct pipeline *pipeline)
+{
+	size_t known = pipeline->sites.all.count;
+
+	vec_each(pending, &pipeline->batch)
+		if (is_sample(&pending->item))
+			TRY(find_sites(pipeline, &pending->item));
+
+	struct site **new = pipeline->sites.all.items + known;
+	size_t count = pipeline->sites.all.count - known;
+
+	if (!count)
+		return NULL;
+	TRY(describe_sites(&pipeline->describer, pipeline->wants, new, count));
+	for (size_t i = 0; i < count; i++)
+		TRY_ALLOC(vec_push(
+			&pipeline->sites_taken,
+			filter_takes_code(&pipeline->filter, new[i]->module, new[i]->function)));
+	return NULL;
 }
 
 /* A sample that reads counters stands for one sample of each, weighted by how much it grew. */
@@ -240,10 +256,15 @@ static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, stru
 
 static struct sonde_error *name_frames(struct pipeline *pipeline, struct item *item)
 {
-	TRY(name_frame(pipeline, &item->leaf));
+	if (pipeline->machine.is_live) {
+		TRY(find_sites(pipeline, item));
+		forgive_start_code(item);
+		return NULL;
+	}
+	item->leaf.function = item->leaf.site->function;
 	for (size_t i = 0; i < item->depth; i++)
-		TRY(name_frame(pipeline, &item->frames[i]));
-	forgive_start_code(item);
+		item->frames[i].function = item->frames[i].site->function;
+	item->is_in_other_code = !pipeline->sites_taken.items[item->leaf.site->index];
 	return NULL;
 }
 
@@ -261,6 +282,8 @@ static struct sonde_error *deliver(struct pipeline *pipeline, struct item *item)
 static struct sonde_error *run_batch(struct pipeline *pipeline)
 {
 	TRY(frame_batch(pipeline));
+	if (!pipeline->machine.is_live)
+		TRY(describe_batch(pipeline));
 	vec_each(pending, &pipeline->batch)
 		TRY(deliver(pipeline, &pending->item));
 	clear_batch(pipeline);

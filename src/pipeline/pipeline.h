@@ -5,8 +5,11 @@
 #pragma once
 
 #include "abi/order.h"
+#include "pipeline/filter.h"
 #include "pipeline/frames.h"
+#include "pipeline/jit.h"
 #include "pipeline/notes.h"
+#include "process/describe.h"
 
 struct pending;
 
@@ -15,6 +18,8 @@ struct pipeline {
 	const struct arch *arch;
 	item_sink *sink;
 	void *sink_context;
+	unsigned wants;	      /* a sum of `enum want`; names and stacks at first */
+	struct filter filter; /* the pipeline frees it */
 
 	/* For the sink to read. */
 	const struct catalog *catalog;
@@ -22,12 +27,16 @@ struct pipeline {
 	struct namer namer;
 	struct quality quality;
 	struct notes notes;
+	struct sites sites;
+	struct jit jit;
 
 	struct order order;
 	VEC(struct pending) batch;
 	size_t batch_words; /* of stacks and chains, which bounds its frames */
 	struct framer *framers;
-	size_t framer_count;
+	size_t framer_count, share_count;
+	struct describer describer;
+	VEC(bool) sites_taken;	  /* by the filter, by index */
 	struct table last_counts; /* of the counters that samples read */
 };
 

@@ -78,6 +78,9 @@ static struct sonde_error *feed(struct replay *replay)
 		TRY(reader_next(replay->reader, &record));
 		if (!record)
 			return run_pipeline(replay, pipeline_finish);
+		if (replay->on_read)
+			TRY(replay->on_read(pipeline->sink_context, record,
+					    reader_record_offset(replay->reader)));
 		if (record->type == RECORD_BUILD_ID)
 			TRY(expect_build_ids(pipeline, cursor_over(record, record->size)));
 		TRY(pipeline_add(pipeline, record));

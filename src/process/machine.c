@@ -54,6 +54,18 @@ static struct sonde_error *get_process(struct machine *machine, pid_t pid, struc
 	return NULL;
 }
 
+void thread_name(const struct machine *machine, pid_t tid, char comm[COMM_SIZE])
+{
+	const struct thread *thread = table_pointer(&machine->threads, (uint32_t)tid);
+
+	if (thread)
+		memcpy(comm, thread->comm, COMM_SIZE);
+	else if (tid == 0)
+		snprintf(comm, COMM_SIZE, "swapper");
+	else
+		snprintf(comm, COMM_SIZE, ":%d", tid);
+}
+
 static struct sonde_error *add_thread(struct machine *machine, pid_t pid, pid_t tid,
 				      struct thread **thread)
 {
@@ -61,6 +73,7 @@ static struct sonde_error *add_thread(struct machine *machine, pid_t pid, pid_t 
 
 	TRY_ALLOC(new);
 	remove_thread(machine, tid);
+	thread_name(machine, tid, new->comm);
 	TRY(get_process(machine, pid, &new->process));
 
 	struct table_slot *slot = table_insert(&machine->threads, (uint32_t)tid);
@@ -68,10 +81,6 @@ static struct sonde_error *add_thread(struct machine *machine, pid_t pid, pid_t 
 	TRY_ALLOC(slot);
 	new->process->threads++;
 	new->process->live_threads++;
-	if (tid == 0)
-		snprintf(new->comm, sizeof new->comm, "swapper");
-	else
-		snprintf(new->comm, sizeof new->comm, ":%d", tid);
 	slot->pointer = *thread = TAKE(new);
 	return NULL;
 }

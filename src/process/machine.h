@@ -44,6 +44,9 @@ void machine_free(struct machine *machine);
 MUST_CHECK struct sonde_error *machine_thread(struct machine *machine, pid_t pid, pid_t tid,
 					      struct thread **thread);
 
+/* Also of a thread that is not known. */
+void thread_name(const struct machine *machine, pid_t tid, char comm[COMM_SIZE]);
+
 /* Takes MMAP, MMAP2, COMM, FORK and EXIT. `mapped` is the module of new code, or NULL. */
 MUST_CHECK struct sonde_error *machine_update(struct machine *machine,
 					      const struct perf_event_header *record, uint64_t time,

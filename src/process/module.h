@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "binary/binary.h"
+#include "binary/search.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define VDSO_PATH "[vdso]"
@@ -28,6 +29,7 @@ struct function {
 	char *symbol;	 /* mangled; NULL if it has none */
 	uint32_t index;	 /* counts up from 0 over all modules */
 	bool is_settled; /* no better name is to be had */
+	bool is_inlined; /* it stands for all inlined copies in its module, and has no bounds */
 };
 
 /* Where a running process has a module mapped, for when its path does not lead to it. */
@@ -62,6 +64,7 @@ struct modules {
 	VEC(struct module *) all;
 	struct table by_hash;
 	struct module *kernel, *unmapped, *cut;
+	struct search search;
 };
 
 MUST_CHECK struct sonde_error *modules_init(struct modules *modules);

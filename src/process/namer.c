@@ -109,6 +109,25 @@ struct sonde_error *namer_add(struct namer *namer, struct module *module, struct
 	return add_function(namer, module, &range, &function);
 }
 
+struct sonde_error *namer_add_inlined(struct namer *namer, struct module *module, const char *name,
+				      struct function **function)
+{
+	TRY(add_function(namer, module, &(struct code_range){ .name = name }, function));
+	(*function)->is_inlined = true;
+	return NULL;
+}
+
+struct sonde_error *namer_unknown(struct namer *namer, struct module *module,
+				  struct function **function)
+{
+	struct code_range range = { .name = module->kind == MODULE_CUT ? CUT_PATH : NULL };
+
+	if (!module->unknown)
+		TRY(add_function(namer, module, &range, &module->unknown));
+	*function = module->unknown;
+	return NULL;
+}
+
 static void shift_range(struct code_range *range, uint64_t by)
 {
 	range->start += by;
@@ -180,9 +199,5 @@ struct sonde_error *namer_look_up(struct namer *namer, struct module *module, ui
 		(*function)->is_settled = true;
 		return NULL;
 	}
-	range = (struct code_range){ .name = module->kind == MODULE_CUT ? CUT_PATH : NULL };
-	if (!module->unknown)
-		TRY(add_function(namer, module, &range, &module->unknown));
-	*function = module->unknown;
-	return NULL;
+	return namer_unknown(namer, module, function);
 }

@@ -32,6 +32,14 @@ void namer_free(struct namer *namer);
 MUST_CHECK struct sonde_error *namer_add(struct namer *namer, struct module *module,
 					 struct code_range range);
 
+/* Adds a function that lies at no offset of its own. */
+MUST_CHECK struct sonde_error *namer_add_inlined(struct namer *namer, struct module *module,
+						 const char *name, struct function **function);
+
+/* Gives module->unknown, which it adds if need be. */
+MUST_CHECK struct sonde_error *namer_unknown(struct namer *namer, struct module *module,
+					     struct function **function);
+
 /* The slow half of namer_find. */
 MUST_CHECK struct sonde_error *namer_look_up(struct namer *namer, struct module *module,
 					     uint64_t offset, struct function **function);
@@ -40,6 +48,10 @@ MUST_CHECK struct sonde_error *namer_look_up(struct namer *namer, struct module 
 MUST_CHECK static inline struct sonde_error *namer_find(struct namer *namer, struct module *module,
 							uint64_t offset, struct function **function)
 {
+	/* One table of symbols serves the kernel and all of its modules. */
+	if (module->kind == MODULE_KERNEL)
+		module = namer->machine->modules.kernel;
+
 	uint64_t key = offset + ((uint64_t)module->number << 40);
 	struct name_cache_slot *slot = &namer->cache[hash_to_bits(key, NAME_CACHE_BITS)];
 

@@ -1,6 +1,7 @@
 /* Call stacks. */
 #pragma once
 
+#include "process/site.h"
 #include "process/space.h"
 
 /* Why a stack does not reach its thread's entry. Recordings hold these numbers: only append. */
@@ -34,6 +35,7 @@ struct frame {
 	uint64_t offset; /* of the address in its module */
 	struct module *module;
 	struct function *function; /* NULL until the frame is named */
+	struct site *site;	   /* likewise; and always, in the recorder */
 	bool is_return;		   /* the call that it stands for lies just before the address */
 };
 
@@ -52,5 +54,6 @@ static inline void frame_set(struct frame *frame, const struct map *map, uint64_
 	frame->offset = offset_in(map, address);
 	frame->module = map->module;
 	frame->function = NULL;
+	frame->site = NULL;
 	frame->is_return = is_return;
 }

@@ -14,9 +14,11 @@ from guest import ARM64, as_user
 from support import CUT, KERNEL, PROGRAMS, names, report, require, run, samples
 
 COMPILER = "aarch64-linux-gnu-gcc"
-PACKAGES = (
-    "libzstd1 libzstd-dev libelf1 libelf-dev zlib1g zlib1g-dev libdw-dev libiberty-dev libpfm4-dev"
-)
+PACKAGES = """
+    libzstd1 libzstd-dev libelf1 libelf-dev zlib1g zlib1g-dev libdw1 libdw-dev libbz2-1.0 libbz2-dev
+    liblzma5 liblzma-dev libdeflate0 libdeflate-dev libtraceevent1 libtraceevent-dev libiberty-dev
+    libpfm4-dev libdebuginfod-dev
+"""
 # QEMU's own algorithm signs pointers much faster than Arm's.
 WITH_POINTER_AUTHENTICATION = dataclasses.replace(
     ARM64, machine=("-M", "virt", "-cpu", "max,pauth-impdef=on")
@@ -65,7 +67,7 @@ def system_files():
     run("cmake", "--build", tree, "--parallel", len(os.sched_getaffinity(0)), timeout=240)
     libraries = [
         *(libc.with_name(name) for name in ["libc.so.6", "libm.so.6", "ld-linux-aarch64.so.1"]),
-        *root.rglob("lib*.so.1"),
+        *root.rglob("lib*.so.[0-9]"),
         *tree.glob("libsonde.so.?"),
     ]
     return {

@@ -1,0 +1,95 @@
+#include "pipeline/filter.h"
+
+#include "binary/demangle.h"
+
+static uint64_t time_at_share(uint64_t share, uint64_t first, uint64_t last)
+{
+	return first + (uint64_t)((unsigned __int128)(last - first) * share / NS_PER_S);
+}
+
+void filter_set_duration(struct filter *filter, uint64_t first, uint64_t last)
+{
+	vec_each(span, &filter->times) {
+		if (!span->is_share)
+			continue;
+
+		/* Slices that touch must not share a sample. */
+		bool has_next = span->end < NS_PER_S;
+
+		*span = (struct time_span){ time_at_share(span->start, first, last),
+					    time_at_share(span->end, first, last) - has_next };
+	}
+}
+
+static bool takes_time(const struct filter *filter, uint64_t time)
+{
+	vec_each(span, &filter->times)
+		if (span->start <= time && time <= span->end)
+			return true;
+	return !filter->times.count;
+}
+
+bool filter_takes_moment(const struct filter *filter, const struct sonde_sample *sample)
+{
+	return takes_time(filter, sample->time) &&
+	       (!filter->has_cpus || cpus_has(&filter->cpus, sample->cpu));
+}
+
+static bool takes_id(const task_list *ids, pid_t wanted)
+{
+	vec_each(id, ids)
+		if (*id == wanted)
+			return true;
+	return !ids->count;
+}
+
+static bool takes_name(const name_list *names, const char *wanted)
+{
+	vec_each(name, names)
+		if (equal(*name, wanted))
+			return true;
+	return !names->count;
+}
+
+bool filter_takes_task(const struct filter *filter, const struct item *item)
+{
+	return takes_id(&filter->pids, item->sample.pid) &&
+	       takes_id(&filter->tids, item->sample.tid) && takes_name(&filter->comms, item->comm);
+}
+
+static bool takes_demangled(const name_list *names, const char *symbol, bool with_parameters)
+{
+	AUTO_BUFFER struct buffer name = { 0 };
+
+	put_demangled(&name, symbol, with_parameters);
+	return takes_name(names, buffer_text(&name));
+}
+
+bool filter_takes_code(const struct filter *filter, const struct module *module,
+		       const struct function *function)
+{
+	const char *symbol = function->symbol ?: "[unknown]";
+
+	return (takes_name(&filter->modules, module_name(module)) ||
+		takes_name(&filter->modules, module->path)) &&
+	       (takes_name(&filter->functions, symbol) ||
+		takes_demangled(&filter->functions, symbol, true) ||
+		takes_demangled(&filter->functions, symbol, false));
+}
+
+static void free_names(name_list *names)
+{
+	vec_each(name, names)
+		free(*name);
+	vec_free(names);
+}
+
+void filter_free(struct filter *filter)
+{
+	vec_free(&filter->times);
+	vec_free(&filter->pids);
+	vec_free(&filter->tids);
+	free_names(&filter->comms);
+	free_names(&filter->modules);
+	free_names(&filter->functions);
+}

@@ -1,0 +1,40 @@
+/* Which samples the user has asked for. All zeroes takes every one; so does an empty list. */
+#pragma once
+
+#include "kernel/cpus.h"
+#include "kernel/tasks.h"
+#include "pipeline/item.h"
+
+/* Both ends are in it. */
+struct time_span {
+	uint64_t start, end;
+	bool is_share; /* they are parts of the recording, where all of it is NS_PER_S */
+};
+
+typedef VEC(char *) name_list;
+
+struct filter {
+	VEC(struct time_span) times;
+	struct cpus cpus;
+	bool has_cpus;
+	task_list pids, tids;
+	name_list comms, modules, functions;
+};
+
+/* Turns the spans that are shares into times. */
+void filter_set_duration(struct filter *filter, uint64_t first, uint64_t last);
+
+/* A sample that fails this counts as not recorded; one that fails those below, as not shown. */
+bool filter_takes_moment(const struct filter *filter, const struct sonde_sample *sample);
+bool filter_takes_task(const struct filter *filter, const struct item *item);
+
+/* It demangles, so keep the answer. A function may be named with or without its parameters. */
+bool filter_takes_code(const struct filter *filter, const struct module *module,
+		       const struct function *function);
+
+static inline bool filter_has_code(const struct filter *filter)
+{
+	return filter->modules.count || filter->functions.count;
+}
+
+void filter_free(struct filter *filter);

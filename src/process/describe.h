@@ -1,0 +1,24 @@
+/* Gives sites their functions, the functions inlined there, and their source lines. */
+#pragma once
+
+#include "process/namer.h"
+#include "process/site.h"
+
+/* What is not wanted is not looked for. */
+enum want {
+	WANT_NAMES = 1 << 0,
+	WANT_STACKS = 1 << 1,
+	WANT_INLINES = 1 << 2,
+	WANT_LINES = 1 << 3,
+};
+
+/* All zeroes, but for the namer. It owns the scopes of the sites that it has described. */
+struct describer {
+	struct namer *namer;
+	VEC(struct scope *) blocks;
+};
+
+/* `wants` is a sum of `enum want`. */
+MUST_CHECK struct sonde_error *describe_sites(struct describer *describer, unsigned wants,
+					      struct site *const *sites, size_t count);
+void describer_free(struct describer *describer);
