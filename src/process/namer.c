@@ -150,8 +150,7 @@ static struct sonde_error *range_in_binary(struct module *module, uint64_t offse
 }
 
 /* The running kernel names a recording's only if it is the same build, or even the same boot. */
-static struct sonde_error *range_in_kernel(struct namer *namer, uint64_t address,
-					   struct code_range *range)
+static struct sonde_error *load_kernel(struct namer *namer)
 {
 	const struct machine *machine = namer->machine;
 	const struct build_id *recorded = module_build_id(machine->modules.kernel);
@@ -164,7 +163,19 @@ static struct sonde_error *range_in_kernel(struct namer *namer, uint64_t address
 
 		kallsyms->tried = !build_id_equal(recorded, &running);
 	}
-	TRY(kallsyms_load(kallsyms));
+	return kallsyms_load(kallsyms);
+}
+
+static struct sonde_error *range_in_kernel(struct namer *namer, uint64_t address,
+					   struct code_range *range)
+{
+	const struct machine *machine = namer->machine;
+	const struct build_id *recorded = module_build_id(machine->modules.kernel);
+	const struct kallsyms *kallsyms = &namer->kallsyms;
+
+	if (machine->modules.kernel->named_by_recorder)
+		return NULL;
+	TRY(load_kernel(namer));
 
 	uint64_t moved = machine->is_live ? 0 : kallsyms->text_start - machine->kernel_text;
 	bool in_image =
@@ -174,6 +185,24 @@ static struct sonde_error *range_in_kernel(struct namer *namer, uint64_t address
 	    symbols_find(&kallsyms->symbols, address + moved, range))
 		shift_range(range, -moved);
 	return NULL;
+}
+
+struct sonde_error *namer_load(struct namer *namer, struct module *module)
+{
+	struct module *kernel = namer->machine->modules.kernel;
+	struct code_range range;
+
+	if (module->kind == MODULE_KERNEL) {
+		pthread_mutex_lock(&kernel->lock);
+
+		struct sonde_error *error = load_kernel(namer);
+
+		pthread_mutex_unlock(&kernel->lock);
+		return error;
+	}
+	TRY(module_open(module));
+	return module->binary ? binary_function_at(module->binary, module->binary->entry, &range)
+			      : NULL;
 }
 
 struct sonde_error *namer_look_up(struct namer *namer, struct module *module, uint64_t offset,

@@ -40,6 +40,12 @@ MUST_CHECK struct sonde_error *namer_add_inlined(struct namer *namer, struct mod
 MUST_CHECK struct sonde_error *namer_unknown(struct namer *namer, struct module *module,
 					     struct function **function);
 
+/*
+ * Does ahead of time what the first namer_find in a module would have to: opens it and reads its
+ * symbols. Threads may load different modules at once, while the namer has no other use.
+ */
+MUST_CHECK struct sonde_error *namer_load(struct namer *namer, struct module *module);
+
 /* The slow half of namer_find. */
 MUST_CHECK struct sonde_error *namer_look_up(struct namer *namer, struct module *module,
 					     uint64_t offset, struct function **function);
