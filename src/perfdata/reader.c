@@ -22,6 +22,11 @@ struct window {
 	uint8_t *end, *limit;
 };
 
+struct placed_record {
+	const struct perf_event_header *record;
+	uint64_t offset;
+};
+
 struct reader {
 	int fd;
 	uint8_t *map; /* the whole file, or NULL if it is read as a stream */
@@ -38,6 +43,9 @@ struct reader {
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer piece; /* what is left of the current compressed record */
 	bool zstd_has_more;
+
+	VEC(struct placed_record) ahead; /* what a stream starts with */
+	size_t ahead_given;
 
 	struct catalog catalog;
 	struct features features;
@@ -77,6 +85,8 @@ static void recycle_before(struct reader *reader, uint64_t round, uint64_t offse
 {
 	size_t count = 0;
 
+	if (reader->ahead_given < reader->ahead.count)
+		return;
 	vec_each(block, &reader->retired) {
 		if (block->last_round >= round)
 			break;
@@ -322,7 +332,7 @@ static struct sonde_error *interpret(struct reader *reader, const struct perf_ev
 	}
 }
 
-struct sonde_error *reader_next(struct reader *reader, const struct perf_event_header **record)
+static struct sonde_error *read_next(struct reader *reader, const struct perf_event_header **record)
 {
 	*record = NULL;
 	while (!*record && !reader->ended) {
@@ -330,6 +340,30 @@ struct sonde_error *reader_next(struct reader *reader, const struct perf_event_h
 		if (*record && (*record)->type >= RECORD_FIRST_USER_TYPE)
 			TRY(interpret(reader, *record));
 	}
+	return NULL;
+}
+
+struct sonde_error *reader_next(struct reader *reader, const struct perf_event_header **record)
+{
+	if (reader->ahead_given == reader->ahead.count)
+		return read_next(reader, record);
+	reader->record_offset = reader->ahead.items[reader->ahead_given].offset;
+	*record = reader->ahead.items[reader->ahead_given++].record;
+	return NULL;
+}
+
+/* A stream describes itself in records, which come before the kernel's. */
+static struct sonde_error *read_description(struct reader *reader)
+{
+	const struct perf_event_header *record;
+
+	do {
+		TRY(read_next(reader, &record));
+		TRY_ALLOC(!record ||
+			  vec_push(&reader->ahead,
+				   (struct placed_record){ record, reader->record_offset }));
+	} while (record && record->type >= RECORD_FIRST_USER_TYPE &&
+		 record->type != RECORD_FINISHED_ROUND);
 	return NULL;
 }
 
@@ -420,7 +454,7 @@ static struct sonde_error *read_header(struct reader *reader)
 		return error_new(EBADMSG, "it is not a perf.data recording");
 	if (header.size == PIPE_HEADER_SIZE && window_size(&reader->input) >= PIPE_HEADER_SIZE) {
 		consume_input(reader, PIPE_HEADER_SIZE);
-		return NULL;
+		return read_description(reader);
 	}
 	if (header.size < sizeof header) /* the oldest files have no features */
 		memset(header.features, 0, sizeof header.features);
@@ -473,6 +507,7 @@ void reader_free(struct reader *reader)
 		free(*block);
 	vec_free(&reader->retired);
 	vec_free(&reader->spare);
+	vec_free(&reader->ahead);
 	ZSTD_freeDCtx(reader->zstd);
 	catalog_free(&reader->catalog);
 	features_free(&reader->features);
