@@ -196,15 +196,16 @@ Elf *binary_debug_file(struct binary *binary)
 	return binary->debug.file.elf;
 }
 
-bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name)
+int binary_debug_fd(struct binary *binary)
 {
-	size_t names;
+	return binary_debug_file(binary) ? binary->debug.file.fd : binary->file.fd;
+}
 
-	*section = elf_nextscn(elf, *section);
-	if (!*section || !gelf_getshdr(*section, header) || elf_getshdrstrndx(elf, &names))
-		return false;
-	*name = elf_strptr(elf, names, header->sh_name) ?: "";
-	return true;
+int binary_find_companion(struct binary *binary, const char *path, const struct build_id *id)
+{
+	(void)binary;
+	(void)id;
+	return open_regular_file(path);
 }
 
 Elf_Data *section_data(Elf_Scn *section, const GElf_Shdr *header, const char *name)

@@ -8,6 +8,7 @@
 
 #include "abi/record.h"
 #include "binary/fde.h"
+#include "binary/section.h"
 #include "binary/symbols.h"
 
 struct segment {
@@ -80,11 +81,17 @@ void binary_read(const struct binary *binary, uint64_t address, void *bytes, siz
 /* The separate debug file that has the same build ID, or NULL. */
 Elf *binary_debug_file(struct binary *binary);
 
+/* The descriptor of that file, or else of the binary. It stays the binary's. */
+int binary_debug_fd(struct binary *binary);
+
+/*
+ * Opens a file that the DWARF refers to: dwz's, a .dwo or a .dwp. A relative path starts from the
+ * folder of the debug file or of the binary. `id` may be NULL. Gives -1 if there is no such file.
+ */
+int binary_find_companion(struct binary *binary, const char *path, const struct build_id *id);
+
 /* The first build ID in a sequence of ELF notes. */
 struct build_id build_id_in_notes(const void *notes, size_t size);
-
-/* Steps through the sections: start with `section` NULL. Unnamed ones get the name "". */
-bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name);
 
 /* The section's contents, inflated if need be; NULL if it has none. */
 Elf_Data *section_data(Elf_Scn *section, const GElf_Shdr *header, const char *name);
