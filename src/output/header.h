@@ -1,0 +1,12 @@
+/* What a recording says about itself, as `perf report --header-only` prints it. */
+#pragma once
+
+#include "pipeline/replay.h"
+
+/* Lines that start with '#'. With `in_full`, also the long ones that perf's -I adds. */
+MUST_CHECK struct sonde_error *put_header(struct buffer *out, const struct replay *replay,
+					  bool in_full);
+
+/* The lines of one feature, in full. False if it is none that we know. */
+bool put_feature(struct buffer *out, const struct replay *replay, uint64_t feature,
+		 struct cursor body);
