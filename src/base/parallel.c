@@ -1,20 +1,6 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
-
-struct team {
-	parallel_task *task;
-	void *context;
-	size_t count, next;
-};
-
-struct member {
-	struct team *team;
-	size_t number;
-	struct sonde_error *error;
-	pthread_t thread;
-};
 
 size_t usable_threads(void)
 {
@@ -29,33 +15,46 @@ static void *take_tasks(void *argument)
 {
 	struct member *member = argument;
 	struct team *team = member->team;
-	size_t index;
+	size_t index, number = (size_t)(member - team->members);
 
 	while (!member->error &&
 	       (index = __atomic_fetch_add(&team->next, 1, __ATOMIC_RELAXED)) < team->count)
-		member->error = team->task(team->context, index, member->number);
+		member->error = team->task(team->context, index, number);
 	return NULL;
+}
+
+void team_start(struct team *team, size_t count, size_t threads, parallel_task *task, void *context)
+{
+	*team = (struct team){ task, context, count };
+	/* If a thread cannot be had, the others do its share. */
+	for (; team->helpers + 1 < MIN(threads, MAX_THREADS); team->helpers++) {
+		struct member *member = &team->members[team->helpers + 1];
+
+		member->team = team;
+		if (pthread_create(&member->thread, NULL, take_tasks, member))
+			break;
+	}
+}
+
+struct sonde_error *team_finish(struct team *team)
+{
+	team->members->team = team;
+	take_tasks(team->members);
+
+	struct sonde_error *error = team->members->error;
+
+	for (size_t i = 1; i <= team->helpers; i++) {
+		pthread_join(team->members[i].thread, NULL);
+		error = error_first(error, team->members[i].error);
+	}
+	*team = (struct team){ 0 };
+	return error;
 }
 
 struct sonde_error *parallel_for(size_t count, size_t threads, parallel_task *task, void *context)
 {
-	struct team team = { task, context, count };
-	struct member members[MAX_THREADS] = { { &team } };
-	size_t started = 1;
+	struct team team;
 
-	/* If a thread cannot be had, the others do its share. */
-	for (; started < MIN(MIN(threads, count), MAX_THREADS); started++) {
-		members[started] = (struct member){ &team, started };
-		if (pthread_create(&members[started].thread, NULL, take_tasks, &members[started]))
-			break;
-	}
-	take_tasks(members);
-
-	struct sonde_error *error = members[0].error;
-
-	for (size_t i = 1; i < started; i++) {
-		pthread_join(members[i].thread, NULL);
-		error = error_first(error, members[i].error);
-	}
-	return error;
+	team_start(&team, count, MIN(threads, count), task, context);
+	return team_finish(&team);
 }

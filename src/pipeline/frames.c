@@ -5,7 +5,6 @@
 void framer_free(struct framer *framer)
 {
 	unwinder_free(framer->unwinder);
-	vec_free(&framer->frames);
 }
 
 static uint64_t context_of(const struct perf_event_header *record)
@@ -21,7 +20,7 @@ static uint64_t context_of(const struct perf_event_header *record)
 	}
 }
 
-static void locate(struct frame *frame, const struct machine *machine, const struct space *space,
+static void locate(struct frame *frame, const struct machine *machine, struct spaces spaces,
 		   uint64_t context, uint64_t address, bool is_return)
 {
 	bool in_kernel = context == PERF_CONTEXT_KERNEL;
@@ -30,7 +29,7 @@ static void locate(struct frame *frame, const struct machine *machine, const str
 	const struct map *map = NULL;
 
 	if (in_kernel || context == PERF_CONTEXT_USER)
-		map = space_find(in_kernel ? machine->kernel_space : space, address - is_return);
+		map = space_find(in_kernel ? spaces.kernel : spaces.user, address - is_return);
 	frame_set(frame, map ?: &otherwise, address, is_return);
 }
 
@@ -48,7 +47,7 @@ static struct sonde_error *need_unwinder(struct framer *framer)
 /* The kernel does not say why its walk along frame pointers ended. */
 static struct sonde_error *judge_chain(struct framer *framer, struct item *item, size_t length)
 {
-	const struct frame *last = &framer->frames.items[framer->frames.count - 1];
+	const struct frame *last = &framer->frames->items[framer->frames->count - 1];
 	bool is_whole = true;
 
 	if (framer->arch && last->module->kind != MODULE_KERNEL) {
@@ -62,14 +61,13 @@ static struct sonde_error *judge_chain(struct framer *framer, struct item *item,
 	return NULL;
 }
 
-static struct sonde_error *add_chain(struct framer *framer, const struct space *space,
-				     struct item *item)
+static struct sonde_error *add_chain(struct framer *framer, struct spaces spaces, struct item *item)
 {
 	const struct sonde_sample *sample = &item->sample;
 	uint64_t context = context_of(item->record);
 	size_t addresses = 0, in_context = 0;
 
-	TRY_ALLOC(vec_reserve(&framer->frames, sample->chain_length));
+	TRY_ALLOC(vec_reserve(framer->frames, sample->chain_length));
 	for (size_t i = 0; i < sample->chain_length; i++) {
 		uint64_t address = sample->chain[i];
 
@@ -89,9 +87,9 @@ static struct sonde_error *add_chain(struct framer *framer, const struct space *
 			return NULL;
 		}
 
-		struct frame *frame = &framer->frames.items[framer->frames.count];
+		struct frame *frame = &framer->frames->items[framer->frames->count];
 
-		locate(frame, framer->machine, space, context, address,
+		locate(frame, framer->machine, spaces, context, address,
 		       in_context++ && !is_finished);
 		/* The kernel takes whatever is in the frame pointer register for one. */
 		if (framer->machine->is_live && frame->is_return &&
@@ -99,20 +97,20 @@ static struct sonde_error *add_chain(struct framer *framer, const struct space *
 			item->end.cut = CUT_CHAIN_BROKEN;
 			return NULL;
 		}
-		framer->frames.count++;
+		framer->frames->count++;
 		addresses++;
 	}
 	return framer->machine->is_live && addresses ? judge_chain(framer, item, addresses) : NULL;
 }
 
-static struct sonde_error *add_unwound(struct framer *framer, const struct space *space,
+static struct sonde_error *add_unwound(struct framer *framer, struct spaces spaces,
 				       struct item *item)
 {
 	const struct perf_event_attr *attr = &item->event->attr;
 	const struct sonde_sample *sample = &item->sample;
-	size_t start = framer->frames.count;
+	size_t start = framer->frames->count;
 	struct unwind_input input = {
-		.space = space,
+		.space = spaces.user,
 		.unmapped = framer->machine->modules.unmapped,
 		.registers = sample->user_registers,
 		.register_mask = attr->sample_regs_user,
@@ -123,36 +121,83 @@ static struct sonde_error *add_unwound(struct framer *framer, const struct space
 
 	TRY(need_unwinder(framer));
 	do {
-		framer->frames.count = start;
+		framer->frames->count = start;
 		input.stack.data = item->loan ? loan_bytes(item->loan) : sample->stack.data;
-		TRY(unwind(framer->unwinder, &input, &framer->frames, &item->end));
+		TRY(unwind(framer->unwinder, &input, framer->frames, &item->end));
 	} while (item->loan && !loan_replace(item->loan, input.stack.data, NULL));
 	return NULL;
 }
 
-struct sonde_error *framer_add(struct framer *framer, const struct space *space, struct item *item)
+static struct sonde_error *add_stack(struct framer *framer, struct spaces spaces, struct item *item)
 {
-	frame_list *frames = &framer->frames;
+	frame_list *frames = framer->frames;
 	size_t start = frames->count;
 
-	locate(&item->leaf, framer->machine, space, context_of(item->record), item->sample.ip,
-	       false);
-	if (!framer->wants_stacks || item->is_of_other_task) {
-		TRY_ALLOC(vec_push(frames, item->leaf));
-		item->depth = 1;
-		return NULL;
-	}
-	TRY(add_chain(framer, space, item));
+	TRY(add_chain(framer, spaces, item));
 	/* perf's DWARF recordings may leave out the kernel's chain, but never its leaf. */
 	if (frames->count == start && (record_in_kernel(item->record) || !can_unwind(framer, item)))
 		TRY_ALLOC(vec_push(frames, item->leaf));
 	if (can_unwind(framer, item))
-		TRY(add_unwound(framer, space, item));
+		TRY(add_unwound(framer, spaces, item));
 	if (item->end.cut)
 		TRY_ALLOC(
 			vec_push(frames, (struct frame){ .module = framer->machine->modules.cut }));
-	item->depth = frames->count - start;
 	return NULL;
+}
+
+/* For an address that comes without a context. */
+static struct sonde_error *add_address(struct framer *framer, const struct map *in_user,
+				       const struct space *kernel, uint64_t address)
+{
+	const struct map nowhere = { .module = framer->machine->modules.unmapped };
+
+	TRY_ALLOC(vec_reserve(framer->frames, 1));
+	frame_set(&framer->frames->items[framer->frames->count++],
+		  in_user ?: space_find(kernel, address) ?: &nowhere, address, false);
+	return NULL;
+}
+
+static struct sonde_error *add_branches(struct framer *framer, struct spaces spaces,
+					const struct sonde_sample *sample)
+{
+	for (size_t i = 0; i < 2 * sample->branch_count; i++) {
+		uint64_t address =
+			i % 2 ? sample->branches[i / 2].to : sample->branches[i / 2].from;
+
+		TRY(add_address(framer, space_find(spaces.user, address), spaces.kernel, address));
+	}
+	return NULL;
+}
+
+struct sonde_error *framer_add(struct framer *framer, struct spaces spaces, struct item *item)
+{
+	const struct sonde_sample *sample = &item->sample;
+	size_t start = framer->frames->count;
+
+	locate(&item->leaf, framer->machine, spaces, context_of(item->record), sample->ip, false);
+	if (framer->wants & WANT_STACKS && !item->is_of_other_task)
+		TRY(add_stack(framer, spaces, item));
+	else
+		TRY_ALLOC(vec_push(framer->frames, item->leaf));
+	item->depth = framer->frames->count - start;
+	if (framer->wants & WANT_BRANCHES)
+		TRY(add_branches(framer, spaces, sample));
+	if (framer->wants & WANT_DATA)
+		TRY(add_address(framer, space_find(spaces.user, sample->address), spaces.kernel,
+				sample->address));
+	return NULL;
+}
+
+void item_set_frames(struct item *item, struct frame *frames, unsigned wants)
+{
+	item->frames = frames;
+	frames += item->depth;
+	if (wants & WANT_BRANCHES) {
+		item->branch_frames = frames;
+		frames += 2 * item->sample.branch_count;
+	}
+	if (wants & WANT_DATA)
+		item->data = frames;
 }
 
 void forgive_start_code(struct item *item)

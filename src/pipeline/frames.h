@@ -2,22 +2,39 @@
 #pragma once
 
 #include "pipeline/item.h"
-#include "process/machine.h"
+#include "process/describe.h"
 #include "unwind/unwinder.h"
+
+/* Beside those of `enum want`, which are about names. */
+enum {
+	WANT_BRANCHES = 1 << 8,
+	WANT_DATA = 1 << 9,
+};
+
+/* What a sample could address at its time. */
+struct spaces {
+	struct space *user, *kernel;
+};
 
 /* One thread's means to do that. */
 struct framer {
 	const struct machine *machine;
 	const struct arch *arch; /* NULL if copies of the stack are of no use */
-	bool wants_stacks;
+	unsigned wants;
 	bool chains_are_finished; /* by sonde's recorder: callers adjusted, and cuts marked */
 	struct unwinder *unwinder;
-	frame_list frames;
+	frame_list *frames;
 };
 
-/* Appends to framer->frames, and sets the item's leaf, depth and cut. */
-MUST_CHECK struct sonde_error *framer_add(struct framer *framer, const struct space *space,
+/*
+ * Sets the item's leaf, depth and cut. Appends to framer->frames its stack, and then what is wanted
+ * of its branches and its data.
+ */
+MUST_CHECK struct sonde_error *framer_add(struct framer *framer, struct spaces spaces,
 					  struct item *item);
+
+/* Points the item at the frames that framer_add gave it, once they have stopped moving. */
+void item_set_frames(struct item *item, struct frame *frames, unsigned wants);
 void framer_free(struct framer *framer);
 
 /*

@@ -23,6 +23,9 @@ struct item {
 	 */
 	struct frame *frames;
 	size_t depth;
+	struct frame
+		*branch_frames; /* under WANT_BRANCHES: the source and target of each in turn */
+	struct frame *data;	/* under WANT_DATA: at sample.address */
 	struct stack_end end;
 	bool is_in_other_code;	 /* than the filter takes, by its leaf */
 	struct stack_loan *loan; /* if set, it has the bytes of sample.stack */

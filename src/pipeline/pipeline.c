@@ -1,30 +1,24 @@
 /*
- * Records go through in batches of three steps. One thread follows the processes and gives each
- * sample the address space of its time. As many threads as the batch is worth find the frames.
- * One thread names them and feeds the sink, so the output does not depend on the number of threads.
+ * One thread follows the processes, and fills a batch with records and the address spaces of their
+ * time. Meanwhile all threads share the finding of frames for the batch before, and one feeds the
+ * batch before that to the sink. Between two such turns, new sites are described.
  */
 #include "pipeline/pipeline.h"
 
 #include "abi/sample.h"
-#include "base/parallel.h"
 
+/* Enough work to pay for starting one. */
 enum {
-	BATCH_ITEMS = 2048,
-	BATCH_WORDS = 1 << 20,
-	STACKS_PER_THREAD = 128, /* enough work to pay for starting one */
-};
-
-struct pending {
-	struct item item;
-	struct space *space;
+	STACKS_PER_THREAD = 128,
+	PARTS_PER_THREAD = 4,
 };
 
 static struct sonde_error *init(struct pipeline *pipeline, bool is_live)
 {
-	size_t threads = usable_threads();
-
-	TRY_ALLOC(pipeline->framers = calloc(threads, sizeof *pipeline->framers));
-	pipeline->framer_count = threads;
+	pipeline->threads = usable_threads();
+	pipeline->filling = &pipeline->batches[0];
+	pipeline->framing = &pipeline->batches[1];
+	pipeline->delivering = &pipeline->batches[2];
 	pipeline->wants = WANT_NAMES | WANT_STACKS;
 	pipeline->describer.namer = pipeline->jit.namer = &pipeline->namer;
 	TRY(machine_init(&pipeline->machine, is_live));
@@ -44,27 +38,23 @@ struct sonde_error *pipeline_new(const struct catalog *catalog, bool is_live,
 	return error;
 }
 
-static void clear_batch(struct pipeline *pipeline)
+void pipeline_stop(struct pipeline *pipeline)
 {
-	vec_each(pending, &pipeline->batch)
-		space_release(pending->space);
-	pipeline->batch.count = 0;
-	pipeline->batch_words = 0;
+	sonde_error_free(team_finish(&pipeline->team));
 }
 
 void pipeline_free(struct pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	clear_batch(pipeline);
-	vec_free(&pipeline->batch);
-	for (size_t i = 0; i < pipeline->framer_count; i++)
+	pipeline_stop(pipeline);
+	for (size_t i = 0; i < ARRAY_SIZE(pipeline->batches); i++)
+		batch_free(&pipeline->batches[i]);
+	for (size_t i = 0; i < pipeline->threads; i++)
 		framer_free(&pipeline->framers[i]);
-	free(pipeline->framers);
 	table_free(&pipeline->last_counts);
 	order_free(&pipeline->order);
 	filter_free(&pipeline->filter);
-	vec_free(&pipeline->sites_taken);
 	describer_free(&pipeline->describer);
 	sites_free(&pipeline->sites);
 	jit_free(&pipeline->jit);
@@ -129,24 +119,26 @@ static struct sonde_error *follow_sample(struct pipeline *pipeline, struct pendi
 		item->loan = (struct stack_loan *)item->sample.stack.data;
 		item->sample.stack = (struct sonde_bytes){ .size = item->loan->size };
 	}
-	pending->space = space_share(thread->process->space);
-	pipeline->batch_words += item->sample.stack.size / 8 + item->sample.chain_length;
+	pending->spaces.user = space_share(thread->process->space);
+	pending->spaces.kernel = space_share(pipeline->machine.kernel_space);
+	batch_count_sample(pipeline->filling, &item->sample);
 	return NULL;
 }
 
 static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_event_header *record)
 {
+	struct batch *batch = pipeline->filling;
 	const struct catalog_event *event;
 
 	TRY(find_event(pipeline, record, &event));
-	TRY_ALLOC(vec_push(&pipeline->batch, (struct pending){ { record, event } }));
+	TRY_ALLOC(vec_push(&batch->all, (struct pending){ { record, event } }));
 
-	struct pending *pending = &pipeline->batch.items[pipeline->batch.count - 1];
+	struct pending *pending = &batch->all.items[batch->all.count - 1];
 	struct item *item = &pending->item;
 
 	TRY(sonde_sample_decode(&item->event->attr, record, &item->sample));
 	if (is_sample(item) && !filter_takes_moment(&pipeline->filter, &item->sample)) {
-		pipeline->batch.count--;
+		batch->all.count--;
 		return NULL;
 	}
 	TRY(is_sample(item) ? follow_sample(pipeline, pending) : follow_change(pipeline, item));
@@ -154,161 +146,109 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 	return NULL;
 }
 
-static struct sonde_error *frame_share(void *context, size_t share, size_t thread)
+static void prepare_framers(struct pipeline *pipeline, struct batch *batch)
+{
+	for (size_t i = 0; i < pipeline->threads; i++) {
+		struct framer *framer = &pipeline->framers[i];
+
+		framer->machine = &pipeline->machine;
+		framer->arch = pipeline->arch;
+		framer->wants = pipeline->wants;
+		framer->chains_are_finished = pipeline->notes.by_sonde;
+		framer->frames = &batch->frames[i];
+	}
+}
+
+static struct sonde_error *do_part_of_turn(void *context, size_t task, size_t thread)
 {
 	struct pipeline *pipeline = context;
-	struct framer *framer = &pipeline->framers[share];
-	size_t count = pipeline->batch.count, used = 0;
-	struct pending *first = pipeline->batch.items + count * share / pipeline->share_count;
-	struct pending *end = pipeline->batch.items + count * (share + 1) / pipeline->share_count;
 
-	(void)thread;
-	framer->machine = &pipeline->machine;
-	framer->arch = pipeline->arch;
-	framer->wants_stacks = pipeline->wants & WANT_STACKS;
-	framer->chains_are_finished = pipeline->notes.by_sonde;
-	framer->frames.count = 0;
-	for (struct pending *pending = first; pending < end; pending++)
-		if (is_sample(&pending->item))
-			TRY(framer_add(framer, pending->space, &pending->item));
-	/* Only now, as the list moves while it grows. */
-	for (struct pending *pending = first; pending < end; pending++) {
-		pending->item.frames = pending->item.depth ? framer->frames.items + used : NULL;
-		used += pending->item.depth;
-	}
+	/* The longest comes first, as it cannot be shared. */
+	return task ? batch_frame(pipeline, pipeline->framing, task - 1, thread)
+		    : batch_deliver(pipeline, pipeline->delivering);
+}
+
+/* Moves each batch on by one step. */
+static struct sonde_error *turn(struct pipeline *pipeline)
+{
+	struct batch *delivered = pipeline->delivering;
+
+	TRY(team_finish(&pipeline->team));
+	TRY(batch_describe(pipeline, pipeline->framing));
+	batch_clear(delivered);
+	pipeline->delivering = pipeline->framing;
+	pipeline->framing = pipeline->filling;
+	pipeline->filling = delivered;
+
+	size_t parts = batch_parts(pipeline->framing);
+	size_t threads = (parts + batch_parts(pipeline->delivering)) / PARTS_PER_THREAD;
+
+	prepare_framers(pipeline, pipeline->framing);
+	team_start(&pipeline->team, 1 + parts, MIN(1 + threads, pipeline->threads), do_part_of_turn,
+		   pipeline);
 	return NULL;
 }
 
-static struct sonde_error *frame_batch(struct pipeline *pipeline)
+struct sonde_error *pipeline_catch_up(struct pipeline *pipeline)
 {
-	size_t stacks = 0;
-
-	vec_each(pending, &pipeline->batch)
-		stacks += pending->item.sample.stack.size != 0;
-	pipeline->share_count = MAX(MIN(stacks / STACKS_PER_THREAD, pipeline->framer_count), 1);
-	return parallel_for(pipeline->share_count, pipeline->share_count, frame_share, pipeline);
+	while (pipeline->framing->all.count || pipeline->delivering->all.count)
+		TRY(turn(pipeline));
+	return team_finish(&pipeline->team);
 }
 
-static struct sonde_error *find_site(struct pipeline *pipeline, const struct item *item,
-				     struct frame *frame)
+static struct sonde_error *frame_in_place(void *context, size_t part, size_t thread)
 {
-	if (frame->module->kind == MODULE_ANONYMOUS)
-		TRY(jit_locate(&pipeline->jit, item, frame));
-	if (pipeline->machine.is_live)
-		return namer_find(&pipeline->namer, frame->module, frame->offset - frame->is_return,
-				  &frame->function);
-	return sites_get(&pipeline->sites, frame->module, frame->offset, frame->is_return,
-			 &frame->site);
+	struct pipeline *pipeline = context;
+
+	return batch_frame(pipeline, pipeline->filling, part, thread);
 }
 
-static struct sonde_error *find_sites(struct pipeline *pipeline, struct item *item)
+/* A recorder spares the program's CPUs and caches: it has one batch, and threads only if late. */
+static struct sonde_error *run_in_place(struct pipeline *pipeline)
 {
-	TRY(find_site(pipeline, item, &item->leaf));
-	for (size_t i = 0; i < item->depth; i++)
-		TRY(find_site(pipeline, item, &item->frames[i]));
+	struct batch *batch = pipeline->filling;
+	size_t threads = MIN(batch->stack_copies / STACKS_PER_THREAD, pipeline->threads);
+
+	prepare_framers(pipeline, batch);
+	TRY(parallel_for(batch_parts(batch), threads, frame_in_place, pipeline));
+	TRY(batch_name(pipeline, batch));
+	batch_clear(batch);
 	return NULL;
-}
-
-static struct sonde_error *describe_batch(struct pipeline *pipeline)
-{
-	size_t known = pipeline->sites.all.count;
-
-	vec_each(pending, &pipeline->batch)
-		if (is_sample(&pending->item))
-			TRY(find_sites(pipeline, &pending->item));
-
-	struct site **new = pipeline->sites.all.items + known;
-	size_t count = pipeline->sites.all.count - known;
-
-	if (!count)
-		return NULL;
-	TRY(describe_sites(&pipeline->describer, pipeline->wants, new, count));
-	for (size_t i = 0; i < count; i++)
-		TRY_ALLOC(vec_push(
-			&pipeline->sites_taken,
-			filter_takes_code(&pipeline->filter, new[i]->module, new[i]->function)));
-	return NULL;
-}
-
-/* A sample that reads counters stands for one sample of each, weighted by how much it grew. */
-static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, struct item *item)
-{
-	const struct perf_event_attr *attr = &item->event->attr;
-	struct sonde_bytes counters = item->sample.counters;
-	/* Inherited counters count for each thread apart. */
-	uint64_t thread_key = attr->inherit ? (uint64_t)item->sample.tid << 40 : 0;
-
-	for (size_t i = 0; i < counters_count(attr->read_format, counters); i++) {
-		struct counter counter = counters_at(attr->read_format, counters, i);
-		struct table_slot *last =
-			table_insert(&pipeline->last_counts, (counter.id ^ thread_key) & INT64_MAX);
-
-		TRY_ALLOC(last);
-		item->event = catalog_by_id(pipeline->catalog, counter.id);
-		item->sample.period =
-			counter.value - (last->number <= counter.value ? last->number : 0);
-		last->number = counter.value;
-		if (item->event && item->sample.period)
-			TRY(pipeline->sink(pipeline->sink_context, item));
-	}
-	return NULL;
-}
-
-static struct sonde_error *name_frames(struct pipeline *pipeline, struct item *item)
-{
-	if (pipeline->machine.is_live) {
-		TRY(find_sites(pipeline, item));
-		forgive_start_code(item);
-		return NULL;
-	}
-	item->leaf.function = item->leaf.site->function;
-	for (size_t i = 0; i < item->depth; i++)
-		item->frames[i].function = item->frames[i].site->function;
-	item->is_in_other_code = !pipeline->sites_taken.items[item->leaf.site->index];
-	return NULL;
-}
-
-static struct sonde_error *deliver(struct pipeline *pipeline, struct item *item)
-{
-	if (is_sample(item))
-		TRY(name_frames(pipeline, item));
-	quality_add(&pipeline->quality, item);
-	if (item->sample.counters.size && item->event->attr.read_format & PERF_FORMAT_ID &&
-	    !pipeline->machine.is_live)
-		return emit_for_each_counter(pipeline, item);
-	return pipeline->sink(pipeline->sink_context, item);
 }
 
 static struct sonde_error *run_batch(struct pipeline *pipeline)
 {
-	TRY(frame_batch(pipeline));
-	if (!pipeline->machine.is_live)
-		TRY(describe_batch(pipeline));
-	vec_each(pending, &pipeline->batch)
-		TRY(deliver(pipeline, &pending->item));
-	clear_batch(pipeline);
-	return NULL;
+	return pipeline->machine.is_live ? run_in_place(pipeline) : turn(pipeline);
 }
 
-struct sonde_error *pipeline_run(struct pipeline *pipeline)
+static struct sonde_error *run_released(struct pipeline *pipeline)
 {
 	size_t count;
 
 	TRY(order_released(&pipeline->order, &count));
 	for (size_t i = 0; i < count; i++) {
-		TRY(follow(pipeline, pipeline->order.waiting.items[i].record));
-		if (i + 1 == count || pipeline->batch.count == BATCH_ITEMS ||
-		    pipeline->batch_words >= BATCH_WORDS)
+		if (batch_is_full(pipeline->filling))
 			TRY(run_batch(pipeline));
+		TRY(follow(pipeline, pipeline->order.waiting.items[i].record));
 	}
 	order_drop(&pipeline->order, count);
-	return NULL;
+	return run_batch(pipeline);
+}
+
+struct sonde_error *pipeline_run(struct pipeline *pipeline)
+{
+	struct sonde_error *error = run_released(pipeline);
+
+	if (error)
+		pipeline_stop(pipeline);
+	return error || pipeline->runs_ahead ? error : pipeline_catch_up(pipeline);
 }
 
 struct sonde_error *pipeline_finish(struct pipeline *pipeline)
 {
 	order_end(&pipeline->order);
 	TRY(pipeline_run(pipeline));
+	TRY(pipeline_catch_up(pipeline));
 	notes_explain_cuts(&pipeline->notes, &pipeline->quality);
 	return NULL;
 }

@@ -5,19 +5,21 @@
 #pragma once
 
 #include "abi/order.h"
+#include "pipeline/batch.h"
 #include "pipeline/filter.h"
-#include "pipeline/frames.h"
 #include "pipeline/jit.h"
 #include "pipeline/notes.h"
-#include "process/describe.h"
 
-struct pending;
+enum {
+	RUNS_AHEAD = 2,
+};
 
 struct pipeline {
 	/* For the source to set before it adds records. */
 	const struct arch *arch;
 	item_sink *sink;
 	void *sink_context;
+	bool runs_ahead;      /* see pipeline_run */
 	unsigned wants;	      /* a sum of `enum want`; names and stacks at first */
 	struct filter filter; /* the pipeline frees it */
 
@@ -31,12 +33,11 @@ struct pipeline {
 	struct jit jit;
 
 	struct order order;
-	VEC(struct pending) batch;
-	size_t batch_words; /* of stacks and chains, which bounds its frames */
-	struct framer *framers;
-	size_t framer_count, share_count;
+	struct batch batches[3], *filling, *framing, *delivering;
+	struct team team; /* at work on the last two */
+	struct framer framers[MAX_THREADS];
+	size_t threads;
 	struct describer describer;
-	VEC(bool) sites_taken;	  /* by the filter, by index */
 	struct table last_counts; /* of the counters that samples read */
 };
 
@@ -49,8 +50,18 @@ void pipeline_free(struct pipeline *pipeline);
 MUST_CHECK struct sonde_error *pipeline_add(struct pipeline *pipeline,
 					    const struct perf_event_header *record);
 
-/* Delivers, in time order, the records that no earlier one can still arrive for. */
+/*
+ * Delivers, in time order, the records that no earlier one can still arrive for. If the pipeline
+ * runs ahead, it returns while other threads are still at work on them. The catalog must not change
+ * then, and records must last for RUNS_AHEAD more calls.
+ */
 MUST_CHECK struct sonde_error *pipeline_run(struct pipeline *pipeline);
+
+/* Waits until all that pipeline_run has taken up is delivered. */
+MUST_CHECK struct sonde_error *pipeline_catch_up(struct pipeline *pipeline);
+
+/* After a failure: no thread calls the sink once this has returned. */
+void pipeline_stop(struct pipeline *pipeline);
 
 /* Delivers the rest. */
 MUST_CHECK struct sonde_error *pipeline_finish(struct pipeline *pipeline);

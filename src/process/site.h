@@ -22,6 +22,7 @@ struct site {
 	/* At least one: the functions that were inlined here, innermost first; then `function`. */
 	const struct scope *scopes;
 	size_t scope_count;
+	bool is_in_other_code; /* than the pipeline's filter takes */
 };
 
 /* All zeroes is an empty set. */

@@ -235,9 +235,7 @@ static struct quality run(struct buffer *records, size_t threads, struct buffer 
 	pipeline->arch = &arch_x86_64;
 	pipeline->sink = check_and_print;
 	pipeline->sink_context = text;
-	free(pipeline->framers); /* whatever the number of CPUs */
-	pipeline->framers = calloc(threads, sizeof *pipeline->framers);
-	pipeline->framer_count = threads;
+	pipeline->threads = threads;
 
 	size_t size = records->size;
 

@@ -1,0 +1,220 @@
+#include "pipeline/batch.h"
+
+#include "abi/sample.h"
+#include "pipeline/pipeline.h"
+
+enum {
+	BATCH_ITEMS = 2048,
+	BATCH_WORDS = 1 << 20,
+	PART_ITEMS = 64,
+};
+
+void batch_count_sample(struct batch *batch, const struct sonde_sample *sample)
+{
+	batch->stack_copies += sample->stack.size != 0;
+	batch->words += sample->stack.size / 8 + sample->chain_length + 2 * sample->branch_count;
+}
+
+bool batch_is_full(const struct batch *batch)
+{
+	return batch->all.count >= BATCH_ITEMS || batch->words >= BATCH_WORDS;
+}
+
+void batch_clear(struct batch *batch)
+{
+	vec_each(pending, &batch->all) {
+		space_release(pending->spaces.user);
+		space_release(pending->spaces.kernel);
+	}
+	for (size_t i = 0; i < MAX_THREADS; i++)
+		batch->frames[i].count = 0;
+	batch->all.count = batch->stack_copies = batch->words = 0;
+}
+
+void batch_free(struct batch *batch)
+{
+	batch_clear(batch);
+	vec_free(&batch->all);
+	for (size_t i = 0; i < MAX_THREADS; i++)
+		vec_free(&batch->frames[i]);
+}
+
+size_t batch_parts(const struct batch *batch)
+{
+	return howmany(batch->all.count, PART_ITEMS);
+}
+
+/* What lies at an address of JIT code depends on the time. */
+static bool find_site(const struct sites *sites, struct frame *frame)
+{
+	if (frame->module->kind != MODULE_ANONYMOUS)
+		frame->site = sites_find(sites, frame->module, frame->offset, frame->is_return);
+	if (frame->site)
+		frame->function = frame->site->function;
+	return frame->site;
+}
+
+static struct sonde_error *frame_sample(struct pipeline *pipeline, struct pending *pending,
+					size_t thread)
+{
+	struct framer *framer = &pipeline->framers[thread];
+	frame_list *frames = framer->frames;
+	size_t first = frames->count;
+
+	TRY(framer_add(framer, pending->spaces, &pending->item));
+	pending->thread = (uint32_t)thread;
+	pending->first_frame = (uint32_t)first;
+	pending->frame_count = (uint32_t)(frames->count - first);
+	if (pipeline->machine.is_live)
+		return NULL;
+
+	bool has_sites = find_site(&pipeline->sites, &pending->item.leaf);
+
+	for (size_t i = first; i < frames->count; i++)
+		has_sites &= find_site(&pipeline->sites, &frames->items[i]);
+	pending->lacks_sites = !has_sites;
+	return NULL;
+}
+
+struct sonde_error *batch_frame(struct pipeline *pipeline, struct batch *batch, size_t part,
+				size_t thread)
+{
+	for (size_t i = part * PART_ITEMS; i < MIN((part + 1) * PART_ITEMS, batch->all.count); i++)
+		if (is_sample(&batch->all.items[i].item))
+			TRY(frame_sample(pipeline, &batch->all.items[i], thread));
+	return NULL;
+}
+
+typedef struct sonde_error *frame_step(struct pipeline *pipeline, const struct item *item,
+				       struct frame *frame);
+
+static inline struct sonde_error *for_each_frame(struct pipeline *pipeline, struct pending *pending,
+						 frame_step *step)
+{
+	struct item *item = &pending->item;
+
+	TRY(step(pipeline, item, &item->leaf));
+	for (size_t i = 0; i < pending->frame_count; i++)
+		TRY(step(pipeline, item, &item->frames[i]));
+	return NULL;
+}
+
+/* Only once all are found, as a list moves while it grows. */
+static void give_frames(const struct pipeline *pipeline, struct batch *batch,
+			struct pending *pending)
+{
+	item_set_frames(&pending->item, batch->frames[pending->thread].items + pending->first_frame,
+			pipeline->wants);
+}
+
+static struct sonde_error *add_site(struct pipeline *pipeline, const struct item *item,
+				    struct frame *frame)
+{
+	if (frame->site)
+		return NULL;
+	if (frame->module->kind == MODULE_ANONYMOUS)
+		TRY(jit_locate(&pipeline->jit, item, frame));
+	return sites_get(&pipeline->sites, frame->module, frame->offset, frame->is_return,
+			 &frame->site);
+}
+
+static struct sonde_error *take_function(struct pipeline *pipeline, const struct item *item,
+					 struct frame *frame)
+{
+	(void)pipeline, (void)item;
+	frame->function = frame->site->function;
+	return NULL;
+}
+
+static struct sonde_error *describe_from(struct pipeline *pipeline, size_t first)
+{
+	struct site **new = pipeline->sites.all.items + first;
+	size_t count = pipeline->sites.all.count - first;
+
+	TRY(describe_sites(&pipeline->describer, pipeline->wants, new, count));
+	for (size_t i = 0; i < count; i++)
+		new[i]->is_in_other_code =
+			!filter_takes_code(&pipeline->filter, new[i]->module, new[i]->function);
+	return NULL;
+}
+
+struct sonde_error *batch_describe(struct pipeline *pipeline, struct batch *batch)
+{
+	size_t known = pipeline->sites.all.count;
+
+	vec_each(pending, &batch->all)
+		if (pending->lacks_sites) {
+			give_frames(pipeline, batch, pending);
+			TRY(for_each_frame(pipeline, pending, add_site));
+		}
+	return pipeline->sites.all.count > known ? describe_from(pipeline, known) : NULL;
+}
+
+/* A sample that reads counters stands for one sample of each, weighted by how much it grew. */
+static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, struct item *item)
+{
+	const struct perf_event_attr *attr = &item->event->attr;
+	struct sonde_bytes counters = item->sample.counters;
+	/* Inherited counters count for each thread apart. */
+	uint64_t thread_key = attr->inherit ? (uint64_t)item->sample.tid << 40 : 0;
+
+	for (size_t i = 0; i < counters_count(attr->read_format, counters); i++) {
+		struct counter counter = counters_at(attr->read_format, counters, i);
+		struct table_slot *last =
+			table_insert(&pipeline->last_counts, (counter.id ^ thread_key) & INT64_MAX);
+
+		TRY_ALLOC(last);
+		item->event = catalog_by_id(pipeline->catalog, counter.id);
+		item->sample.period =
+			counter.value - (last->number <= counter.value ? last->number : 0);
+		last->number = counter.value;
+		if (item->event && item->sample.period)
+			TRY(pipeline->sink(pipeline->sink_context, item));
+	}
+	return NULL;
+}
+
+struct sonde_error *batch_deliver(struct pipeline *pipeline, struct batch *batch)
+{
+	vec_each(pending, &batch->all) {
+		struct item *item = &pending->item;
+
+		if (pending->lacks_sites)
+			TRY(for_each_frame(pipeline, pending, take_function));
+		if (is_sample(item)) {
+			give_frames(pipeline, batch, pending);
+			item->is_in_other_code = item->leaf.site->is_in_other_code;
+		}
+		quality_add(&pipeline->quality, item);
+		if (item->sample.counters.size && item->event->attr.read_format & PERF_FORMAT_ID)
+			TRY(emit_for_each_counter(pipeline, item));
+		else
+			TRY(pipeline->sink(pipeline->sink_context, item));
+	}
+	return NULL;
+}
+
+static struct sonde_error *name_frame(struct pipeline *pipeline, const struct item *item,
+				      struct frame *frame)
+{
+	if (frame->module->kind == MODULE_ANONYMOUS)
+		TRY(jit_locate(&pipeline->jit, item, frame));
+	return namer_find(&pipeline->namer, frame->module, frame->offset - frame->is_return,
+			  &frame->function);
+}
+
+struct sonde_error *batch_name(struct pipeline *pipeline, struct batch *batch)
+{
+	vec_each(pending, &batch->all) {
+		struct item *item = &pending->item;
+
+		if (is_sample(item)) {
+			give_frames(pipeline, batch, pending);
+			TRY(for_each_frame(pipeline, pending, name_frame));
+			forgive_start_code(item);
+		}
+		quality_add(&pipeline->quality, item);
+		TRY(pipeline->sink(pipeline->sink_context, item));
+	}
+	return NULL;
+}
