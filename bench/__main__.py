@@ -70,6 +70,8 @@ def main() -> int:
     modules = find_benchmarks()
     options = parse_options(modules)
     with tempfile.TemporaryDirectory(prefix="sonde-bench-") as scratch:
+        os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
+        os.environ.pop("DEBUGINFOD_URLS", None)
         os.environ["HOME"] = scratch  # or perf would fill the user's ~/.debug
         bench = Bench(
             sonde=Profiler(options.sonde),

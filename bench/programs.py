@@ -40,4 +40,24 @@ def deep_stack(scratch: Path) -> Command:
     return [program]
 
 
+# perf 7.3 shows no inlines in a PIE, and cannot unwind what lld has linked.
+C_FLAGS = ["-O2", "-fno-omit-frame-pointer", "-no-pie"]
+RUST_FLAGS = "-O -Cforce-frame-pointers -Crelocation-model=static -Clink-arg=-fuse-ld=bfd".split()
+COMPILERS = {
+    "C": ["cc", *C_FLAGS, str(SOURCES / "ledger.c")],
+    "C++": ["g++", *C_FLAGS, str(SOURCES / "logs.cc")],
+    "Rust": ["rustc", *RUST_FLAGS, "--edition=2021", str(SOURCES / "routes.rs")],
+}
+
+
+def compiled(scratch: Path, language: str, debug_info: bool) -> str:
+    """A program that works for as many seconds as its argument says."""
+    compiler = COMPILERS[language]
+    program = str(scratch / (Path(compiler[-1]).stem + ("-g" if debug_info else "")))
+    output_of([*compiler, "-g", "-o", program])
+    if not debug_info:
+        output_of(["strip", "--strip-debug", program])
+    return program
+
+
 REAL: dict[str, Callable[[int], Command]] = {"clang++": clang, "CPython": cpython, "node": node}
