@@ -30,6 +30,9 @@ _LINKERS = {"-fuse-ld=lld": "ld.lld", "-fuse-ld=mold": "ld.mold"}
 _root = tempfile.TemporaryDirectory(prefix="sonde-test-")
 os.chmod(_root.name, 0o755)
 
+# No test may reach a server that it has not started.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 def new_folder(mode=0o755):
     """An empty folder that lasts until the tests end."""
