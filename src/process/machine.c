@@ -41,6 +41,7 @@ void machine_free(struct machine *machine)
 	table_free(&machine->threads);
 	table_free(&machine->processes);
 	space_release(machine->kernel_space);
+	kernel_layout_free(&machine->kernel);
 	modules_free(&machine->modules);
 }
 
@@ -89,8 +90,10 @@ struct sonde_error *machine_thread(struct machine *machine, pid_t pid, pid_t tid
 				   struct thread **thread)
 {
 	*thread = table_pointer(&machine->threads, (uint32_t)tid);
-	return *thread && (*thread)->process->pid == pid ? NULL
-							 : add_thread(machine, pid, tid, thread);
+	/* A task that is all but gone has lost its pid. */
+	if (*thread && ((*thread)->process->pid == pid || pid == -1))
+		return NULL;
+	return add_thread(machine, pid, tid, thread);
 }
 
 /*
@@ -122,7 +125,7 @@ static struct sonde_error *get_module(struct machine *machine, struct mmap_recor
 
 	if (equal(mmap->path, VDSO_PATH) && mmap->start <= UINT32_MAX)
 		mmap->path = "[vdso32]"; /* not the one that we have mapped ourselves */
-	TRY(modules_get(&machine->modules, mmap->path, &mmap->file, mmap->in_kernel, module));
+	TRY(modules_get(&machine->modules, mmap->path, &mmap->file, false, module));
 	(*module)->modified = modified;
 	if (machine->is_live) {
 		(*module)->sighting =
@@ -140,10 +143,40 @@ struct sonde_error *machine_open_ahead(struct machine *machine,
 	struct module *module;
 
 	TRY(mmap_decode(record, &mmap));
-	if (!(mmap.protection & PROT_EXEC))
+	if (mmap.in_kernel || !(mmap.protection & PROT_EXEC))
 		return NULL;
 	TRY(get_module(machine, &mmap, time, &module));
 	return module_open(module);
+}
+
+static struct map map_of(const struct mmap_record *mmap, struct module *module)
+{
+	struct map map = { mmap->start, mmap_end(mmap), mmap->start, module };
+
+	if (module && module->kind == MODULE_FILE)
+		map.offset = mmap->offset;
+	else if (module && module->kind == MODULE_VDSO)
+		map.offset = 0;
+	return map;
+}
+
+/* The recorder has no use for data but to know that no code is there any more. */
+static struct sonde_error *map_data(struct machine *machine, struct process *process,
+				    const struct mmap_record *mmap)
+{
+	struct module *module;
+
+	if (machine->is_live)
+		return space_map(&process->space, map_of(mmap, NULL));
+	TRY(modules_get(&machine->modules, mmap->path, &mmap->file, false, &module));
+	return space_map_data(&process->space, map_of(mmap, module));
+}
+
+static bool is_of_guest(const struct perf_event_header *record)
+{
+	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	return mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
 }
 
 static struct sonde_error *on_mmap(struct machine *machine, const struct perf_event_header *record,
@@ -151,30 +184,19 @@ static struct sonde_error *on_mmap(struct machine *machine, const struct perf_ev
 {
 	struct mmap_record mmap;
 	struct thread *thread;
-	uint64_t end;
 
 	TRY(mmap_decode(record, &mmap));
-	if (__builtin_add_overflow(mmap.start, mmap.length, &end))
-		end = UINT64_MAX;
-	if (mmap.in_kernel || mmap.protection & PROT_EXEC)
-		TRY(get_module(machine, &mmap, time, mapped));
-
-	struct module *module = *mapped;
-	bool has_file = module && module->kind == MODULE_FILE;
-	struct map map = { mmap.start, end, has_file ? mmap.offset : mmap.start, module };
-
-	if (module && module == machine->modules.kernel) {
-		machine->kernel_text = mmap.offset;
-		if (mmap.file.build_id.size)
-			module->found_build_id = mmap.file.build_id;
-	}
+	if (is_of_guest(record))
+		return NULL;
 	if (mmap.in_kernel)
-		return space_map(&machine->kernel_space, map);
-	if (module && module->kind == MODULE_VDSO)
-		map.offset = 0;
+		return kernel_layout_map(&machine->kernel, &machine->modules,
+					 &machine->kernel_space, mmap, mapped);
 	TRY(machine_thread(machine, mmap.pid, mmap.tid, &thread));
-	thread->awaits_code &= module == machine->modules.cut;
-	return space_map(&thread->process->space, map);
+	if (mmap.protection & PROT_EXEC)
+		TRY(get_module(machine, &mmap, time, mapped));
+	thread->awaits_code &= *mapped == machine->modules.cut;
+	return *mapped ? space_map(&thread->process->space, map_of(&mmap, *mapped))
+		       : map_data(machine, thread->process, &mmap);
 }
 
 /* The thread that execs takes over the leader's tid, and its own gets no EXIT record. */
@@ -266,6 +288,9 @@ struct sonde_error *machine_update(struct machine *machine, const struct perf_ev
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		return on_mmap(machine, record, time, mapped);
+	case PERF_RECORD_KSYMBOL:
+		return kernel_layout_symbol(&machine->kernel, &machine->modules,
+					    &machine->kernel_space, record);
 	case PERF_RECORD_COMM:
 		return on_comm(machine, record, time);
 	case PERF_RECORD_FORK:
@@ -277,15 +302,21 @@ struct sonde_error *machine_update(struct machine *machine, const struct perf_ev
 	}
 }
 
+static void mark_in_use(const struct space *space)
+{
+	for (; space; space = space->under)
+		for (size_t i = 0; i < space->count; i++)
+			if (space->maps[i].module)
+				space->maps[i].module->in_use = true;
+}
+
 void machine_tidy(struct machine *machine)
 {
 	table_each(slot, &machine->processes) {
 		const struct process *process = slot->pointer;
-		const struct space *space =
-			process && process->live_threads ? process->space : NULL;
 
-		for (size_t i = 0; space && i < space->count; i++)
-			space->maps[i].module->in_use = true;
+		if (process && process->live_threads)
+			mark_in_use(process->space);
 	}
 	modules_close_unused(&machine->modules);
 }

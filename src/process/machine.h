@@ -1,7 +1,7 @@
 /* The threads of the profiled machine and the code that they have mapped, as time goes on. */
 #pragma once
 
-#include "process/space.h"
+#include "process/kernel_layout.h"
 
 struct process {
 	pid_t pid;
@@ -27,7 +27,7 @@ struct machine {
 	struct modules modules;
 	struct table threads, processes;
 	struct space *kernel_space;
-	uint64_t kernel_text; /* where _text was, or 0 */
+	struct kernel_layout kernel;
 	pid_t lingering[LINGERING_THREADS];
 	size_t exits;
 
@@ -47,7 +47,7 @@ MUST_CHECK struct sonde_error *machine_thread(struct machine *machine, pid_t pid
 /* Also of a thread that is not known. */
 void thread_name(const struct machine *machine, pid_t tid, char comm[COMM_SIZE]);
 
-/* Takes MMAP, MMAP2, COMM, FORK and EXIT. `mapped` is the module of new code, or NULL. */
+/* Takes MMAP, MMAP2, KSYMBOL, COMM, FORK and EXIT. `mapped` is the code of an MMAP, or NULL. */
 MUST_CHECK struct sonde_error *machine_update(struct machine *machine,
 					      const struct perf_event_header *record, uint64_t time,
 					      struct module **mapped);

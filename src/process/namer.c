@@ -19,7 +19,10 @@ struct page_link {
 
 struct sonde_error *namer_init(struct namer *namer, struct machine *machine)
 {
-	*namer = (struct namer){ .machine = machine };
+	*namer = (struct namer){
+		.machine = machine,
+		.kernel = { machine, &namer->kallsyms, PTHREAD_MUTEX_INITIALIZER },
+	};
 	TRY_ALLOC(namer->cache = calloc(BIT(NAME_CACHE_BITS), sizeof *namer->cache));
 	return NULL;
 }
@@ -34,6 +37,7 @@ void namer_free(struct namer *namer)
 	vec_free(&namer->links);
 	table_free(&namer->pages);
 	free(namer->cache);
+	kernel_names_free(&namer->kernel);
 	kallsyms_free(&namer->kallsyms);
 }
 
@@ -137,8 +141,6 @@ static void shift_range(struct code_range *range, uint64_t by)
 static struct sonde_error *range_in_binary(struct module *module, uint64_t offset,
 					   struct code_range *range)
 {
-	TRY(module_open(module));
-
 	const struct segment *segment =
 		module->binary ? binary_segment_at_offset(module->binary, offset) : NULL;
 
@@ -149,60 +151,37 @@ static struct sonde_error *range_in_binary(struct module *module, uint64_t offse
 	return NULL;
 }
 
-/* The running kernel names a recording's only if it is the same build, or even the same boot. */
-static struct sonde_error *load_kernel(struct namer *namer)
+static struct sonde_error *find_range(struct namer *namer, struct module *module, uint64_t offset,
+				      struct code_range *range)
 {
-	const struct machine *machine = namer->machine;
-	const struct build_id *recorded = module_build_id(machine->modules.kernel);
-	struct kallsyms *kallsyms = &namer->kallsyms;
-
-	if (machine->modules.kernel->named_by_recorder)
-		return NULL;
-	if (!kallsyms->tried && recorded->size) {
-		struct build_id running = running_kernel_build_id();
-
-		kallsyms->tried = !build_id_equal(recorded, &running);
-	}
-	return kallsyms_load(kallsyms);
-}
-
-static struct sonde_error *range_in_kernel(struct namer *namer, uint64_t address,
-					   struct code_range *range)
-{
-	const struct machine *machine = namer->machine;
-	const struct build_id *recorded = module_build_id(machine->modules.kernel);
-	const struct kallsyms *kallsyms = &namer->kallsyms;
-
-	if (machine->modules.kernel->named_by_recorder)
-		return NULL;
-	TRY(load_kernel(namer));
-
-	uint64_t moved = machine->is_live ? 0 : kallsyms->text_start - machine->kernel_text;
-	bool in_image =
-		address + moved - kallsyms->text_start < kallsyms->text_end - kallsyms->text_start;
-
-	if ((!moved || (recorded->size && in_image)) &&
-	    symbols_find(&kallsyms->symbols, address + moved, range))
-		shift_range(range, -moved);
-	return NULL;
+	if (module->kind == MODULE_KERNEL)
+		TRY(kernel_names_find(&namer->kernel, module, offset, range));
+	else
+		TRY(module_open(module));
+	return range->name ? NULL : range_in_binary(module, offset, range);
 }
 
 struct sonde_error *namer_load(struct namer *namer, struct module *module)
 {
-	struct module *kernel = namer->machine->modules.kernel;
 	struct code_range range;
 
-	if (module->kind == MODULE_KERNEL) {
-		pthread_mutex_lock(&kernel->lock);
-
-		struct sonde_error *error = load_kernel(namer);
-
-		pthread_mutex_unlock(&kernel->lock);
-		return error;
-	}
+	if (module->kind == MODULE_KERNEL)
+		return kernel_names_load(&namer->kernel, module);
 	TRY(module_open(module));
 	return module->binary ? binary_function_at(module->binary, module->binary->entry, &range)
 			      : NULL;
+}
+
+/* The recorder notes the functions of the kernel's modules as the kernel's own. */
+static struct function *noted_in_kernel(const struct namer *namer, const struct module *module,
+					uint64_t address)
+{
+	const struct machine *machine = namer->machine;
+	const struct kernel_part *part = kernel_part_of(&machine->kernel, module);
+
+	if (!part || part->is_function || !machine->modules.kernel->named_by_recorder)
+		return NULL;
+	return known_function(namer, machine->modules.kernel, address);
 }
 
 struct sonde_error *namer_look_up(struct namer *namer, struct module *module, uint64_t offset,
@@ -210,13 +189,10 @@ struct sonde_error *namer_look_up(struct namer *namer, struct module *module, ui
 {
 	struct code_range range = { 0 };
 
-	*function = known_function(namer, module, offset);
+	*function = known_function(namer, module, offset) ?: noted_in_kernel(namer, module, offset);
 	if (*function && (*function)->is_settled)
 		return NULL;
-	if (module->kind == MODULE_KERNEL)
-		TRY(range_in_kernel(namer, offset, &range));
-	else
-		TRY(range_in_binary(module, offset, &range));
+	TRY(find_range(namer, module, offset, &range));
 
 	/* The recorder found no name, but debug symbols may have been installed since. */
 	if (*function) {

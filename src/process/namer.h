@@ -1,8 +1,7 @@
 /* Finds the function at each place in a module, and keeps one object for each function found. */
 #pragma once
 
-#include "binary/kallsyms.h"
-#include "process/machine.h"
+#include "process/kernel_names.h"
 
 enum {
 	NAME_CACHE_BITS = 16,
@@ -22,7 +21,8 @@ struct namer {
 	struct table pages;		  /* leads to the functions in each stretch of a module */
 	VEC(struct page_link) links;
 	struct name_cache_slot *cache;
-	struct kallsyms kallsyms;
+	struct kallsyms kallsyms; /* of the running kernel */
+	struct kernel_names kernel;
 };
 
 MUST_CHECK struct sonde_error *namer_init(struct namer *namer, struct machine *machine);
@@ -54,10 +54,6 @@ MUST_CHECK struct sonde_error *namer_look_up(struct namer *namer, struct module 
 MUST_CHECK static inline struct sonde_error *namer_find(struct namer *namer, struct module *module,
 							uint64_t offset, struct function **function)
 {
-	/* One table of symbols serves the kernel and all of its modules. */
-	if (module->kind == MODULE_KERNEL)
-		module = namer->machine->modules.kernel;
-
 	uint64_t key = offset + ((uint64_t)module->number << 40);
 	struct name_cache_slot *slot = &namer->cache[hash_to_bits(key, NAME_CACHE_BITS)];
 

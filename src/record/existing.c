@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "abi/sample.h"
 #include "base/file.h"
+#include "binary/kernel_running.h"
 #include "kernel/tasks.h"
 #include "process/module.h"
 
@@ -60,20 +62,6 @@ static void put_mapping(const struct existing *existing, pid_t pid, const char *
 		mmap.path = "//toolong"; /* as the kernel has it */
 	put_mmap(existing, mmap);
 }
-
-/* A line of /proc/modules is "NAME SIZE USES USERS STATE ADDRESS". */
-static void put_kernel_module(const struct existing *existing, const char *line)
-{
-	char name[64], path[sizeof name + 2];
-	struct mmap_record mmap = { -1, .protection = PROT_EXEC, .in_kernel = true, .path = path };
-
-	if (sscanf(line, "%63s %" SCNu64 " %*s %*s %*s %" SCNx64, name, &mmap.length,
-		   &mmap.start) != 3 ||
-	    !mmap.start)
-		return;
-	snprintf(path, sizeof path, "[%s]", name);
-	put_mmap(existing, mmap);
-}
 /* NOLINTEND(cert-err34-c) */
 
 static void put_thread(const struct existing *existing, pid_t pid, pid_t tid)
@@ -104,27 +92,54 @@ struct sonde_error *existing_put_process(const struct existing *existing, pid_t 
 	return NULL;
 }
 
+static struct mmap_record kernel_mapping(uint64_t start, uint64_t length, const char *path)
+{
+	return (struct mmap_record){
+		-1, 0, start, length, .protection = PROT_EXEC, .in_kernel = true, .path = path
+	};
+}
+
+/* perf learns where the kernel was loaded from the name and the offset. */
+static void put_image(const struct existing *existing, const struct kallsyms *kallsyms)
+{
+	uint64_t start = kallsyms->text ?: kallsyms->stext;
+	struct mmap_record mmap =
+		kernel_mapping(start, kallsyms->etext - start,
+			       kallsyms->text ? KERNEL_PATH "_text" : KERNEL_PATH "_stext");
+
+	mmap.offset = start;
+	mmap.file.build_id = running_kernel_build_id();
+	put_mmap(existing, mmap);
+}
+
+static void put_bpf_function(const struct existing *existing, const struct symbol *symbol)
+{
+	struct buffer *out = existing->out;
+	size_t start = record_begin(out, PERF_RECORD_KSYMBOL, 0);
+
+	put_u64(out, symbol->start);
+	put_u32(out, symbol->size);
+	put_u16(out, PERF_RECORD_KSYMBOL_TYPE_BPF);
+	put_u16(out, 0);
+	put_string(out, symbol->name);
+	put_repeated(out, 0, align8(out->size - start) - (out->size - start));
+	trailer_encode(out, existing->attr, &(struct sonde_sample){ .pid = -1 });
+	record_end(out, start);
+}
+
 struct sonde_error *existing_put_kernel(const struct existing *existing,
 					const struct kallsyms *kallsyms)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
-	char *lines;
+	AUTO_VEC running_module_list modules = { 0 };
 
-	if (!kallsyms->text_start)
+	if (!kallsyms->text && !kallsyms->stext)
 		return NULL;
-	/* perf learns where the kernel was loaded from this name and the offset. */
-	put_mmap(existing, (struct mmap_record){
-				   .pid = -1,
-				   .start = kallsyms->text_start,
-				   .length = kallsyms->text_end - kallsyms->text_start,
-				   .offset = kallsyms->text_start,
-				   .file.build_id = running_kernel_build_id(),
-				   .protection = PROT_EXEC,
-				   .in_kernel = true,
-				   .path = KERNEL_PATH "_text",
-			   });
-	TRY(read_lines("/proc/modules", &text, &lines));
-	for (const char *line; (line = strsep(&lines, "\n"));)
-		put_kernel_module(existing, line);
+	put_image(existing, kallsyms);
+	TRY(running_modules(&modules));
+	vec_each(module, &modules)
+		put_mmap(existing, kernel_mapping(module->start, module->size, module->name));
+	vec_each(symbol, &kallsyms->added)
+		if (equal(kallsyms_owner(symbol->name), "[bpf]"))
+			put_bpf_function(existing, symbol);
 	return NULL;
 }

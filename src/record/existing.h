@@ -15,5 +15,6 @@ void existing_put_name(const struct existing *existing, pid_t pid, const char *n
 /* Its threads and its code. One that is gone, or is not ours to see, gives what can be had. */
 MUST_CHECK struct sonde_error *existing_put_process(const struct existing *existing, pid_t pid);
 
+/* The kernel itself, its modules, and its BPF programs. */
 MUST_CHECK struct sonde_error *existing_put_kernel(const struct existing *existing,
 						   const struct kallsyms *kallsyms);
