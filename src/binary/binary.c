@@ -1,81 +1,28 @@
 #include "binary/binary.h"
 
 #include <link.h>
-#include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
-
-int open_regular_file(const char *path)
+static bool lacks_code(Elf *elf)
 {
-	struct stat status;
+	GElf_Shdr header;
+	const char *name;
 
-	if (stat(path, &status) || !S_ISREG(status.st_mode))
-		return -1;
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	for (Elf_Scn *section = NULL; next_section(elf, &section, &header, &name);)
+		if (equal(name, ".text"))
+			return header.sh_type == SHT_NOBITS;
+	return false;
 }
 
-static void elf_file_close(struct elf_file *file)
+/* A debug file has lost its segments' offsets. Linkers take the first that is aligned and free. */
+static void restore_offset(const struct binary *binary, GElf_Phdr *header)
 {
-	if (file->elf)
-		close_descriptor(&file->fd);
-	elf_end(TAKE(file->elf));
-}
+	size_t count = binary->segments.count;
+	const struct segment *last = count ? &binary->segments.items[count - 1] : NULL;
+	uint64_t first_free = last ? last->offset + last->size : 0;
 
-/* Read, not mapped: a file that is overwritten while we record must not kill us with SIGBUS. */
-static struct elf_file elf_file_open(int fd)
-{
-	elf_version(EV_CURRENT);
-
-	struct elf_file file = { fd, fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL) };
-
-	if (elf_kind(file.elf) != ELF_K_ELF) {
-		elf_end(TAKE(file.elf));
-		close_descriptor(&file.fd);
-	}
-	return file;
-}
-
-struct build_id build_id_in_notes(const void *notes, size_t size)
-{
-	struct cursor cursor = cursor_over(notes, size);
-	struct build_id id = { 0 };
-
-	while (cursor_left(&cursor) && !id.size) {
-		Elf64_Nhdr note;
-
-		take_copy(&cursor, &note, sizeof note);
-
-		struct cursor owner = take_cursor(&cursor, roundup((uint64_t)note.n_namesz, 4));
-		const void *bytes = take_bytes(&cursor, roundup((uint64_t)note.n_descsz, 4));
-
-		if (!cursor.overrun && note.n_type == NT_GNU_BUILD_ID &&
-		    equal(take_string(&owner), "GNU")) {
-			id.size = (uint8_t)MIN(note.n_descsz, BUILD_ID_MAX_SIZE);
-			memcpy(id.bytes, bytes, id.size);
-		}
-	}
-	return id;
-}
-
-static struct build_id read_build_id(Elf *elf)
-{
-	struct build_id id = { 0 };
-	GElf_Phdr header;
-
-	for (int i = 0; !id.size && gelf_getphdr(elf, i, &header); i++) {
-		if (header.p_type != PT_NOTE)
-			continue;
-
-		const Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)header.p_offset,
-							     header.p_filesz, ELF_T_BYTE);
-
-		if (notes)
-			id = build_id_in_notes(notes->d_buf, notes->d_size);
-	}
-	return id;
+	header->p_offset = first_free + (header->p_vaddr - first_free) % MAX(header->p_align, 1);
+	header->p_filesz = header->p_memsz;
 }
 
 static struct sonde_error *read_headers(struct binary *binary)
@@ -89,25 +36,29 @@ static struct sonde_error *read_headers(struct binary *binary)
 	binary->machine = file_header.e_machine;
 	binary->entry = file_header.e_entry;
 	binary->is_program = file_header.e_type == ET_EXEC;
-	binary->build_id = read_build_id(elf);
+	binary->build_id = elf_build_id(elf);
+	binary->lacks_code = lacks_code(elf);
 	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
+		if (binary->lacks_code)
+			restore_offset(binary, &header);
+
 		struct segment segment = { header.p_vaddr, header.p_offset, header.p_filesz,
 					   header.p_flags & PF_X };
 
-		if (header.p_type == PT_LOAD)
+		if (header.p_type == PT_LOAD) {
 			TRY_ALLOC(vec_push(&binary->segments, segment));
-		else if (header.p_type == PT_GNU_EH_FRAME)
+			binary->end = header.p_vaddr + header.p_memsz;
+		} else if (header.p_type == PT_GNU_EH_FRAME) {
 			binary->fde_index_segment = segment;
-		else if (header.p_type == PT_INTERP)
+		} else if (header.p_type == PT_INTERP) {
 			binary->is_program = true;
+		}
 	}
 	return NULL;
 }
 
-struct sonde_error *binary_open(int fd, struct binary **binary)
+struct sonde_error *binary_adopt(struct elf_file file, struct binary **binary)
 {
-	struct elf_file file = elf_file_open(fd);
-
 	*binary = NULL;
 	if (!file.elf)
 		return NULL;
@@ -125,16 +76,18 @@ struct sonde_error *binary_open(int fd, struct binary **binary)
 	return error;
 }
 
+struct sonde_error *binary_open(int fd, struct binary **binary)
+{
+	return binary_adopt(elf_file_open(fd, false), binary);
+}
+
 struct sonde_error *binary_open_vdso(struct binary **binary)
 {
 	const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
-	int fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-
 	/* The section headers end the image. */
-	if (fd >= 0 &&
-	    !file_write(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize))
-		close_descriptor(&fd);
-	return binary_open(fd, binary);
+	size_t size = image ? image->e_shoff + (size_t)image->e_shnum * image->e_shentsize : 0;
+
+	return binary_adopt(elf_file_of_image(image, size), binary);
 }
 
 void binary_free(struct binary *binary)
@@ -146,6 +99,12 @@ void binary_free(struct binary *binary)
 	vec_free(&binary->plt.sections);
 	vec_free(&binary->symbols.table);
 	vec_free(&binary->segments);
+	buffer_free(&binary->cfi.go_frames);
+	contents_free(&binary->cfi.debug_frame);
+	elf_end(binary->symbols.mini_elf);
+	contents_free(&binary->symbols.mini_image);
+	free(binary->root);
+	free(binary->path);
 	elf_file_close(&binary->debug.file);
 	elf_file_close(&binary->file);
 	free(binary);
@@ -170,6 +129,8 @@ const struct segment *binary_segment_at(const struct binary *binary, uint64_t ad
 void binary_read(const struct binary *binary, uint64_t address, void *bytes, size_t size)
 {
 	memset(bytes, 0, size);
+	if (binary->lacks_code)
+		return;
 	vec_each(segment, &binary->segments) {
 		uint64_t start = MAX(address, segment->address);
 		uint64_t end = MIN(address + size, segment->address + segment->size);
@@ -181,38 +142,17 @@ void binary_read(const struct binary *binary, uint64_t address, void *bytes, siz
 	}
 }
 
-Elf *binary_debug_file(struct binary *binary)
+struct cursor binary_bytes(const struct binary *binary, uint64_t address, uint64_t size)
 {
-	const struct build_id *id = &binary->build_id;
-	char hex[2 * BUILD_ID_MAX_SIZE + 1], path[128];
+	const struct segment *segment = binary_segment_at(binary, address);
 
-	if (binary->debug.tried || !id->size)
-		return binary->debug.file.elf;
-	binary->debug.tried = true;
-	for (size_t i = 0; i < id->size; i++)
-		snprintf(hex + 2 * i, 3, "%02x", id->bytes[i]);
-	snprintf(path, sizeof path, "/usr/lib/debug/.build-id/%.2s/%s.debug", hex, hex + 2);
-	binary->debug.file = elf_file_open(open_regular_file(path));
-	return binary->debug.file.elf;
-}
+	if (!segment || !size || binary->lacks_code)
+		return cursor_over(NULL, 0);
 
-int binary_debug_fd(struct binary *binary)
-{
-	return binary_debug_file(binary) ? binary->debug.file.fd : binary->file.fd;
-}
+	uint64_t skipped = address - segment->address;
+	const Elf_Data *data =
+		elf_getdata_rawchunk(binary->file.elf, (int64_t)(segment->offset + skipped),
+				     MIN(size, segment->size - skipped), ELF_T_BYTE);
 
-int binary_find_companion(struct binary *binary, const char *path, const struct build_id *id)
-{
-	(void)binary;
-	(void)id;
-	return open_regular_file(path);
-}
-
-Elf_Data *section_data(Elf_Scn *section, const GElf_Shdr *header, const char *name)
-{
-	if (header->sh_type == SHT_NOBITS ||
-	    (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0) ||
-	    (starts_with(name, ".zdebug") && elf_compress_gnu(section, 0, 0) < 0))
-		return NULL;
-	return elf_getdata(section, NULL);
+	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }

@@ -4,21 +4,14 @@
  */
 #pragma once
 
-#include <gelf.h>
-
-#include "abi/record.h"
+#include "binary/elf_file.h"
 #include "binary/fde.h"
-#include "binary/section.h"
+#include "binary/search.h"
 #include "binary/symbols.h"
 
 struct segment {
 	uint64_t address, offset, size;
 	bool is_executable;
-};
-
-struct elf_file {
-	int fd;
-	Elf *elf; /* NULL if there is no such file */
 };
 
 /* Sorted by function, and laid out as in .eh_frame_hdr so that it can be used in place. */
@@ -37,18 +30,27 @@ struct binary {
 	struct build_id build_id;
 	uint16_t machine;
 	uint64_t entry;
+	uint64_t end;	 /* of all that it takes in memory */
 	bool is_program; /* as opposed to a library */
+	bool lacks_code; /* it is a debug file that stands in for its binary */
 	VEC(struct segment) segments;
 	struct segment fde_index_segment;
 
+	/* These lead to its debug files. Any may be NULL. */
+	struct finder *finder;
+	char *root; /* the folder that stands for its machine's or container's root */
+	char *path; /* within that root */
+
 	/* Each is filled on first use, by the file whose job it is. */
 	struct {
-		bool tried;
+		bool tried, tried_download;
 		struct elf_file file;
 	} debug;
 	struct {
 		bool tried;
 		symbol_table table;
+		struct contents mini_image; /* MiniDebugInfo */
+		Elf *mini_elf;
 	} symbols;
 	struct {
 		bool tried;
@@ -57,13 +59,13 @@ struct binary {
 	struct {
 		bool tried;
 		struct fde_index indexes[2];
+		struct contents debug_frame;
+		struct buffer go_frames;
 	} cfi;
 };
 
-/* Opens a regular file for reading, and never blocks on anything else. -1 on failure. */
-int open_regular_file(const char *path);
-
-/* Takes over the descriptor. The binary is NULL if the file is not ELF. */
+/* These take over the file. The binary is NULL if that is not ELF. */
+MUST_CHECK struct sonde_error *binary_adopt(struct elf_file file, struct binary **binary);
 MUST_CHECK struct sonde_error *binary_open(int fd, struct binary **binary);
 
 /* The vDSO of the running kernel. */
@@ -78,10 +80,16 @@ const struct segment *binary_segment_at(const struct binary *binary, uint64_t ad
 /* Reads what is loaded at `address`, and fills what the file lacks with zeroes. */
 void binary_read(const struct binary *binary, uint64_t address, void *bytes, size_t size);
 
-/* The separate debug file that has the same build ID, or NULL. */
+/* At most `size` bytes of what is loaded at `address`. They last as long as the binary. */
+struct cursor binary_bytes(const struct binary *binary, uint64_t address, uint64_t size);
+
+/* The separate file with the DWARF or symbols that the binary lacks, or NULL. It may download. */
 Elf *binary_debug_file(struct binary *binary);
 
-/* The descriptor of that file, or else of the binary. It stays the binary's. */
+/* The same, for what is not worth a download. */
+Elf *binary_debug_file_at_hand(struct binary *binary);
+
+/* The descriptor of the debug file, or else of the binary. It stays the binary's. */
 int binary_debug_fd(struct binary *binary);
 
 /*
@@ -89,9 +97,3 @@ int binary_debug_fd(struct binary *binary);
  * folder of the debug file or of the binary. `id` may be NULL. Gives -1 if there is no such file.
  */
 int binary_find_companion(struct binary *binary, const char *path, const struct build_id *id);
-
-/* The first build ID in a sequence of ELF notes. */
-struct build_id build_id_in_notes(const void *notes, size_t size);
-
-/* The section's contents, inflated if need be; NULL if it has none. */
-Elf_Data *section_data(Elf_Scn *section, const GElf_Shdr *header, const char *name);

@@ -2,48 +2,18 @@
 
 #include <dwarf.h>
 
+#include "binary/go.h"
+
 /* Every linker writes .eh_frame_hdr with these encodings. */
 static const uint8_t usual_index[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 				       DW_EH_PE_datarel | DW_EH_PE_sdata4 };
 
-static struct frame_section named_section(Elf *elf, const char *wanted)
-{
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	const char *name;
-
-	while (next_section(elf, &section, &header, &name)) {
-		const Elf_Data *data =
-			equal(name, wanted) ? section_data(section, &header, name) : NULL;
-
-		if (data)
-			return (struct frame_section){ data->d_buf, data->d_size, header.sh_addr };
-	}
-	return (struct frame_section){ 0 };
-}
-
-static struct frame_section debug_frame_of(Elf *elf)
-{
-	struct frame_section section = named_section(elf, ".debug_frame");
-
-	return section.size ? section : named_section(elf, ".zdebug_frame");
-}
-
-/* At most `size` bytes of what is loaded at `address`. */
 static struct frame_section loaded_bytes(const struct binary *binary, uint64_t address,
 					 uint64_t size)
 {
-	const struct segment *segment = binary_segment_at(binary, address);
-	uint64_t skipped = segment ? address - segment->address : 0;
-	const Elf_Data *data =
-		segment && size
-			? elf_getdata_rawchunk(binary->file.elf,
-					       (int64_t)(segment->offset + skipped),
-					       MIN(size, segment->size - skipped), ELF_T_BYTE)
-			: NULL;
+	struct cursor bytes = binary_bytes(binary, address, size);
 
-	return data ? (struct frame_section){ data->d_buf, data->d_size, address }
-		    : (struct frame_section){ 0 };
+	return (struct frame_section){ bytes.pos, cursor_left(&bytes), address };
 }
 
 static bool adopt_linkers_index(const struct binary *binary, struct fde_index *index)
@@ -99,6 +69,26 @@ static struct sonde_error *build_index(const struct binary *binary, struct fde_i
 	return NULL;
 }
 
+static struct sonde_error *load_debug_frame(struct binary *binary, struct frame_section *section)
+{
+	struct contents *contents = &binary->cfi.debug_frame;
+	struct buffer *made = &binary->cfi.go_frames;
+	Elf *elf = binary->file.elf;
+
+	TRY(go_put_frames(made, binary));
+	*section = (struct frame_section){ (const uint8_t *)made->data, made->size };
+	if (made->size)
+		return NULL;
+	/* Nearly all code has .eh_frame, so download only what the symbols will need anyway. */
+	if (!has_section(elf, ".debug_frame"))
+		elf = has_section(elf, ".symtab") ? binary_debug_file_at_hand(binary)
+						  : binary_debug_file(binary);
+	*contents = section_contents(elf, ".debug_frame");
+	TRY(contents_unpack(contents));
+	*section = (struct frame_section){ contents->bytes, contents->size };
+	return NULL;
+}
+
 struct sonde_error *cfi_load(struct binary *binary)
 {
 	struct fde_index *eh_frame = &binary->cfi.indexes[0],
@@ -107,16 +97,17 @@ struct sonde_error *cfi_load(struct binary *binary)
 	if (binary->cfi.tried)
 		return NULL;
 	binary->cfi.tried = true;
-	eh_frame->section = named_section(binary->file.elf, ".eh_frame");
+
+	struct contents loaded = section_contents(binary->file.elf, ".eh_frame");
+
+	eh_frame->section = (struct frame_section){ loaded.bytes, loaded.size, loaded.address };
 
 	bool has_index = adopt_linkers_index(binary, eh_frame);
 
 	eh_frame->section.is_eh_frame = true;
 	if (!has_index)
 		TRY(build_index(binary, eh_frame));
-	debug_frame->section = debug_frame_of(binary->file.elf);
-	if (!debug_frame->section.size)
-		debug_frame->section = debug_frame_of(binary_debug_file(binary));
+	TRY(load_debug_frame(binary, &debug_frame->section));
 	return build_index(binary, debug_frame);
 }
 

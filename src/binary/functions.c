@@ -1,6 +1,7 @@
 #include "binary/functions.h"
 
 #include "binary/cfi.h"
+#include "binary/go.h"
 #include "binary/plt.h"
 
 static Elf_Scn *section_of_type(Elf *elf, uint32_t type, GElf_Shdr *header)
@@ -84,6 +85,19 @@ static bool is_better_alias(const struct symbol *a, const struct symbol *b)
 		compare_u64(strlen(a->name), strlen(b->name))) > 0;
 }
 
+/* MiniDebugInfo is a small, packed ELF file with the functions that .dynsym leaves out. */
+static struct sonde_error *add_mini_symbols(struct binary *binary)
+{
+	struct contents *image = &binary->symbols.mini_image;
+
+	*image = section_contents(binary->file.elf, ".gnu_debugdata");
+	TRY(contents_unpack(image));
+	if (!image->size)
+		return NULL;
+	binary->symbols.mini_elf = elf_memory(image->allocation, image->size);
+	return add_symbols(binary, binary->symbols.mini_elf, SHT_SYMTAB);
+}
+
 static struct sonde_error *load_symbols(struct binary *binary)
 {
 	symbol_table *table = &binary->symbols.table;
@@ -92,6 +106,10 @@ static struct sonde_error *load_symbols(struct binary *binary)
 	TRY(add_symbols(binary, binary->file.elf, SHT_SYMTAB));
 	if (!table->count)
 		TRY(add_symbols(binary, binary_debug_file(binary), SHT_SYMTAB));
+	if (!table->count) {
+		TRY(add_mini_symbols(binary));
+		TRY(go_add_symbols(binary, table));
+	}
 	/* Even beside a full table, as that may have been stripped in part. */
 	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM));
 	return symbols_index(table, is_better_alias);

@@ -1,10 +1,5 @@
 #include "process/module.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-#include "base/clock.h"
-
 static const struct file_id no_file;
 
 static bool is_anonymous(const char *path, const struct file_id *id)
@@ -45,6 +40,7 @@ static struct sonde_error *add_module(struct modules *modules, enum module_kind 
 	**module = (struct module){
 		.number = (uint32_t)modules->all.count,
 		.kind = kind,
+		.owner = modules,
 		.path = TAKE(copy),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
@@ -54,7 +50,7 @@ static struct sonde_error *add_module(struct modules *modules, enum module_kind 
 
 struct sonde_error *modules_init(struct modules *modules)
 {
-	*modules = (struct modules){ 0 };
+	*modules = (struct modules){ .finder = { &modules->search, .downloads = DOWNLOADS_INIT } };
 	TRY(add_module(modules, MODULE_KERNEL, KERNEL_PATH, &modules->kernel));
 	TRY(add_module(modules, MODULE_UNMAPPED, "[unknown]", &modules->unmapped));
 	return add_module(modules, MODULE_CUT, CUT_PATH, &modules->cut);
@@ -69,6 +65,13 @@ void modules_free(struct modules *modules)
 	}
 	vec_free(&modules->all);
 	table_free(&modules->by_hash);
+	downloads_free(&modules->finder.downloads);
+}
+
+void modules_set_recording(struct modules *modules, const struct features *features, int fd)
+{
+	modules->origin = origin_of(features, fd);
+	modules->finder.is_for_replay = true;
 }
 
 static struct module *find_module(const struct modules *modules, const char *path,
@@ -90,7 +93,7 @@ struct sonde_error *modules_get(struct modules *modules, const char *path, const
 		*module = equal(path, CUT_PATH) ? modules->cut : modules->kernel;
 		return NULL;
 	}
-	if (equal(path, VDSO_PATH)) {
+	if (equal(path, VDSO_PATH) || equal(path, VDSO32_PATH)) {
 		kind = MODULE_VDSO;
 	} else if (is_anonymous(path, id)) { /* one for all, or each process would add its own */
 		kind = MODULE_ANONYMOUS;
@@ -135,72 +138,6 @@ void modules_close_unused(struct modules *modules)
 		}
 		module->in_use = false;
 	}
-}
-
-static bool is_mapped_file(const struct module *module, const struct binary *binary)
-{
-	const struct build_id *expected = module_build_id(module);
-	struct stat status;
-
-	if (expected->size)
-		return build_id_equal(expected, &binary->build_id);
-	if (module->named_by_recorder)
-		return false; /* it may have been rebuilt, and nothing would tell */
-	if (module->kind == MODULE_VDSO)
-		return module->sighting.pid; /* a recording may be another kernel's */
-	if (!module->sighting.pid)
-		return true;
-	return fstat(binary->file.fd, &status) == 0 && is_same_inode(&status, &module->id) &&
-	       (!module->modified || module->modified == nanoseconds(status.st_mtim));
-}
-
-static void keep_if_mapped_file(struct module *module)
-{
-	if (module->binary && !is_mapped_file(module, module->binary))
-		binary_free(TAKE(module->binary));
-	module->was_found |= module->binary != NULL;
-	if (module->binary && module->sighting.pid)
-		module->found_build_id = module->binary->build_id;
-}
-
-static struct sonde_error *try_path(struct module *module, const char *path)
-{
-	if (module->binary)
-		return NULL;
-	TRY(binary_open(open_regular_file(path), &module->binary));
-	keep_if_mapped_file(module);
-	return NULL;
-}
-
-/* These reach into a container, and to a file that has been deleted or replaced. */
-static struct sonde_error *try_through_process(struct module *module)
-{
-	const struct sighting *seen = &module->sighting;
-	char path[PATH_MAX + 32];
-
-	snprintf(path, sizeof path, "/proc/%d/root%s", seen->pid, module->path);
-	TRY(try_path(module, path));
-	snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, seen->pid,
-		 seen->start, seen->end);
-	TRY(try_path(module, path));
-	snprintf(path, sizeof path, "/proc/%d/exe", seen->pid);
-	return try_path(module, path);
-}
-
-struct sonde_error *module_open(struct module *module)
-{
-	if (module->open_tried)
-		return NULL;
-	module->open_tried = true;
-	if (module->kind == MODULE_VDSO) {
-		TRY(binary_open_vdso(&module->binary));
-		keep_if_mapped_file(module);
-	} else if (module->kind == MODULE_FILE && module->path[0] == '/') {
-		TRY(try_path(module, module->path));
-		if (module->sighting.pid)
-			TRY(try_through_process(module));
-	}
-	return NULL;
 }
 
 const char *module_name(const struct module *module)

@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 
 #include "base/table.h"
-#include "binary/binary.h"
-#include "binary/search.h"
+#include "process/origin.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define VDSO_PATH "[vdso]"
+#define VDSO32_PATH "[vdso32]"
 #define ANONYMOUS_PATH "[jit]"
 #define CUT_PATH "[cut]"
 
@@ -41,10 +41,12 @@ struct sighting {
 struct module {
 	uint32_t number; /* counts up from 0 */
 	enum module_kind kind;
+	struct modules *owner;
 	char *path;
 	struct file_id id;		/* as its mappings give it */
 	struct build_id found_build_id; /* from elsewhere, in case they give none */
 	uint64_t modified; /* if not 0, the file is the right one only with this time of change */
+	struct extent extent; /* of its first mapping */
 	struct module *next_with_hash;
 	struct sighting sighting;
 	bool in_use; /* for modules_close_unused */
@@ -65,10 +67,15 @@ struct modules {
 	struct table by_hash;
 	struct module *kernel, *unmapped, *cut;
 	struct search search;
+	struct finder finder;
+	struct origin origin;
 };
 
 MUST_CHECK struct sonde_error *modules_init(struct modules *modules);
 void modules_free(struct modules *modules);
+
+/* Says that the modules are a recording's, whose descriptor is `fd`. Only then do they download. */
+void modules_set_recording(struct modules *modules, const struct features *features, int fd);
 
 /* Finds the module, or adds it. */
 MUST_CHECK struct sonde_error *modules_get(struct modules *modules, const char *path,
@@ -78,6 +85,14 @@ MUST_CHECK struct sonde_error *modules_get(struct modules *modules, const char *
 /* For recordings that list build IDs apart from their mappings. It affects later modules only. */
 MUST_CHECK struct sonde_error *modules_expect(struct modules *modules, const char *path,
 					      const struct build_id *id, bool in_kernel);
+
+/* Where there is no build ID, this helps to tell the file. */
+static inline void module_note_mapping(struct module *module, const struct mmap_record *mmap,
+				       uint64_t time)
+{
+	if (!module->extent.size)
+		module->extent = (struct extent){ mmap->offset, mmap->length, time };
+}
 
 /* Closes the binaries whose modules are not marked in_use, and clears the marks. */
 void modules_close_unused(struct modules *modules);

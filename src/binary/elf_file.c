@@ -1,0 +1,112 @@
+#include "binary/elf_file.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+
+int open_regular_file(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return -1;
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+struct elf_file elf_file_open(int fd, bool map_it)
+{
+	struct elf_file file = { fd };
+
+	elf_version(EV_CURRENT);
+	if (fd >= 0)
+		file.elf = elf_begin(fd, map_it ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
+	if (elf_kind(file.elf) != ELF_K_ELF) {
+		elf_end(TAKE(file.elf));
+		close_descriptor(&file.fd);
+	}
+	return file;
+}
+
+struct elf_file elf_file_of_image(const void *image, size_t size)
+{
+	int fd = image ? memfd_create("image", MFD_CLOEXEC) : -1;
+
+	if (fd >= 0 && !file_write(fd, image, size))
+		close_descriptor(&fd);
+	return elf_file_open(fd, false);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (file->elf)
+		close_descriptor(&file->fd);
+	elf_end(TAKE(file->elf));
+}
+
+struct build_id build_id_in_notes(const void *notes, size_t size)
+{
+	struct cursor cursor = cursor_over(notes, size);
+	struct build_id id = { 0 };
+
+	while (cursor_left(&cursor) && !id.size) {
+		Elf64_Nhdr note;
+
+		take_copy(&cursor, &note, sizeof note);
+
+		struct cursor owner = take_cursor(&cursor, roundup((uint64_t)note.n_namesz, 4));
+		const void *bytes = take_bytes(&cursor, roundup((uint64_t)note.n_descsz, 4));
+
+		if (!cursor.overrun && note.n_type == NT_GNU_BUILD_ID &&
+		    equal(take_string(&owner), "GNU")) {
+			id.size = (uint8_t)MIN(note.n_descsz, BUILD_ID_MAX_SIZE);
+			memcpy(id.bytes, bytes, id.size);
+		}
+	}
+	return id;
+}
+
+static struct build_id build_id_in_segments(Elf *elf)
+{
+	struct build_id id = { 0 };
+	GElf_Phdr header;
+
+	for (int i = 0; !id.size && gelf_getphdr(elf, i, &header); i++) {
+		if (header.p_type != PT_NOTE)
+			continue;
+
+		const Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)header.p_offset,
+							     header.p_filesz, ELF_T_BYTE);
+
+		if (notes)
+			id = build_id_in_notes(notes->d_buf, notes->d_size);
+	}
+	return id;
+}
+
+/* Kernel modules and dwz's files have no segments, and those of a debug file can be stale. */
+struct build_id elf_build_id(Elf *elf)
+{
+	struct build_id id = build_id_in_segments(elf);
+	GElf_Shdr header;
+	const char *name;
+
+	for (Elf_Scn *section = NULL; !id.size && next_section(elf, &section, &header, &name);) {
+		const Elf_Data *notes =
+			header.sh_type == SHT_NOTE ? elf_rawdata(section, NULL) : NULL;
+
+		if (notes)
+			id = build_id_in_notes(notes->d_buf, notes->d_size);
+	}
+	return id;
+}
+
+struct build_id_text build_id_text(const struct build_id *id)
+{
+	struct build_id_text text = { 0 };
+
+	for (size_t i = 0; i < MIN(id->size, BUILD_ID_MAX_SIZE); i++)
+		snprintf(text.digits + 2 * i, 3, "%02x", id->bytes[i]);
+	return text;
+}

@@ -1,0 +1,31 @@
+/* An open file that has proved to be ELF, and its build ID. */
+#pragma once
+
+#include "abi/record.h"
+#include "binary/section.h"
+
+struct elf_file {
+	int fd;
+	Elf *elf; /* NULL if there is no such file */
+};
+
+/* Opens a regular file for reading, and never blocks on anything else. -1 on failure. */
+int open_regular_file(const char *path);
+
+/* Takes over the descriptor, which may be -1. A mapped file that shrinks raises SIGBUS. */
+struct elf_file elf_file_open(int fd, bool map_it);
+
+/* A file in memory with a copy of these bytes, which may be NULL. */
+struct elf_file elf_file_of_image(const void *image, size_t size);
+void elf_file_close(struct elf_file *file);
+
+struct build_id elf_build_id(Elf *elf);
+
+/* The first build ID in a sequence of ELF notes. */
+struct build_id build_id_in_notes(const void *notes, size_t size);
+
+struct build_id_text {
+	char digits[2 * BUILD_ID_MAX_SIZE + 1];
+};
+
+struct build_id_text build_id_text(const struct build_id *id);

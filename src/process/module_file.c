@@ -1,0 +1,206 @@
+/* Finds the very file that a module was mapped from. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "process/module.h"
+
+#define DELETED " (deleted)"
+
+enum {
+	MAX_VDSO_SIZE = KiB(64),
+};
+
+struct attempt {
+	struct module *module;
+	char path[PATH_MAX]; /* what it was called before any deletion */
+	const char *root;    /* under which we are looking, or NULL */
+	char process_root[48];
+	bool is_hopeless; /* even its build ID may be another file's */
+};
+
+static bool is_live_file(const struct module *module, const struct binary *binary)
+{
+	struct stat status;
+
+	return module->kind == MODULE_VDSO ||
+	       (fstat(binary->file.fd, &status) == 0 && is_same_inode(&status, &module->id) &&
+		(!module->modified || module->modified == nanoseconds(status.st_mtim)));
+}
+
+static bool is_mapped_file(const struct attempt *attempt, const struct binary *binary)
+{
+	const struct module *module = attempt->module;
+	const struct build_id *expected = module_build_id(module);
+	const struct origin *origin = &module->owner->origin;
+
+	/* The offsets of its segments are inferred. */
+	if (binary->lacks_code && module->extent.size && !extent_is_code_of(module->extent, binary))
+		return false;
+	if (expected->size)
+		return build_id_equal(expected, &binary->build_id);
+	if (module->named_by_recorder)
+		return false; /* it may have been rebuilt, and nothing would tell */
+	if (module->sighting.pid)
+		return is_live_file(module, binary);
+	if (module->kind == MODULE_VDSO)
+		return origin->is_this_kernel;
+	return origin_admits(origin, binary, &module->id, module->extent, attempt->root);
+}
+
+static void keep_if_mapped_file(struct attempt *attempt)
+{
+	struct module *module = attempt->module;
+
+	if (module->binary && !is_mapped_file(attempt, module->binary))
+		binary_free(TAKE(module->binary));
+}
+
+static struct sonde_error *try_file(struct attempt *attempt, struct elf_file file)
+{
+	TRY(binary_adopt(file, &attempt->module->binary));
+	keep_if_mapped_file(attempt);
+	return NULL;
+}
+
+static struct sonde_error *try_path(struct attempt *attempt, const char *folder, const char *name)
+{
+	struct quest quest = { &attempt->module->owner->finder };
+
+	if (attempt->module->binary)
+		return NULL;
+	quest_try(&quest, "%s%s", folder, name);
+	return try_file(attempt, quest.found);
+}
+
+/* These reach into a container, and to a file that has been deleted or replaced. */
+static struct sonde_error *try_through_process(struct attempt *attempt)
+{
+	const struct sighting *seen = &attempt->module->sighting;
+	char process[32], mapping[64];
+
+	snprintf(process, sizeof process, "/proc/%d/", seen->pid);
+	snprintf(mapping, sizeof mapping, "map_files/%" PRIx64 "-%" PRIx64, seen->start, seen->end);
+	snprintf(attempt->process_root, sizeof attempt->process_root, "%sroot", process);
+	attempt->root = attempt->process_root;
+	TRY(try_path(attempt, attempt->root, attempt->path));
+	TRY(try_path(attempt, process, mapping));
+	return try_path(attempt, process, "exe");
+}
+
+static struct sonde_error *try_own_path(struct attempt *attempt)
+{
+	struct module *module = attempt->module;
+
+	if (attempt->root) {
+		TRY(try_path(attempt, attempt->root, attempt->path));
+		return try_path(attempt, attempt->root, strrchr(attempt->path, '/'));
+	}
+	TRY(try_path(attempt, "", attempt->path));
+	if (module->sighting.pid)
+		return module->binary ? NULL : try_through_process(attempt);
+	attempt->is_hopeless = module->binary && module->found_build_id.size &&
+			       !module->id.build_id.size &&
+			       origin_doubts_listed_id(&module->owner->origin, module->binary,
+						       &module->id, module->extent);
+	if (attempt->is_hopeless)
+		binary_free(TAKE(module->binary));
+	return NULL;
+}
+
+static struct elf_file copy_from_process(const struct sighting *seen)
+{
+	size_t size = MIN(seen->end - seen->start, MAX_VDSO_SIZE);
+	AUTO_FREE void *image = malloc(size);
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d/mem", seen->pid);
+
+	AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
+	bool was_read = image && pread(memory, image, size, (off_t)seen->start) == (ssize_t)size;
+
+	return elf_file_of_image(was_read ? image : NULL, size);
+}
+
+/* We have only the 64-bit one mapped ourselves. Some distributions install the other. */
+static struct sonde_error *try_running_vdso(struct attempt *attempt)
+{
+	struct module *module = attempt->module;
+	struct quest quest = { &module->owner->finder };
+	struct utsname here;
+
+	if (equal(module->path, VDSO_PATH)) {
+		TRY(binary_open_vdso(&module->binary));
+		keep_if_mapped_file(attempt);
+		return NULL;
+	}
+	if (module->sighting.pid)
+		return try_file(attempt, copy_from_process(&module->sighting));
+	if (uname(&here) == 0)
+		quest_try(&quest, "/lib/modules/%s/vdso/vdso32.so", here.release);
+	return try_file(attempt, quest.found);
+}
+
+/* A debug file comes last: it has the names, but neither the CFI nor the PLT. */
+static struct sonde_error *try_by_build_id(struct attempt *attempt)
+{
+	struct module *module = attempt->module;
+	struct quest quest = { &module->owner->finder, *module_build_id(module) };
+	const char *root = attempt->root ?: "", *name = basename(attempt->path);
+
+	quest_try_cache(&quest, module->kind == MODULE_VDSO ? "vdso" : "elf");
+	quest_try_debug_folder(&quest, root, "");
+	quest_try_download(&quest, DOWNLOAD_BINARY, name);
+	quest_try_debug_folder(&quest, root, ".debug");
+	quest_try_debug_folder(&quest, "", ".debug");
+	quest_try_cache(&quest, "debug");
+	if (quest.id.size && module->kind == MODULE_FILE) {
+		quest_try(&quest, "%s%s.debug", root, attempt->path);
+		quest_try(&quest, "%s" DEBUG_FOLDER "%s.debug", root, attempt->path);
+	}
+	quest_try_download(&quest, DOWNLOAD_DEBUG_FILE, name);
+	return try_file(attempt, quest.found);
+}
+
+static struct sonde_error *finish(const struct attempt *attempt)
+{
+	struct module *module = attempt->module;
+	struct binary *binary = module->binary;
+
+	module->was_found = true;
+	if (module->sighting.pid)
+		module->found_build_id = binary->build_id;
+	binary->finder = &module->owner->finder;
+	TRY_ALLOC(binary->path = strdup(attempt->path));
+	TRY_ALLOC(!attempt->root || (binary->root = strdup(attempt->root)));
+	return NULL;
+}
+
+static void copy_undeleted(char path[PATH_MAX], const char *mapped)
+{
+	size_t length = strlen(mapped);
+
+	if (length > strlen(DELETED) && equal(mapped + length - strlen(DELETED), DELETED))
+		length -= strlen(DELETED);
+	snprintf(path, PATH_MAX, "%.*s", (int)length, mapped);
+}
+
+struct sonde_error *module_open(struct module *module)
+{
+	if (module->open_tried || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
+		return NULL;
+	module->open_tried = true;
+
+	struct attempt attempt = { module, .root = module->owner->search.symfs };
+
+	copy_undeleted(attempt.path, module->path);
+	if (module->kind == MODULE_VDSO)
+		TRY(try_running_vdso(&attempt));
+	else if (attempt.path[0] == '/')
+		TRY(try_own_path(&attempt));
+	if (!module->binary && !attempt.is_hopeless && !module->sighting.pid)
+		TRY(try_by_build_id(&attempt));
+	return module->binary ? finish(&attempt) : NULL;
+}

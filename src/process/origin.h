@@ -1,0 +1,38 @@
+/* Where and when a recording was made, which tells whether a file here can be the one it saw. */
+#pragma once
+
+#include "binary/binary.h"
+#include "perfdata/format.h"
+
+/* All zeroes knows nothing, and doubts nothing. */
+struct origin {
+	bool is_other_host;
+	bool is_this_kernel;		    /* by host name and release */
+	bool is_exact;			    /* else it is a copy, and its times are too late */
+	uint64_t end;			    /* by the wall clock; 0 if unknown */
+	uint64_t first_sample, wall_offset; /* the offset leads from a record's time to no earlier
+					       than the true one */
+};
+
+/* The part of a file that a process had mapped as code. Its size is 0 if that is unknown. */
+struct extent {
+	uint64_t offset, size;
+	uint64_t time; /* of its record; 0 if it was mapped before the recording */
+};
+
+/* `fd` is the recording's. */
+struct origin origin_of(const struct features *features, int fd);
+
+/* Whether the binary's code lies exactly there. */
+bool extent_is_code_of(struct extent extent, const struct binary *binary);
+
+/* For a mapping without a build ID. If the user has chosen the file, it need only fit. */
+bool origin_admits(const struct origin *origin, const struct binary *binary,
+		   const struct file_id *id, struct extent extent, bool is_chosen);
+
+/*
+ * perf reads the build IDs of its header when it has finished, from whatever then has the path.
+ * Whether this file, which has that path and build ID, may be another than the one mapped.
+ */
+bool origin_doubts_listed_id(const struct origin *origin, const struct binary *binary,
+			     const struct file_id *id, struct extent extent);
