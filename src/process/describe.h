@@ -12,10 +12,11 @@ enum want {
 	WANT_LINES = 1 << 3,
 };
 
-/* All zeroes, but for the namer. It owns the scopes of the sites that it has described. */
+/* All zeroes, but for the namer. It owns the scopes that it gives sites, and their files. */
 struct describer {
 	struct namer *namer;
 	VEC(struct scope *) blocks;
+	struct table modules; /* what has been loaded, by module number */
 };
 
 /* `wants` is a sum of `enum want`. */
