@@ -10,3 +10,6 @@ MUST_CHECK struct sonde_error *put_header(struct buffer *out, const struct repla
 /* The lines of one feature, in full. False if it is none that we know. */
 bool put_feature(struct buffer *out, const struct replay *replay, uint64_t feature,
 		 struct cursor body);
+
+/* Of a pipe, all is 0 but the size. */
+struct file_header file_header_of(const struct replay *replay);

@@ -31,6 +31,15 @@ void put_text_field(struct buffer *out, struct cursor *cursor, size_t size)
 	put_printable(out, text ?: "");
 }
 
+void put_rough_size(struct buffer *out, uint64_t bytes)
+{
+	const char *unit = "BKMG";
+
+	for (; bytes >= KiB(1) && unit[1]; unit++)
+		bytes /= KiB(1);
+	put_format(out, "%" PRIu64 "%c", bytes, *unit);
+}
+
 void ranges_end(struct ranges *ranges)
 {
 	if (ranges->end > ranges->first)

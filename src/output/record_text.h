@@ -16,6 +16,9 @@ void put_build_id_text(struct buffer *out, const struct build_id *id);
 /* The text in the next `size` bytes, which need not hold a NUL, made printable. */
 void put_text_field(struct buffer *out, struct cursor *cursor, size_t size);
 
+/* Rounded down to a whole unit, as in 4K. */
+void put_rough_size(struct buffer *out, uint64_t bytes);
+
 /* Writes numbers that come in rising order as a list such as "0-3,8". */
 struct ranges {
 	struct buffer *out;
