@@ -220,7 +220,6 @@ static struct sonde_error *add_record(struct dump *dump, const struct perf_event
 	if (record->type == RECORD_FINISHED_ROUND) {
 		order_end_round(&dump->order);
 		TRY(print_released(dump));
-		reader_recycle(dump->replay->reader);
 	}
 	return NULL;
 }
