@@ -98,6 +98,7 @@ void binary_free(struct binary *binary)
 		vec_free(&binary->cfi.indexes[i].built);
 	vec_free(&binary->plt.sections);
 	vec_free(&binary->symbols.table);
+	vec_free(&binary->symbols.aliases);
 	vec_free(&binary->segments);
 	buffer_free(&binary->cfi.go_frames);
 	contents_free(&binary->cfi.debug_frame);

@@ -48,7 +48,7 @@ struct binary {
 	} debug;
 	struct {
 		bool tried;
-		symbol_table table;
+		symbol_table table, aliases;
 		struct contents mini_image; /* MiniDebugInfo */
 		Elf *mini_elf;
 	} symbols;

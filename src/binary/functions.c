@@ -1,5 +1,6 @@
 #include "binary/functions.h"
 
+#include "binary/aliases.h"
 #include "binary/cfi.h"
 #include "binary/go.h"
 #include "binary/plt.h"
@@ -40,19 +41,31 @@ static uint64_t size_bound(Elf *elf, const GElf_Sym *symbol)
 	return section.sh_addr + section.sh_size - symbol->st_value;
 }
 
+/* gelf_getsym's checks and conversions cost an eighth of loading a large table. */
+static bool read_symbol(Elf_Data *table, bool is_64_bit, size_t index, GElf_Sym *symbol)
+{
+	if (!is_64_bit)
+		return gelf_getsym(table, (int)index, symbol);
+	if (index >= table->d_size / sizeof *symbol)
+		return false;
+	memcpy(symbol, (const char *)table->d_buf + index * sizeof *symbol, sizeof *symbol);
+	return true;
+}
+
 static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t table_type)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = section_of_type(elf, table_type, &header);
 	Elf_Data *table = elf_getdata(section, NULL);
 	const Elf_Data *names = table ? elf_getdata(elf_getscn(elf, header.sh_link), NULL) : NULL;
+	bool is_64_bit = gelf_getclass(elf) == ELFCLASS64;
 	GElf_Sym entry;
 
 	if (!names || !names->d_buf || !names->d_size ||
 	    ((const char *)names->d_buf)[names->d_size - 1] != '\0')
 		return NULL;
 	TRY_ALLOC(vec_reserve(&binary->symbols.table, table->d_size / sizeof entry));
-	for (int i = 0; gelf_getsym(table, i, &entry); i++) {
+	for (size_t i = 0; read_symbol(table, is_64_bit, i, &entry); i++) {
 		if (!is_code(binary, &entry) || entry.st_name >= names->d_size)
 			continue;
 
@@ -70,19 +83,6 @@ static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t
 			TRY_ALLOC(vec_push(&binary->symbols.table, symbol));
 	}
 	return NULL;
-}
-
-/* Among aliases, the one that perf would choose, so that both show the same stacks. */
-static bool is_better_alias(const struct symbol *a, const struct symbol *b)
-{
-	int a_binding = GELF_ST_BIND(a->info), b_binding = GELF_ST_BIND(b->info);
-
-	return (compare_u64(!a->size_is_bound, !b->size_is_bound) ?:
-		compare_u64(GELF_ST_TYPE(a->info) != STT_NOTYPE, GELF_ST_TYPE(b->info) != STT_NOTYPE) ?:
-		compare_u64(a_binding != STB_WEAK, b_binding != STB_WEAK) ?:
-		compare_u64(a_binding == STB_GLOBAL, b_binding == STB_GLOBAL) ?:
-		compare_u64(strspn(b->name, "_"), strspn(a->name, "_")) ?:
-		compare_u64(strlen(a->name), strlen(b->name))) > 0;
 }
 
 /* MiniDebugInfo is a small, packed ELF file with the functions that .dynsym leaves out. */
@@ -112,7 +112,7 @@ static struct sonde_error *load_symbols(struct binary *binary)
 	}
 	/* Even beside a full table, as that may have been stripped in part. */
 	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM));
-	return symbols_index(table, is_better_alias);
+	return aliases_index(table, &binary->symbols.aliases);
 }
 
 /* A symbol without a size also ends where the CFI starts another function. */
@@ -133,7 +133,8 @@ static struct code_range symbol_or_cfi_range(struct binary *binary, uint64_t add
 
 	if (address < gap_start)
 		return (struct code_range){ table->items[count - 1].start, gap_start,
-					    table->items[count - 1].name };
+					    aliases_choose(&binary->symbols.aliases,
+							   &table->items[count - 1]) };
 	if (cfi_find(binary, address, &fde))
 		return (struct code_range){ MAX(fde.start, gap_start), MIN(fde.end, gap_end) };
 	return (struct code_range){ 0 };

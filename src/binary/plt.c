@@ -22,7 +22,7 @@ static const struct code_range *section_at(struct binary *binary, uint64_t addre
 	const char *name;
 
 	while (!binary->plt.tried && next_section(binary->file.elf, &section, &header, &name)) {
-		struct code_range range = { header.sh_addr, header.sh_addr + header.sh_size };
+		struct code_range range = { header.sh_addr, header.sh_addr + header.sh_size, name };
 
 		if ((starts_with(name, ".plt") || equal(name, ".iplt")) &&
 		    !vec_push(&binary->plt.sections, range))
@@ -170,5 +170,8 @@ bool plt_stub_at(struct binary *binary, uint64_t address, struct plt_stub *stub)
 		slot = find_arm64_stub(binary, address, &stub->range);
 	if (slot && !find_target(binary->file.elf, ".rela.plt", slot, stub))
 		find_target(binary->file.elf, ".rela.dyn", slot, stub);
+	if (!stub->range.name && !stub->resolver) /* such as the code that binds lazily */
+		stub->range =
+			(struct code_range){ stub->range.start, stub->range.end, section->name };
 	return true;
 }
