@@ -4,31 +4,63 @@
 #include "abi/catalog.h"
 
 enum field {
-	FIELD_COMM = 1 << 0,
-	FIELD_PID = 1 << 1,
-	FIELD_TID = 1 << 2,
-	FIELD_CPU = 1 << 3,
-	FIELD_TIME = 1 << 4,
-	FIELD_PERIOD = 1 << 5,
-	FIELD_EVENT = 1 << 6,
-	FIELD_ADDR = 1 << 7,
-	FIELD_IP = 1 << 8,
-	FIELD_SYM = 1 << 9,
-	FIELD_SYMOFF = 1 << 10,
-	FIELD_DSO = 1 << 11,
-	FIELD_UREGS = 1 << 12,
+	FIELD_COMM,
+	FIELD_PID,
+	FIELD_TID,
+	FIELD_CPU,
+	FIELD_MISC,
+	FIELD_TOD,
+	FIELD_TIME,
+	FIELD_PERIOD,
+	FIELD_EVENT,
+	FIELD_FLAGS,
+	FIELD_TRACE,
+	FIELD_ADDR,
+	FIELD_DATA_SRC,
+	FIELD_WEIGHT,
+	FIELD_INS_LAT,
+	FIELD_RETIRE_LAT,
+	FIELD_CGROUP,
+	FIELD_IP,
+	FIELD_SYM,
+	FIELD_SYMOFF,
+	FIELD_DSO,
+	FIELD_DSOFF,
+	FIELD_SRCLINE,
+	FIELD_IREGS,
+	FIELD_UREGS,
+	FIELD_BRSTACK,
+	FIELD_BRSTACKSYM,
+	FIELD_BRSTACKOFF,
+	FIELD_BPF_OUTPUT,
+	FIELD_PHYS_ADDR,
+	FIELD_DATA_PAGE_SIZE,
+	FIELD_CODE_PAGE_SIZE,
+	FIELD_SRCCODE,
+	FIELD_COUNT,
 };
+
+typedef uint64_t field_set;
+
+#define FIELD(name) BIT(FIELD_##name)
+#define BRANCH_FIELDS (FIELD(BRSTACK) | FIELD(BRSTACKSYM) | FIELD(BRSTACKOFF))
 
 /* All zeroes is the default. */
 struct field_choice {
-	bool replaces_default;
-	unsigned added, removed;
+	struct fields_of_type {
+		bool replaces_default;
+		bool is_named; /* by a prefix such as "hw:" */
+		field_set added, removed;
+	} types[PERF_TYPE_MAX + 1]; /* the last is for all other PMUs */
 };
 
-/* Takes "comm,tid", or "+pid,-period" to change what is chosen so far. */
+/* Takes "comm,tid", or "+pid,-period" to change what is chosen so far; either may follow "sw:". */
 MUST_CHECK struct sonde_error *fields_parse(const char *list, struct field_choice *choice);
 
-/* Fails if a field that was asked for was not recorded. */
-MUST_CHECK struct sonde_error *fields_of_event(const struct field_choice *choice,
-					       const struct catalog_event *event, bool shows_stack,
-					       unsigned *fields);
+/* Those that are chosen for the event, and that it has. */
+field_set fields_of_event(const struct field_choice *choice, const struct perf_event_attr *attr,
+			  bool shows_stack);
+
+/* Fails if the choice makes no sense, or asks for what none of the events has. */
+MUST_CHECK struct sonde_error *fields_check(const struct field_choice *choice,
+					    const struct catalog *catalog);

@@ -53,7 +53,8 @@ void json_number(struct json *json, const char *key, uint64_t number)
 
 void json_signed(struct json *json, const char *key, int64_t number)
 {
-	put_format(begin_value(json, key), "%lld", (long long)number);
+	put_text(begin_value(json, key), number < 0 ? "-" : "");
+	put_decimal(json->out, number < 0 ? -(uint64_t)number : (uint64_t)number, 0, ' ');
 }
 
 void json_bool(struct json *json, const char *key, bool value)

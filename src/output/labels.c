@@ -80,7 +80,9 @@ struct label label_of_function(struct labels *labels, const struct function *fun
 	if (is_cached(&labels->functions, function->index))
 		return labels->functions.items[function->index];
 	raw->size = 0;
-	if (function->symbol)
+	if (function->symbol && labels->keeps_mangled)
+		put_text(raw, function->symbol);
+	else if (function->symbol)
 		put_demangled(raw, function->symbol, !is_short);
 	else if (is_short && function != function->module->unknown)
 		put_format(raw, "%s+0x%" PRIx64, module_name(function->module), function->start);

@@ -21,6 +21,7 @@ struct labels {
 	enum label_style style;
 	label_cache functions, modules, events;
 	struct buffer raw, printable;
+	bool keeps_mangled; /* may be set before the first use */
 };
 
 /* In the short style, a function that has bounds but no name is called MODULE+0xSTART. */

@@ -1,301 +1,312 @@
 #include "output/script.h"
 
-#include <inttypes.h>
-
-#include "abi/registers.h"
-#include "output/json.h"
+#include "output/script_entry.h"
 #include "output/text.h"
 
 enum {
-	FLUSH_SIZE = KiB(64),
-	ADDRESS_WIDTH = 16,
-	ID_WIDTH = 7,
+	FLUSH_SIZE = KiB(128),
 };
 
-/* One sample on its way out. */
-struct entry {
-	struct script *script;
-	const struct item *item;
-	unsigned fields;
-	const struct frame *frames;
-	size_t depth;
-	bool shows_stack;
-	int comm_width;
-};
-
-static const char *switch_direction(const struct perf_event_header *record)
+static const struct catalog *catalog_of(const struct script *script)
 {
-	if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
-		return "IN";
-	return record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "OUT preempt" : "OUT";
+	return reader_catalog(script->replay->reader);
 }
 
-static uint64_t offset_in_function(const struct frame *frame)
+static struct cursor feature_of(const struct script *script, enum feature feature)
 {
-	return frame->offset - frame->function->start;
+	return feature_body(reader_features(script->replay->reader), feature);
 }
 
-static bool has_offset(const struct frame *frame)
+static bool is_page_fault(const struct perf_event_attr *attr)
 {
-	return frame->function->symbol && frame->module->kind != MODULE_CUT;
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-static void put_id(struct buffer *out, int32_t id, size_t width)
+/* Events share a style where they can, and so the text of their sites. */
+static struct sonde_error *find_style(struct script *script, field_set fields, bool is_stacked,
+				      struct frame_style **style)
 {
-	if (id < 0)
-		put_format(out, "%*d", (int)width, id);
-	else
-		put_decimal(out, (uint64_t)id, width, ' ');
-}
-
-static void put_ids(struct buffer *out, const struct sonde_sample *sample, unsigned fields)
-{
-	if (fields & FIELD_PID && fields & FIELD_TID) {
-		put_format(out, "%*d/%-*d ", ID_WIDTH, sample->pid, ID_WIDTH, sample->tid);
-	} else if (fields & (FIELD_PID | FIELD_TID)) {
-		put_id(out, fields & FIELD_PID ? sample->pid : sample->tid, ID_WIDTH);
-		put_char(out, ' ');
+	vec_each(known, &script->styles) {
+		*style = *known;
+		if ((*style)->fields == fields && (*style)->is_stacked == is_stacked)
+			return NULL;
 	}
+	TRY_ALLOC(vec_reserve(&script->styles, 1));
+	TRY_ALLOC(*style = malloc(sizeof **style));
+	**style = (struct frame_style){ &script->labels, script->options, fields, is_stacked };
+	script->styles.items[script->styles.count++] = *style;
+	return NULL;
 }
 
-static void put_time(struct buffer *out, uint64_t time, bool nanoseconds)
+static struct sonde_error *find_format(struct script *script, const struct perf_event_attr *attr,
+				       const struct trace_format **format)
 {
-	put_decimal(out, time / NS_PER_S, 5, ' ');
-	put_char(out, '.');
-	put_decimal(out, time % NS_PER_S / (nanoseconds ? 1 : 1000), nanoseconds ? 9 : 6, '0');
-	put_text(out, ": ");
+	struct cursor data = feature_of(script, FEATURE_TRACING_DATA);
+
+	if (!script->formats.parser && cursor_left(&data))
+		TRY(trace_formats_read(&script->formats, data));
+	*format = trace_format_of(&script->formats, attr->config);
+	return NULL;
 }
 
-static void put_heading(const struct entry *entry)
+static struct sonde_error *add_layout(struct script *script, const struct catalog_event *event)
 {
-	const struct sonde_sample *sample = &entry->item->sample;
-	struct script *script = entry->script;
-	struct buffer *out = &script->out;
+	const struct perf_event_attr *attr = &event->attr;
+	bool is_stacked = has_stacks(attr) && !script->options->hides_stacks;
+	field_set fields = fields_of_event(&script->options->fields, attr, is_stacked);
 
-	if (entry->fields & FIELD_COMM) {
-		put_aligned(out, label_of_text(&script->labels, entry->item->comm),
-			    entry->comm_width);
-		put_char(out, ' ');
+	TRY_ALLOC(vec_push(&script->layouts, (struct layout){ fields }));
+
+	struct layout *layout = &script->layouts.items[event->index];
+
+	layout->names_address =
+		is_page_fault(attr) && fields & FIELD(ADDR) && fields & (FIELD(SYM) | FIELD(DSO));
+	if (fields & FIELD(TRACE) && attr->sample_type & PERF_SAMPLE_RAW)
+		TRY(find_format(script, attr, &layout->format));
+	return find_style(script, fields & FRAME_FIELDS, is_stacked, &layout->style);
+}
+
+/* A pipe may describe more events at any time. */
+static struct sonde_error *add_layouts(struct script *script)
+{
+	const struct catalog *catalog = catalog_of(script);
+
+	while (script->layouts.count < catalog->events.count)
+		TRY(add_layout(script, &catalog->events.items[script->layouts.count]));
+	return NULL;
+}
+
+/* Not before the first sample, as a pipe may name its events after it has described them. */
+static struct sonde_error *format_name(struct script *script, const struct catalog_event *event,
+				       struct buffer *name)
+{
+	if (!script->name_width)
+		vec_each(other, &catalog_of(script)->events)
+			script->name_width =
+				MAX(script->name_width,
+				    text_width(label_of_event(&script->labels, other).text));
+	put_aligned(name, label_of_event(&script->labels, event).text, (int)script->name_width);
+	put_text(name, ": ");
+	return buffer_check(name);
+}
+
+static unsigned wants_of(const struct layout *layout, const struct script_options *options)
+{
+	field_set fields = layout->fields;
+	unsigned wants = layout->names_address ? WANT_DATA : 0;
+
+	if (fields & (FIELD(BRSTACKSYM) | FIELD(BRSTACKOFF)) ||
+	    (fields & FIELD(BRSTACK) && fields & FIELD(DSO)))
+		wants |= WANT_BRANCHES;
+	if (fields & FIELD(BRSTACKSYM) ||
+	    (fields & FIELD(SYM) && (fields & FIELD(IP) || layout->names_address)))
+		wants |= WANT_NAMES;
+	if (fields & FIELD(IP) && layout->style->is_stacked)
+		wants |= WANT_STACKS | (options->hides_inlines ? 0 : WANT_NAMES | WANT_INLINES);
+	if (fields & (FIELD(SRCLINE) | FIELD(SRCCODE)))
+		wants |= WANT_NAMES | WANT_LINES;
+	return wants;
+}
+
+static struct sonde_error *read_wall_offset(struct script *script)
+{
+	struct cursor clock = feature_of(script, FEATURE_CLOCK_DATA);
+
+	take_u64(&clock); /* the version, and the clock's id */
+	script->wall_offset = take_u64(&clock);
+	script->wall_offset -= take_u64(&clock);
+	return clock.overrun ? error_new(ENODATA, "the field 'tod' needs a recording made with -k")
+			     : NULL;
+}
+
+static struct sonde_error *prepare(struct script *script, struct pipeline *pipeline)
+{
+	const struct script_options *options = script->options;
+	field_set fields = 0;
+
+	TRY(fields_check(&options->fields, catalog_of(script)));
+	TRY(add_layouts(script));
+	pipeline->wants = pipeline->filter.functions.count ? WANT_NAMES : 0;
+	vec_each(layout, &script->layouts) {
+		pipeline->wants |= wants_of(layout, options);
+		fields |= layout->fields;
 	}
-	put_ids(out, sample, entry->fields);
-	if (entry->fields & FIELD_CPU)
-		put_format(out, "[%03d] ", sample->cpu);
-	if (entry->fields & FIELD_TIME)
-		put_time(out, sample->time, script->options.nanoseconds);
-	if (entry->fields & FIELD_PERIOD) {
-		put_decimal(out, sample->period, 10, ' ');
-		put_char(out, ' ');
-	}
-	if (entry->fields & FIELD_EVENT) {
-		put_aligned(out, label_of_event(&script->labels, entry->item->event).text,
-			    script->event_width);
-		put_text(out, ": ");
-	}
-	if (entry->fields & FIELD_ADDR)
-		put_hex(out, sample->address, ADDRESS_WIDTH);
+	if (fields & FIELD(TOD))
+		TRY(read_wall_offset(script));
+	if (options->records || fields & (FIELD(TRACE) | FIELD(CGROUP)))
+		TRY(past_init(&script->past, script->replay));
+	return NULL;
 }
 
-static void put_frame(const struct entry *entry, const struct frame *frame)
-{
-	struct labels *labels = &entry->script->labels;
-	struct buffer *out = &entry->script->out;
-
-	put_hex(out, frame->address, ADDRESS_WIDTH);
-	if (entry->fields & FIELD_SYM) {
-		put_char(out, ' ');
-		put_label(out, label_of_function(labels, frame->function));
-		if (entry->fields & FIELD_SYMOFF && has_offset(frame)) {
-			put_text(out, "+0x");
-			put_hex(out, offset_in_function(frame), 0);
-		}
-	}
-	if (entry->fields & FIELD_DSO) {
-		put_text(out, " (");
-		/* Tools know code made at run time by perf's name for it. */
-		if (frame->module->kind == MODULE_ANONYMOUS)
-			put_format(out, "/tmp/perf-%d.map", entry->item->sample.pid);
-		else
-			put_label(out, label_of_module(labels, frame->module));
-		put_char(out, ')');
-	}
-}
-
-static const char *name_of_register(const struct entry *entry, uint64_t mask_left)
-{
-	return register_name(replay_arch(entry->script->replay),
-			     (unsigned)__builtin_ctzll(mask_left))
-		       ?: "unknown";
-}
-
-static void put_registers(const struct entry *entry)
-{
-	struct sonde_registers registers = entry->item->sample.user_registers;
-	struct buffer *out = &entry->script->out;
-
-	if (!registers.abi)
-		return;
-	put_format(out, " ABI:%" PRIu64 " ", registers.abi);
-	for (uint64_t left = entry->item->event->attr.sample_regs_user; left; left &= left - 1)
-		put_format(out, "%5s:0x%" PRIx64 " ", name_of_register(entry, left),
-			   *registers.values++);
-}
-
-static void put_switch(struct buffer *out, const struct perf_event_header *record)
-{
-	struct cursor other = record_body(record);
-	bool names_other = record->type == PERF_RECORD_SWITCH_CPU_WIDE;
-	int32_t pid = (int32_t)take_u32(&other), tid = (int32_t)take_u32(&other);
-
-	put_format(out, "PERF_RECORD_SWITCH%s %-11s", names_other ? "_CPU_WIDE" : "",
-		   switch_direction(record));
-	if (names_other)
-		put_format(out, "  %s pid/tid: %5d/%-5d",
-			   record->misc & PERF_RECORD_MISC_SWITCH_OUT ? "next" : "prev", pid, tid);
-}
-
-static void put_entry(const struct entry *entry)
-{
-	struct buffer *out = &entry->script->out;
-
-	put_heading(entry);
-	if (entry->fields & FIELD_IP && entry->shows_stack) {
-		put_char(out, '\n');
-		for (size_t i = 0; i < entry->depth; i++) {
-			put_char(out, '\t');
-			put_frame(entry, &entry->frames[i]);
-			put_char(out, '\n');
-		}
-	} else if (entry->fields & FIELD_IP) {
-		put_char(out, ' ');
-		put_frame(entry, entry->frames);
-	}
-	if (is_switch(entry->item->record))
-		put_switch(out, entry->item->record);
-	if (entry->fields & FIELD_UREGS)
-		put_registers(entry);
-	put_char(out, '\n');
-}
-
-static void json_frame(struct json *json, const struct entry *entry, const struct frame *frame)
-{
-	struct labels *labels = &entry->script->labels;
-
-	json_open(json, NULL, '{');
-	json_address(json, "ip", frame->address);
-	if (entry->fields & FIELD_SYM)
-		json_text(json, "sym",
-			  frame->function->symbol ? label_of_function(labels, frame->function).text
-						  : NULL);
-	if (entry->fields & FIELD_SYMOFF && has_offset(frame))
-		json_number(json, "symoff", offset_in_function(frame));
-	if (entry->fields & FIELD_DSO)
-		json_text(json, "dso", label_of_module(labels, frame->module).text);
-	json_close(json, '}');
-}
-
-static void json_registers(struct json *json, const struct entry *entry)
-{
-	struct sonde_registers registers = entry->item->sample.user_registers;
-
-	json_open(json, "uregs", '{');
-	for (uint64_t left = entry->item->event->attr.sample_regs_user; left && registers.abi;
-	     left &= left - 1)
-		json_address(json, name_of_register(entry, left), *registers.values++);
-	json_close(json, '}');
-}
-
-static void json_entry(const struct entry *entry)
-{
-	const struct sonde_sample *sample = &entry->item->sample;
-	struct labels *labels = &entry->script->labels;
-	struct json json = { &entry->script->out };
-
-	json_open(&json, NULL, '{');
-	if (entry->fields & FIELD_COMM)
-		json_text(&json, "comm", label_of_text(labels, entry->item->comm));
-	if (entry->fields & FIELD_PID)
-		json_signed(&json, "pid", sample->pid);
-	if (entry->fields & FIELD_TID)
-		json_signed(&json, "tid", sample->tid);
-	if (entry->fields & FIELD_CPU)
-		json_signed(&json, "cpu", sample->cpu);
-	if (entry->fields & FIELD_TIME)
-		json_number(&json, "time", sample->time);
-	if (entry->fields & FIELD_PERIOD)
-		json_number(&json, "period", sample->period);
-	if (entry->fields & FIELD_EVENT)
-		json_text(&json, "event", label_of_event(labels, entry->item->event).text);
-	if (entry->fields & FIELD_ADDR)
-		json_address(&json, "addr", sample->address);
-	if (entry->fields & FIELD_UREGS)
-		json_registers(&json, entry);
-	if (is_switch(entry->item->record))
-		json_text(&json, "switch", switch_direction(entry->item->record));
-	if (entry->fields & FIELD_IP) {
-		json_open(&json, "stack", '[');
-		for (size_t i = 0; i < entry->depth; i++)
-			json_frame(&json, entry, &entry->frames[i]);
-		json_close(&json, ']');
-	}
-	json_close(&json, '}');
-	put_char(json.out, '\n');
-}
-
-static struct sonde_error *prepare_event(struct script *script, const struct catalog_event *event,
-					 bool shows_stack)
-{
-	while (script->fields.count < script->replay->pipeline->catalog->events.count) {
-		const struct catalog_event *next =
-			&script->replay->pipeline->catalog->events.items[script->fields.count];
-		int width = (int)text_width(label_of_event(&script->labels, next).text);
-
-		script->event_width = MAX(script->event_width, width);
-		TRY_ALLOC(vec_push(&script->fields, 0));
-	}
-	if (script->fields.items[event->index])
-		return NULL;
-	return fields_of_event(&script->options.fields, event, shows_stack,
-			       &script->fields.items[event->index]);
-}
-
-struct sonde_error *script_add(void *context, const struct item *item)
+static struct sonde_error *flush(void *context)
 {
 	struct script *script = context;
-	bool shows_stack = has_stacks(&item->event->attr) && !script->options.hide_stacks;
 
-	if (!is_sample(item) && !(script->options.shows_switches && is_switch(item->record)))
-		return NULL;
-	if (is_filtered_out(item))
-		return NULL;
-	TRY(prepare_event(script, item->event, shows_stack));
+	TRY(labels_check(&script->labels));
+	if (script->out.size && script->options->before_writing)
+		script->options->before_writing();
+	return print_buffer(&script->out);
+}
 
+static uint64_t time_shown(struct script *script, uint64_t time)
+{
+	if (script->options->time_origin == TIME_AS_RECORDED)
+		return time;
+
+	uint64_t origin = script->time_origin ?: time;
+
+	script->time_origin = script->options->time_origin == TIME_SINCE_FIRST ? origin : time;
+	return time - MIN(origin, time);
+}
+
+static struct sonde_error *put_item(struct script *script, const struct item *item,
+				    struct layout *layout)
+{
+	bool is_stacked = layout->style->is_stacked;
 	struct entry entry = {
 		.script = script,
 		.item = item,
-		.fields = script->fields.items[item->event->index],
-		.frames = shows_stack ? item->frames : &item->leaf,
-		.depth = shows_stack ? MIN(item->depth, script->options.max_stack) : 1,
-		.shows_stack = shows_stack,
+		.layout = layout,
+		.fields = layout->fields,
+		.time = time_shown(script, item->sample.time),
+		.frames = is_stacked ? item->frames : &item->leaf,
+		.depth = is_stacked ? MIN(item->depth, script->options->max_stack) : 1,
 	};
 
-	entry.comm_width = shows_stack && entry.fields & FIELD_IP ? 0 : COMM_SIZE;
+	if (script->options->as_json)
+		return json_entry(&entry);
+	if (!is_sample(item)) {
+		put_record_entry(&entry);
+		return NULL;
+	}
+	if (!layout->name.size)
+		TRY(format_name(script, item->event, &layout->name));
+	return put_sample_entry(&entry);
+}
+
+/* The heading has the name of the thread that the record is about, but the ids of its trailer. */
+static void name_subject(const struct script *script, struct item *item)
+{
+	uint32_t type = item->record->type;
+	bool is_task = type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT;
+	struct cursor body = record_body(item->record);
+
+	if (!is_task && type != PERF_RECORD_COMM && type != PERF_RECORD_MMAP &&
+	    type != PERF_RECORD_MMAP2 && type != PERF_RECORD_NAMESPACES)
+		return;
+
+	pid_t pid = (pid_t)take_u32(&body);
+
+	take_array(&body, is_task, sizeof(uint32_t)); /* the parent's pid */
+
+	pid_t tid = (pid_t)take_u32(&body);
+
+	thread_name(&script->past.machine, tid, item->comm);
+	if (!item->event->attr.sample_id_all)
+		item->sample = (struct sonde_sample){ .pid = pid, .tid = tid };
+}
+
+/* As in perf, only the choice of CPUs applies to what is no sample. */
+static bool is_shown(const struct script *script, const struct item *item)
+{
+	const struct filter *filter = &script->replay->pipeline->filter;
+
+	return item->record->type < RECORD_FIRST_USER_TYPE &&
+	       script->options->records & BIT(item->record->type) &&
+	       (!filter->has_cpus || item->sample.cpu < 0 ||
+		cpus_has(&filter->cpus, item->sample.cpu));
+}
+
+static struct sonde_error *on_record(struct script *script, const struct item *item,
+				     struct layout *layout)
+{
+	if (script->past.is_started)
+		TRY(past_follow(&script->past, item));
+	if (!is_shown(script, item))
+		return NULL;
+
+	struct item named = *item;
+
+	name_subject(script, &named);
+	return put_item(script, &named, layout);
+}
+
+static void put_rounds_before(struct script *script, uint64_t time)
+{
+	while (rounds_take(&script->rounds, time))
+		put_text(&script->out, script->options->as_json
+					       ? "{\"record\":\"FINISHED_ROUND\"}\n"
+					       : "PERF_RECORD_FINISHED_ROUND\n");
+}
+
+static struct sonde_error *on_item(void *context, const struct item *item)
+{
+	struct script *script = context;
+
+	if (item->event->index >= script->layouts.count)
+		TRY(add_layouts(script));
+
+	struct layout *layout = &script->layouts.items[item->event->index];
+
+	if (script->options->shows_rounds)
+		put_rounds_before(script, item->sample.time);
 	if (!is_sample(item))
-		entry.fields &= FIELD_COMM | FIELD_PID | FIELD_TID | FIELD_CPU | FIELD_TIME;
-	if (script->options.as_json)
-		json_entry(&entry);
-	else
-		put_entry(&entry);
-	return script->out.size >= FLUSH_SIZE ? script_flush(script) : NULL;
+		TRY(on_record(script, item, layout));
+	else if (layout->fields && !is_filtered_out(item))
+		TRY(put_item(script, item, layout));
+	return script->out.size >= FLUSH_SIZE ? flush(script) : NULL;
 }
 
-struct sonde_error *script_flush(struct script *script)
+static struct sonde_error *on_read(void *context, const struct perf_event_header *record,
+				   uint64_t offset)
 {
-	return labels_check(&script->labels) ?: print_buffer(&script->out);
+	struct script *script = context;
+
+	(void)offset;
+	return rounds_follow(&script->rounds, catalog_of(script), record);
 }
 
-void script_free(struct script *script)
+static void script_free(struct script *script)
 {
-	buffer_free(&script->out);
+	vec_each(layout, &script->layouts) {
+		buffer_free(&layout->name);
+		buffer_free(&layout->task_text);
+	}
+	vec_free(&script->layouts);
+	vec_each(style, &script->styles) {
+		frame_style_free(*style);
+		free(*style);
+	}
+	vec_free(&script->styles);
+	vec_free(&script->rounds.ends);
+	trace_formats_free(&script->formats);
+	source_lines_free(&script->sources);
+	past_free(&script->past);
 	labels_free(&script->labels);
-	vec_free(&script->fields);
+	buffer_free(&script->scratch);
+	buffer_free(&script->out);
+}
+
+struct sonde_error *print_script(struct replay *replay, const struct script_options *options)
+{
+	CLEANUP(script_free)
+	struct script script = {
+		.options = options,
+		.replay = replay,
+		.labels.keeps_mangled = options->keeps_mangled,
+		.formats.context = { .find_function = past_kernel_function,
+				     .finder = &script.past },
+		.rounds.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+
+	TRY(prepare(&script, replay->pipeline));
+	replay->on_wait = flush;
+	replay->on_read = options->shows_rounds ? on_read : NULL;
+
+	struct sonde_error *error = replay_run(replay, on_item, &script);
+
+	put_rounds_before(&script, error ? 0 : UINT64_MAX);
+	return error_first(error, flush(&script));
 }

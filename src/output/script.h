@@ -2,30 +2,28 @@
 #pragma once
 
 #include "output/fields.h"
-#include "output/labels.h"
 #include "pipeline/replay.h"
+
+enum time_origin {
+	TIME_AS_RECORDED,
+	TIME_SINCE_FIRST,
+	TIME_SINCE_PREVIOUS,
+};
 
 struct script_options {
 	struct field_choice fields;
-	bool hide_stacks;
+	bool hides_stacks, hides_inlines;
 	size_t max_stack;
 	bool nanoseconds;
-	bool shows_switches;
+	enum time_origin time_origin;
+	bool is_narrow; /* perf's latency format */
+	bool has_full_paths, keeps_mangled;
+	uint64_t records; /* a bit for each of the kernel's types that is shown besides samples */
+	bool shows_rounds;
 	bool as_json;
+	void (*before_writing)(void); /* may be NULL */
 };
 
-/* All zeroes, but for the first two members. */
-struct script {
-	struct script_options options;
-	const struct replay *replay;
-
-	struct buffer out;
-	struct labels labels;
-	VEC(unsigned) fields; /* by event; 0 until its first sample */
-	int event_width;
-};
-
-/* An item_sink, which prints to standard output. */
-MUST_CHECK struct sonde_error *script_add(void *script, const struct item *item);
-MUST_CHECK struct sonde_error *script_flush(struct script *script);
-void script_free(struct script *script);
+/* Runs the replay, and prints to standard output. */
+MUST_CHECK struct sonde_error *print_script(struct replay *replay,
+					    const struct script_options *options);

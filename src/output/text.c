@@ -6,16 +6,21 @@
 
 #include "base/file.h"
 
-/* The size of the printable character that `text` starts with, or 0. */
-static size_t printable_size(const char *text, int *width)
+static bool is_plain(char c)
+{
+	return c >= ' ' && c <= '~';
+}
+
+/* The size of the printable character that the `left` bytes at `text` start with, or 0. */
+static size_t printable_size(const char *text, size_t left, int *width)
 {
 	wchar_t character;
 
 	*width = 1;
-	if (*text >= ' ' && *text <= '~')
+	if (is_plain(*text))
 		return 1;
 
-	size_t size = mbrtowc(&character, text, MB_LEN_MAX, &(mbstate_t){ 0 });
+	size_t size = mbrtowc(&character, text, left, &(mbstate_t){ 0 });
 
 	if (size > MB_LEN_MAX || !iswprint((wint_t)character))
 		return 0;
@@ -23,19 +28,29 @@ static size_t printable_size(const char *text, int *width)
 	return size;
 }
 
+void put_printable_bytes(struct buffer *out, const char *text, size_t size)
+{
+	const char *end = text + size, *start = text;
+	int width;
+
+	while (text < end) {
+		size_t step =
+			is_plain(*text) ? 1 : printable_size(text, (size_t)(end - text), &width);
+
+		text += step;
+		if (step)
+			continue;
+		put_bytes(out, start, (size_t)(text - start));
+		put_text(out, "\\x");
+		put_hex_bytes(out, text, 1, "");
+		start = ++text;
+	}
+	put_bytes(out, start, (size_t)(end - start));
+}
+
 void put_printable(struct buffer *out, const char *text)
 {
-	while (*text) {
-		const char *end = text;
-		int width;
-
-		for (size_t size; (size = printable_size(end, &width));)
-			end += size;
-		put_bytes(out, text, (size_t)(end - text));
-		if (*end)
-			put_format(out, "\\x%02x", (uint8_t)*end++);
-		text = end;
-	}
+	put_printable_bytes(out, text, strlen(text));
 }
 
 /* Moves `text` past its first character, and returns that one's width. */
@@ -43,7 +58,7 @@ static size_t skip_character(const char **text)
 {
 	int width;
 
-	*text += printable_size(*text, &width) ?: 1;
+	*text += printable_size(*text, MB_LEN_MAX, &width) ?: 1;
 	return (size_t)width;
 }
 
@@ -98,15 +113,21 @@ void put_aligned(struct buffer *out, const char *text, int width)
 static inline void put_digits(struct buffer *out, uint64_t value, unsigned base, size_t width,
 			      char fill)
 {
-	char digits[20];
-	char *end = digits + sizeof digits, *first = end;
+	enum {
+		ROOM = 24
+	};
+	char digits[2 * ROOM] = { 0 }, *room = buffer_room(out, ROOM);
+	char *end = digits + ROOM, *first = end;
 
-	memset(digits, fill, sizeof digits);
+	if (!room)
+		return;
+	memset(digits, fill, ROOM);
 	do
 		*--first = "0123456789abcdef"[value % base];
 	while (value /= base);
-	first = MIN(first, end - MIN(width, sizeof digits));
-	put_bytes(out, first, (size_t)(end - first));
+	first = MIN(first, end - MIN(width, ROOM));
+	memcpy(room, first, ROOM); /* a fixed size needs no call */
+	out->size += (size_t)(end - first);
 }
 
 void put_decimal(struct buffer *out, uint64_t value, size_t width, char fill)
@@ -117,6 +138,42 @@ void put_decimal(struct buffer *out, uint64_t value, size_t width, char fill)
 void put_hex(struct buffer *out, uint64_t value, size_t width)
 {
 	put_digits(out, value, 16, width, ' ');
+}
+
+void put_octal(struct buffer *out, uint64_t value)
+{
+	put_digits(out, value, 8, 0, ' ');
+}
+
+void put_address(struct buffer *out, uint64_t address)
+{
+	put_text(out, "0x");
+	put_hex(out, address, 0);
+}
+
+void put_hex_bytes(struct buffer *out, const void *bytes, size_t size, const char *separator)
+{
+	for (size_t i = 0; i < size; i++) {
+		put_text(out, i ? separator : "");
+		put_digits(out, ((const uint8_t *)bytes)[i], 16, 2, '0');
+	}
+}
+
+void insert_padding(struct buffer *out, size_t at, size_t width, char fill)
+{
+	size_t size = out->size - at;
+
+	if (size >= width || !buffer_room(out, width - size))
+		return;
+	memmove(out->data + at + width - size, out->data + at, size);
+	memset(out->data + at, fill, width - size);
+	out->size = at + width;
+}
+
+void append_padding(struct buffer *out, size_t start, size_t width)
+{
+	if (out->size - start < width)
+		put_repeated(out, ' ', width - (out->size - start));
 }
 
 void put_count(struct buffer *out, uint64_t count)

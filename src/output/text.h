@@ -5,6 +5,7 @@
 
 /* Spells as \xNN each byte of a control character or of invalid UTF-8. Any name needs this. */
 void put_printable(struct buffer *out, const char *text);
+void put_printable_bytes(struct buffer *out, const char *text, size_t size);
 
 /* Those below take text that is printable. */
 size_t text_width(const char *text);
@@ -21,6 +22,18 @@ void put_aligned(struct buffer *out, const char *text, int width);
 /* These pad on the left, with `fill`. */
 void put_decimal(struct buffer *out, uint64_t value, size_t width, char fill);
 void put_hex(struct buffer *out, uint64_t value, size_t width);
+
+void put_octal(struct buffer *out, uint64_t value);
+
+/* As in 0x1f. */
+void put_address(struct buffer *out, uint64_t address);
+
+/* Two digits for each byte. */
+void put_hex_bytes(struct buffer *out, const void *bytes, size_t size, const char *separator);
+
+/* These pad the end of the buffer, from the given position on, to `width` bytes. */
+void insert_padding(struct buffer *out, size_t at, size_t width, char fill);
+void append_padding(struct buffer *out, size_t start, size_t width);
 
 /* As in 1,234,567. */
 void put_count(struct buffer *out, uint64_t count);

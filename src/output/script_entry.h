@@ -1,0 +1,82 @@
+/* What the parts of `script` share: its state, and one record on its way out. */
+#pragma once
+
+#include "abi/registers.h"
+#include "output/script_frames.h"
+#include "output/script_past.h"
+#include "output/script_rounds.h"
+#include "output/script_source.h"
+#include "output/tracepoint_formats.h"
+
+/* How the samples of one event are printed. */
+struct layout {
+	field_set fields;
+	struct frame_style *style;
+	const struct trace_format *format; /* NULL unless it is to be printed */
+	bool names_address;		   /* which perf takes for code or data of a module */
+	struct buffer name;		   /* padded, and with its colon */
+
+	/* The start of the last heading, which the next one is likely to share. */
+	struct task_key {
+		char comm[COMM_SIZE];
+		int32_t pid, tid, cpu;
+	} task;
+	struct buffer task_text;
+};
+
+struct script {
+	const struct script_options *options;
+	const struct replay *replay;
+	struct buffer out, scratch;
+	struct labels labels;
+	VEC(struct layout) layouts; /* by event */
+	VEC(struct frame_style *) styles;
+	size_t name_width, data_source_width;
+	uint64_t time_origin;
+	uint64_t wall_offset; /* from the times of records to the time of day */
+	struct trace_formats formats;
+	struct source_lines sources;
+	struct past past;
+	struct rounds rounds;
+};
+
+struct entry {
+	struct script *script;
+	const struct item *item;
+	struct layout *layout;
+	field_set fields;
+	uint64_t time; /* as it is shown */
+	const struct frame *frames;
+	size_t depth;
+};
+
+MUST_CHECK struct sonde_error *put_sample_entry(const struct entry *entry);
+void put_record_entry(const struct entry *entry);
+MUST_CHECK struct sonde_error *json_entry(const struct entry *entry);
+
+/* A letter for the mode, and one for each flag that the record's type has. */
+void put_misc_letters(struct buffer *out, const struct perf_event_header *record);
+
+/* The name of the lowest register in `mask`. */
+static inline const char *first_register(const struct entry *entry, uint64_t mask)
+{
+	return register_name(replay_arch(entry->script->replay), (unsigned)__builtin_ctzll(mask))
+		       ?: "unknown";
+}
+
+/* With its two latencies, where the event has them. */
+static inline union perf_sample_weight weight_of(const struct item *item)
+{
+	return (union perf_sample_weight){ .full = item->sample.weight };
+}
+
+static inline uint64_t main_weight(const struct item *item)
+{
+	return item->event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? weight_of(item).var1_dw
+									 : item->sample.weight;
+}
+
+static inline struct trace_record trace_record_of(const struct entry *entry)
+{
+	return (struct trace_record){ &entry->script->formats.context, entry->item->sample.raw };
+}

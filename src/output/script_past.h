@@ -1,0 +1,27 @@
+/*
+ * What `script` remembers of the records that it has passed. It follows a machine of its own, as
+ * the pipeline's is ahead in time, and in the hands of other threads.
+ */
+#pragma once
+
+#include "pipeline/replay.h"
+
+/* All zeroes until past_init. */
+struct past {
+	bool is_started;
+	struct machine machine; /* the names of threads, and the kernel's code */
+	struct namer namer;
+	struct table cgroups; /* printable paths, by id */
+};
+
+/* Before the replay runs. */
+MUST_CHECK struct sonde_error *past_init(struct past *past, const struct replay *replay);
+void past_free(struct past *past);
+
+/* Takes each item that is no sample. */
+MUST_CHECK struct sonde_error *past_follow(struct past *past, const struct item *item);
+
+const char *past_cgroup(const struct past *past, uint64_t id);
+
+/* A find_function for a trace_context. */
+const char *past_kernel_function(void *past, uint64_t address, uint64_t *offset);
