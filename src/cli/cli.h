@@ -12,6 +12,8 @@ enum {
 int run_record(int argc, char **argv);
 int run_report(int argc, char **argv);
 int run_script(int argc, char **argv);
+int run_evlist(int argc, char **argv);
+int run_buildid_list(int argc, char **argv);
 int run_stat(int argc, char **argv);
 int run_list(int argc, char **argv);
 int run_doctor(int argc, char **argv);

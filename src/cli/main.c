@@ -13,6 +13,8 @@ static const struct {
 	{ "record", run_record, "sample a command, processes or CPUs into perf.data" },
 	{ "report", run_report, "show the costliest functions and paths, on one screen" },
 	{ "script", run_script, "print each sample, in perf's text format" },
+	{ "evlist", run_evlist, "list the events of a recording" },
+	{ "buildid-list", run_buildid_list, "list the build IDs of a recording's binaries" },
 	{ "stat", run_stat, "count the events of a command, processes or CPUs" },
 	{ "list", run_list, "show the events that open on this machine" },
 	{ "doctor", run_doctor, "test what this machine can do, and say how to get the rest" },
@@ -21,12 +23,12 @@ static const struct {
 
 static void print_usage(FILE *stream)
 {
-	fputs("Usage: sonde COMMAND [OPTION]...\n"
+	fputs("Usage: sonde [--buildid-dir FOLDER] COMMAND [OPTION]...\n"
 	      "A profiler for Linux that gives whole call stacks, without frame pointers.\n\n"
 	      "Commands:\n",
 	      stream);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(stream, "  %-8s %s\n", commands[i].name, commands[i].summary);
+		fprintf(stream, "  %-12s %s\n", commands[i].name, commands[i].summary);
 	fputs("\nFor example: sonde record -- make; sonde report\n"
 	      "'sonde COMMAND --help' lists a command's options.\n",
 	      stream);
@@ -52,12 +54,30 @@ static void occupy_standard_descriptors(void)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
+/* How many words perf's --buildid-dir takes up before the command's name. */
+static int take_cache_option(char **words)
+{
+	static const char option[] = "--buildid-dir", joined[] = "--buildid-dir=";
+	bool is_joined = words[0] && starts_with(words[0], joined);
+
+	if (!is_joined && !(words[0] && equal(words[0], option) && words[1]))
+		return 0;
+	setenv("PERF_BUILDID_DIR", is_joined ? words[0] + strlen(joined) : words[1], true);
+	return is_joined ? 1 : 2;
+}
+
 int main(int argc, char **argv)
 {
 	static char help_option[] = "--help";
 
 	occupy_standard_descriptors();
 	setlocale(LC_CTYPE, "C.UTF-8");
+
+	int taken = argc ? take_cache_option(argv + 1) : 0;
+
+	argv[taken] = argv[0];
+	argv += taken;
+	argc -= taken;
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

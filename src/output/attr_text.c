@@ -6,7 +6,6 @@
 #include "output/text.h"
 
 enum {
-	KNOWN_ATTR_SIZE = 144,
 	EXTENDED_TYPE_SHIFT = 32, /* in config, for the PMUs of a hybrid CPU */
 };
 
@@ -29,11 +28,12 @@ static const struct field {
 	const char *name;
 	uint16_t place, width;
 	enum notation notation;
+	const char *other_name; /* of the same place */
 } fields[] = {
 	{ "type", AT(0, 4), TYPE },
 	{ "size", AT(4, 4) },
 	{ "config", AT(8, 8), CONFIG },
-	{ "{ sample_period, sample_freq }", AT(16, 8) },
+	{ "sample_period", AT(16, 8), DECIMAL, "sample_freq" },
 	{ "sample_type", AT(24, 8), SAMPLE_BITS },
 	{ "read_format", AT(32, 8), READ_BITS },
 	{ "disabled", FLAG(0) },
@@ -75,10 +75,10 @@ static const struct field {
 	{ "sigtrap", FLAG(37) },
 	{ "defer_callchain", FLAG(38) },
 	{ "defer_output", FLAG(39) },
-	{ "{ wakeup_events, wakeup_watermark }", AT(48, 4) },
+	{ "wakeup_events", AT(48, 4), DECIMAL, "wakeup_watermark" },
 	{ "bp_type", AT(52, 4) },
-	{ "{ bp_addr, config1 }", AT(56, 8), HEX },
-	{ "{ bp_len, config2 }", AT(64, 8), HEX },
+	{ "bp_addr", AT(56, 8), HEX, "config1" },
+	{ "bp_len", AT(64, 8), HEX, "config2" },
 	{ "config3", AT(128, 8), HEX },
 	{ "config4", AT(136, 8), HEX },
 	{ "branch_sample_type", AT(72, 8), BRANCH_BITS },
@@ -257,22 +257,54 @@ static void put_value(struct buffer *out, const struct attr_source *source, enum
 		put_format(out, " (%s)", buffer_text(&meaning));
 }
 
+/* False for a field that is not worth showing. */
+static bool read_field(struct cursor attr, const struct field *field, uint64_t *value)
+{
+	uint64_t word = 0;
+
+	take_array(&attr, field->place / 64, sizeof word);
+	take_copy(&attr, &word, MIN(cursor_left(&attr), sizeof word));
+	*value = word >> field->place % 64 & UINT64_MAX >> (64 - field->width);
+	return *value || field->notation == TYPE || field->notation == CONFIG;
+}
+
 void put_attr_text(struct buffer *out, const struct attr_source *source,
 		   const struct attr_style *style)
 {
-	uint64_t words[KNOWN_ATTR_SIZE / sizeof(uint64_t)] = { 0 };
-	struct cursor bytes = source->bytes;
+	uint64_t value;
 
-	take_copy(&bytes, words, MIN(cursor_left(&bytes), sizeof words));
 	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
-		uint64_t value = words[field->place / 64] >> field->place % 64 &
-				 UINT64_MAX >> (64 - field->width);
-
-		if (!value && field->notation != TYPE && field->notation != CONFIG)
+		if (!read_field(source->bytes, field, &value))
 			continue;
-		put_format(out, "%s%s%s",
-			   field == fields ? style->before_first : style->before_next, field->name,
-			   style->equals);
+		put_text(out, field == fields ? style->before_first : style->before_next);
+		if (field->other_name)
+			put_format(out, "{ %s, %s }", field->name, field->other_name);
+		else
+			put_text(out, field->name);
+		put_text(out, style->equals);
 		put_value(out, source, field->notation, value);
 	}
+}
+
+void json_attr(struct json *json, const char *key, const struct attr_source *source)
+{
+	uint64_t value;
+
+	json_open(json, key, '{');
+	for (const struct field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+		AUTO_BUFFER struct buffer text = { 0 };
+
+		if (!read_field(source->bytes, field, &value))
+			continue;
+		if (field->notation == DECIMAL || field->notation == TYPE) {
+			json_number(json, field->name, value);
+		} else if (field->notation == SIGNED) {
+			json_signed(json, field->name, (int32_t)value);
+		} else {
+			put_value(&text, source, field->notation == CONFIG ? HEX : field->notation,
+				  value);
+			json_text(json, field->name, buffer_text(&text));
+		}
+	}
+	json_close(json, '}');
 }

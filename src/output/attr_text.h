@@ -1,6 +1,7 @@
 /* The fields of a perf_event_attr that are set, with perf's names for them and their values. */
 #pragma once
 
+#include "output/json.h"
 #include "perfdata/format.h"
 
 /* What comes before each field, and between its name and its value. */
@@ -16,6 +17,9 @@ struct attr_source {
 
 void put_attr_text(struct buffer *out, const struct attr_source *source,
 		   const struct attr_style *style);
+
+/* An object of the same fields. One that shares its place has the first of its two names. */
+void json_attr(struct json *json, const char *key, const struct attr_source *source);
 
 /* One entry of the EVENT_DESC feature. */
 struct described_event {

@@ -53,7 +53,7 @@ static void spell_bytes(struct dump *dump)
 static inline char *fill_line(const struct dump *dump, char *restrict line, const uint8_t *bytes,
 			      size_t offset, size_t count)
 {
-	memset(line, ' ', TEXT_COLUMN);
+	memset(line, ' ', LINE_SIZE);
 	line[0] = '.';
 	memcpy(line + 3, dump->hex[offset >> 8], 2);
 	memcpy(line + 5, dump->hex[offset & 0xff], 2);
@@ -63,8 +63,8 @@ static inline char *fill_line(const struct dump *dump, char *restrict line, cons
 		memcpy(line + HEX_COLUMN + 3 * i, dump->hex[bytes[offset + i]], 4);
 		line[TEXT_COLUMN + i] = dump->text[bytes[offset + i]];
 	}
-	line[TEXT_COLUMN + count] = '\n';
-	return line + TEXT_COLUMN + count + 1;
+	line[LINE_SIZE - 1] = '\n';
+	return line + LINE_SIZE;
 }
 
 static void put_raw(struct dump *dump, const uint8_t *bytes, size_t size)
@@ -176,6 +176,8 @@ static struct sonde_error *print_record(struct dump *dump, const struct perf_eve
 	TRY(stats_add(&dump->stats, record, &samples));
 	put_heading(dump, &dumped, offset);
 	dump_record(&dump->out, &dumped);
+	if (record->type == SHOWN_BPF_METADATA)
+		put_text(&dump->out, UNHANDLED);
 	if (dumped.event && record->type != PERF_RECORD_SAMPLE)
 		TRY(follow(dump, &dumped));
 	for (; dumped.event && samples; samples--)
@@ -214,7 +216,8 @@ static struct sonde_error *add_record(struct dump *dump, const struct perf_event
 		slot->number = offset;
 		return order_add(&dump->order, record, time);
 	}
-	TRY(print_record(dump, record, offset));
+	if (record->type != RECORD_NOTE)
+		TRY(print_record(dump, record, offset));
 	if (record->type == RECORD_ATTR)
 		learn_events(dump, dump->known_events + 1);
 	if (record->type == RECORD_FINISHED_ROUND) {

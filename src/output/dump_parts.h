@@ -15,6 +15,7 @@ enum {
 	SHOWN_STAT_ROUND = 77,
 	SHOWN_TIME_CONV = 79,
 	SHOWN_FINISHED_INIT = 82,
+	SHOWN_BPF_METADATA = 84,
 };
 
 /* perf's word for a record that its report has no use for. */

@@ -229,7 +229,6 @@ static dump_printer *const printers[] = {
 	[PERF_RECORD_LOST_SAMPLES] = dump_lost_samples,
 	[SHOWN_DEFERRED_CHAIN] = dump_deferred_chain,
 	[RECORD_ATTR] = dump_attr,
-	[RECORD_NOTE] = dump_nothing,
 	[RECORD_TRACING_DATA] = dump_nothing,
 	[RECORD_BUILD_ID] = dump_nothing,
 	[SHOWN_ID_INDEX] = dump_id_index,

@@ -3,6 +3,7 @@
 
 #include "abi/registers.h"
 #include "abi/sample.h"
+#include "output/branch_text.h"
 #include "output/dump_parts.h"
 #include "output/record_text.h"
 #include "output/text.h"
@@ -81,22 +82,13 @@ static void put_lbr_chain(struct buffer *out, const struct sonde_sample *sample)
 	}
 }
 
-static void put_branch_flags(struct buffer *out, const struct perf_branch_entry *branch)
+static void put_branch_details(struct buffer *out, const struct perf_branch_entry *branch)
 {
-	static const char *const types[16] = {
-		"",	  "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",	"SYSCALL",
-		"SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX",
-	};
-	static const char *const new_types[16] = { "FAULT_ALGN", "FAULT_DATA", "FAULT_INST",
-						   "ARCH_1",	 "ARCH_2",     "ARCH_3",
-						   "ARCH_4",	 "ARCH_5" };
-	static const char *const outcomes[] = { "", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
-						"SPEC_CORRECT_PATH" };
 	uint64_t flags;
 
 	memcpy(&flags, (const uint64_t *)branch + 2, sizeof flags);
 	put_char(out, ' ');
-	put_decimal(out, flags >> 4 & 0xffff, 0, ' ');
+	put_decimal(out, branch->cycles, 0, ' ');
 	put_text(out, " cycles ");
 	put_char(out, branch->mispred ? 'M' : ' ');
 	put_char(out, branch->predicted ? 'P' : ' ');
@@ -105,9 +97,9 @@ static void put_branch_flags(struct buffer *out, const struct perf_branch_entry 
 	put_char(out, ' ');
 	put_hex(out, flags >> 33, 0); /* reserved */
 	put_char(out, ' ');
-	put_text(out, types[flags >> 20 & 0xf] ?: new_types[flags >> 26 & 0xf] ?: "");
+	put_text(out, branch_type_name(branch) ?: "");
 	put_char(out, ' ');
-	put_text(out, outcomes[flags >> 24 & 3]);
+	put_text(out, branch_speculation_name(branch) ?: "");
 }
 
 static void put_branches(struct buffer *out, const struct sonde_sample *sample, bool are_calls)
@@ -124,7 +116,7 @@ static void put_branches(struct buffer *out, const struct sonde_sample *sample, 
 		put_numbered(out, i + are_calls, sample->branches[i].from);
 		if (!are_calls) {
 			put_word(out, " -> ", sample->branches[i].to);
-			put_branch_flags(out, &sample->branches[i]);
+			put_branch_details(out, &sample->branches[i]);
 		}
 		put_char(out, '\n');
 	}
@@ -154,14 +146,16 @@ static void put_registers(struct buffer *out, const char *whose, struct sonde_re
 	}
 }
 
-/* The offset is that of the word before the copy, which holds its size. */
+/* Its offset is the size of a sample that has only the fields before it. */
 static void put_stack(struct buffer *out, const struct dumped *dumped)
 {
-	const struct sonde_sample *sample = &dumped->sample;
-	const char *start = (const char *)dumped->record, *copy = sample->stack.data;
+	AUTO_BUFFER struct buffer start = { 0 };
+	struct perf_event_attr attr = dumped->event->attr;
 
-	put_format(out, "... ustack: size %zu, offset 0x%tx\n", sample->stack.size,
-		   copy ? copy - start - (ptrdiff_t)sizeof(uint64_t) : 0);
+	attr.sample_type &= (PERF_SAMPLE_STACK_USER - 1) | PERF_SAMPLE_IDENTIFIER;
+	sample_encode(&start, 0, &attr, &dumped->sample);
+	put_format(out, "... ustack: size %zu, offset 0x%zx\n", dumped->sample.stack.size,
+		   start.size);
 }
 
 static void put_page_size(struct buffer *out, const char *which, uint64_t size)

@@ -1,5 +1,6 @@
 #include "output/header.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -248,6 +249,8 @@ bool put_feature(struct buffer *out, const struct replay *replay, uint64_t featu
 {
 	if (!feature || feature >= ARRAY_SIZE(kinds))
 		return false;
+	if (!cursor_left(&body) && !kinds[feature].line)
+		return false;
 	if (kinds[feature].put)
 		kinds[feature].put(out, &body, reader_features(replay->reader));
 	else if (kinds[feature].label)
@@ -289,9 +292,11 @@ static void put_missing(struct buffer *out, uint64_t marked)
 
 struct file_header file_header_of(const struct replay *replay)
 {
+	AUTO_CLOSE int in_folder = openat(replay->fd, "data", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	struct file_header header = { 0 };
 
-	if (pread(replay->fd, &header, sizeof header, 0) < 0 || header.size == PIPE_HEADER_SIZE)
+	if (pread(in_folder < 0 ? replay->fd : in_folder, &header, sizeof header, 0) < 0 ||
+	    header.size == PIPE_HEADER_SIZE)
 		return (struct file_header){ .size = PIPE_HEADER_SIZE };
 	if (header.size < sizeof header)
 		memset(header.features, 0, sizeof header.features);

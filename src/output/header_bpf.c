@@ -94,14 +94,14 @@ static void put_program(struct buffer *out, const struct program *program)
 
 	put_format(out, "# bpf_prog_info %u:%s", info->id, is_single ? " " : "\n");
 	for (uint32_t i = 0; i < info->nr_jited_ksyms && !addresses.overrun; i++) {
-		struct build_id tag = { BPF_TAG_SIZE };
+		uint8_t tag[BPF_TAG_SIZE];
 		uint64_t address = take_u64(&addresses);
 
 		if (!is_single)
 			put_format(out, "# \tsub_prog %u: ", i);
-		take_copy(&tags, tag.bytes, tag.size);
+		take_copy(&tags, tag, sizeof tag);
 		put_text(out, "bpf_prog_");
-		put_build_id_text(out, &tag);
+		put_hex_bytes(out, tag, sizeof tag, "");
 		put_short_name(out, program, i);
 		put_format(out, " addr 0x%" PRIx64 " size %u\n", address, take_u32(&sizes));
 	}

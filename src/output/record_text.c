@@ -19,16 +19,15 @@ typedef void detail_printer(struct buffer *out, const struct perf_event_header *
 
 void put_build_id_text(struct buffer *out, const struct build_id *id)
 {
-	for (size_t i = 0; i < id->size; i++)
-		put_format(out, "%02x", id->bytes[i]);
+	put_hex_bytes(out, id->bytes, id->size, "");
 }
 
 void put_text_field(struct buffer *out, struct cursor *cursor, size_t size)
 {
 	const char *bytes = take_bytes(cursor, size);
-	AUTO_FREE char *text = bytes ? strndup(bytes, size) : NULL;
 
-	put_printable(out, text ?: "");
+	if (bytes)
+		put_printable_bytes(out, bytes, strnlen(bytes, size));
 }
 
 void put_rough_size(struct buffer *out, uint64_t bytes)

@@ -47,6 +47,8 @@ struct sonde_error *stats_add(struct stats *stats, const struct perf_event_heade
 	struct sonde_sample sample;
 
 	*samples = 0;
+	if (record->type == RECORD_NOTE) /* as perf, which neither counts nor dumps them */
+		return NULL;
 	stats->total++;
 	stats->by_type[record_name(record->type) ? record->type : 0]++;
 	if (record->type != PERF_RECORD_SAMPLE && record->type != PERF_RECORD_LOST_SAMPLES)
