@@ -14,6 +14,7 @@ struct sonde_error *catalog_add(struct catalog *catalog, const struct perf_event
 		event_name_describe(attr, &described);
 	TRY_ALLOC(vec_reserve(&catalog->events, 1));
 	TRY(catalog_rename(&event, name ?: buffer_text(&described)));
+	event.is_named = name;
 	catalog->events.items[catalog->events.count++] = event;
 	return NULL;
 }
@@ -37,6 +38,7 @@ struct sonde_error *catalog_rename(struct catalog_event *event, const char *name
 	TRY_ALLOC(copy);
 	free(event->name);
 	event->name = copy;
+	event->is_named = true;
 	return NULL;
 }
 
@@ -69,4 +71,33 @@ struct catalog_event *catalog_by_record(const struct catalog *catalog,
 
 	return catalog_by_id(catalog,
 			     ambiguous ? record_id(&catalog->events.items->attr, record) : 0);
+}
+
+struct catalog_event *catalog_owner(const struct catalog *catalog,
+				    const struct perf_event_header *record)
+{
+	if (record->type >= RECORD_FIRST_USER_TYPE)
+		return catalog_by_id(catalog, 0);
+	return catalog_by_record(catalog, record)
+		       ?: (record->type == PERF_RECORD_SAMPLE ? NULL : catalog_by_id(catalog, 0));
+}
+
+uint64_t catalog_time(const struct catalog *catalog, const struct perf_event_header *record)
+{
+	const struct catalog_event *event = catalog_owner(catalog, record);
+
+	if (!event || !event->attr.sample_id_all || record->type >= RECORD_FIRST_USER_TYPE)
+		return 0;
+
+	uint64_t time = record_time(&event->attr, record);
+
+	return time == UINT64_MAX ? 0 : time;
+}
+
+bool catalog_samples(const struct catalog *catalog, uint64_t field)
+{
+	vec_each(event, &catalog->events)
+		if (event->attr.sample_type & field)
+			return true;
+	return false;
 }

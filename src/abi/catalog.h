@@ -10,6 +10,7 @@ struct catalog_event {
 	char *name;
 	size_t index, leader;
 	VEC(uint64_t) ids;
+	bool is_named; /* by someone, and not from its attr */
 };
 
 /* All zeroes is an empty one. Events move when more are added. */
@@ -29,3 +30,13 @@ void catalog_free(struct catalog *catalog);
 struct catalog_event *catalog_by_id(const struct catalog *catalog, uint64_t id);
 struct catalog_event *catalog_by_record(const struct catalog *catalog,
 					const struct perf_event_header *record);
+
+/* NULL only for a sample, as old recorders made up other records with ids that mean nothing. */
+struct catalog_event *catalog_owner(const struct catalog *catalog,
+				    const struct perf_event_header *record);
+
+/* The time that orders a record, or 0. Unless all records have one, none counts. */
+uint64_t catalog_time(const struct catalog *catalog, const struct perf_event_header *record);
+
+/* Whether the samples of any event have this field. */
+bool catalog_samples(const struct catalog *catalog, uint64_t field);

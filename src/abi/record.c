@@ -159,6 +159,34 @@ struct sonde_error *task_decode(const struct perf_event_header *record, struct t
 	return body.overrun ? record_too_short(record) : NULL;
 }
 
+static bool succeeded(struct sonde_error *error)
+{
+	bool has_succeeded = !error;
+
+	sonde_error_free(error);
+	return has_succeeded;
+}
+
+bool record_is_whole(const struct perf_event_attr *attr, const struct perf_event_header *record)
+{
+	struct sonde_sample sample;
+
+	if (!sample_decode(attr, record, &sample))
+		return false;
+	switch (record->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return succeeded(mmap_decode(record, &(struct mmap_record){ 0 }));
+	case PERF_RECORD_COMM:
+		return succeeded(comm_decode(record, &(struct comm_record){ 0 }));
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return succeeded(task_decode(record, &(struct task_record){ 0 }));
+	default:
+		return true;
+	}
+}
+
 uint64_t lost_count(const struct perf_event_header *record)
 {
 	struct cursor body = record_body(record);

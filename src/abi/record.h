@@ -20,12 +20,33 @@ enum user_record_type {
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
 	RECORD_FINISHED_ROUND = 68,
+	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
 	RECORD_EVENT_UPDATE = 78,
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
 	RECORD_COMPRESSED2 = 83,
+	RECORD_LAST_OF_PERF = 86,
+	RECORD_SIMPLEPERF_KERNEL_SYMBOLS = 32769,
+	RECORD_SIMPLEPERF_SPLIT = 32772,
+	RECORD_SIMPLEPERF_SPLIT_END = 32773,
+	RECORD_SIMPLEPERF_EVENT_IDS = 32774,
+	RECORD_SIMPLEPERF_TRACING_DATA = 32777,
+	RECORD_LAST_OF_SIMPLEPERF = 32778,
 };
+
+/* Newer than the oldest kernel headers that we build with. */
+enum {
+	RECORD_DEFERRED_CHAIN = 22,
+	RECORD_LAST_OF_KERNEL = 22,
+};
+
+static inline bool is_known_record(uint32_t type)
+{
+	return (type && type <= RECORD_LAST_OF_KERNEL) ||
+	       (type >= RECORD_FIRST_USER_TYPE && type <= RECORD_LAST_OF_PERF) ||
+	       (type >= RECORD_SIMPLEPERF_KERNEL_SYMBOLS && type <= RECORD_LAST_OF_SIMPLEPERF);
+}
 
 static inline struct cursor record_body(const struct perf_event_header *record)
 {
@@ -97,6 +118,9 @@ MUST_CHECK struct sonde_error *comm_decode(const struct perf_event_header *recor
 					   struct comm_record *comm);
 MUST_CHECK struct sonde_error *task_decode(const struct perf_event_header *record,
 					   struct task_record *task);
+
+/* Whether the decoders, of samples and of the records above, will accept it. */
+bool record_is_whole(const struct perf_event_attr *attr, const struct perf_event_header *record);
 
 /* The count of a LOST or LOST_SAMPLES record. */
 uint64_t lost_count(const struct perf_event_header *record);

@@ -86,27 +86,6 @@ void features_describe_events(struct features *features, const struct catalog *c
 	describe_groups(&features->bodies[FEATURE_GROUP_DESC], catalog);
 }
 
-struct sonde_error *features_name_events(const struct features *features, struct catalog *catalog)
-{
-	struct cursor body = feature_body(features, FEATURE_EVENT_DESC);
-	uint32_t count = take_u32(&body);
-	uint32_t attr_size = take_u32(&body);
-
-	for (uint32_t i = 0; i < count && i < catalog->events.count; i++) {
-		take_bytes(&body, attr_size);
-
-		uint32_t id_count = take_u32(&body);
-		const char *name = take_sized_string(&body);
-		struct cursor ids = take_cursor(&body, (uint64_t)id_count * sizeof(uint64_t));
-		struct catalog_event *event = id_count ? catalog_by_id(catalog, take_u64(&ids))
-						       : &catalog->events.items[i];
-
-		if (event && *name && !body.overrun)
-			TRY(catalog_rename(event, name));
-	}
-	return NULL;
-}
-
 struct build_id_entry take_build_id_entry(struct cursor *cursor)
 {
 	struct perf_event_header header;

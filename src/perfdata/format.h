@@ -35,15 +35,23 @@ enum feature {
 	FEATURE_TOTAL_MEM = 10,
 	FEATURE_CMDLINE = 11,
 	FEATURE_EVENT_DESC = 12,
+	FEATURE_BRANCH_STACK = 15,
 	FEATURE_PMU_MAPPINGS = 16,
 	FEATURE_GROUP_DESC = 17,
 	FEATURE_AUXTRACE = 18,
+	FEATURE_STAT = 19,
 	FEATURE_SAMPLE_TIME = 21,
 	FEATURE_CLOCKID = 23,
 	FEATURE_DIR_FORMAT = 24,
 	FEATURE_COMPRESSED = 27,
 	FEATURE_CLOCK_DATA = 29,
-	FEATURE_LIMIT = 64,
+	FEATURE_E_MACHINE = 33,
+	FEATURE_LAST_OF_PERF = 34,
+	FEATURE_SIMPLEPERF_FILES = 128,
+	FEATURE_SIMPLEPERF_INFO = 129,
+	FEATURE_SIMPLEPERF_FILES2 = 132,
+	FEATURE_LAST_OF_SIMPLEPERF = 134,
+	FEATURE_LIMIT = 256,
 };
 
 /* Whether the record holds what a finished file has in its header and its features. */
@@ -53,9 +61,10 @@ static inline bool record_describes_file(const struct perf_event_header *record)
 	       record->type == RECORD_TRACING_DATA || record->type == RECORD_EVENT_UPDATE;
 }
 
-/* The body of each feature. An empty one is absent. */
+/* The body of each feature. A writer leaves out those that are empty. */
 struct features {
 	struct buffer bodies[FEATURE_LIMIT];
+	uint64_t present[FEATURE_LIMIT / 64]; /* in a recording that is read, even if empty */
 };
 
 void features_free(struct features *features);
@@ -63,6 +72,11 @@ void features_free(struct features *features);
 static inline struct cursor feature_body(const struct features *features, enum feature feature)
 {
 	return cursor_over(features->bodies[feature].data, features->bodies[feature].size);
+}
+
+static inline bool has_feature(const struct features *features, enum feature feature)
+{
+	return features->present[feature / 64] & BIT(feature % 64);
 }
 
 /* Features spell a string as its padded size, then its bytes. */
@@ -74,10 +88,6 @@ struct perf_event_attr take_attr(struct cursor *cursor);
 
 /* Sets the EVENT_DESC and GROUP_DESC features. */
 void features_describe_events(struct features *features, const struct catalog *catalog);
-
-/* Gives the catalog's events their names from the EVENT_DESC feature. */
-MUST_CHECK struct sonde_error *features_name_events(const struct features *features,
-						    struct catalog *catalog);
 
 /* One entry of the BUILD_ID feature, which is also the layout of a BUILD_ID record. */
 struct build_id_entry {

@@ -27,127 +27,97 @@ static struct sonde_error *list_events(struct sonde_reader *reader)
 	return NULL;
 }
 
-/* NULL for a sample that is no event's. Other records need only the layout of their trailer. */
-static const struct catalog_event *event_of(const struct sonde_reader *reader,
-					    const struct perf_event_header *record)
-{
-	const struct catalog *catalog = reader_catalog(reader->file);
-
-	if (record->type >= RECORD_FIRST_USER_TYPE)
-		return catalog->events.items;
-	return catalog_by_record(catalog, record)
-		       ?: (record->type == PERF_RECORD_SAMPLE ? NULL : catalog->events.items);
-}
-
-static uint64_t time_of(const struct sonde_reader *reader, const struct perf_event_header *record)
-{
-	if (reader->in_file_order || record->type >= RECORD_FIRST_USER_TYPE)
-		return 0;
-
-	const struct catalog_event *event = event_of(reader, record);
-
-	return event ? record_time(&event->attr, record) : 0;
-}
-
-/* Queues the file's next record, unless it only describes the recording. NULL at the end. */
+/* The file's next record, unless it only describes the recording. NULL at the end. */
 static struct sonde_error *read_record(struct sonde_reader *reader,
 				       const struct perf_event_header **record)
 {
-	TRY(reader_next(reader->file, record));
-	reader->ended = !*record;
-	if (reader->ended)
-		return NULL;
-	if (record_describes_file(*record)) {
+	for (;;) {
+		TRY(reader_next(reader->file, record));
+		if (!*record || !record_describes_file(*record))
+			return NULL;
 		reader->events_changed = true;
-		return NULL;
 	}
-	return order_add(&reader->order, *record, time_of(reader, *record));
 }
 
-/* Reads until some records can be delivered, or the file ends. */
+/* Reads until some records may be ready, or the file ends. */
 static struct sonde_error *release_more(struct sonde_reader *reader)
 {
-	struct order *order = &reader->order;
 	const struct perf_event_header *record;
 
-	order_drop(order, reader->released);
-	reader->released = reader->delivered = 0;
-	if (!reader->in_file_order)
-		reader_recycle(reader->file);
-	else if (!order->waiting.count)
-		reader_recycle_all(reader->file);
 	do {
 		TRY(read_record(reader, &record));
-	} while (record && !reader->in_file_order && record->type != RECORD_FINISHED_ROUND);
-	if (reader->events_changed)
-		TRY(list_events(reader));
-	if (reader->in_file_order) {
-		reader->released = order->waiting.count;
-		return NULL;
+		if (record)
+			TRY(timeline_add(&reader->timeline, record));
+	} while (record && record->type != RECORD_FINISHED_ROUND &&
+		 !timeline_is_due(&reader->timeline));
+	reader->ended = !record;
+	return timeline_release(&reader->timeline);
+}
+
+static struct sonde_error *next_by_time(struct sonde_reader *reader,
+					const struct perf_event_header **record)
+{
+	while (!reader->run.count) {
+		timeline_recycle(&reader->timeline, 0);
+		reader->run = timeline_take(&reader->timeline);
+		if (reader->run.count)
+			break;
+		if (reader->ended)
+			return NULL;
+		TRY(release_more(reader));
 	}
-	if (reader->ended)
-		order_end(order);
-	else
-		order_end_round(order);
-	return order_released(order, &reader->released);
+	reader->run.count--;
+	*record = reader->run.items++->record;
+	return NULL;
+}
+
+static struct sonde_error *next_header(struct sonde_reader *reader,
+				       const struct perf_event_header **record)
+{
+	*record = NULL;
+	if (!reader->in_file_order)
+		return next_by_time(reader, record);
+	reader_recycle_all(reader->file);
+	return read_record(reader, record);
 }
 
 static bool decode(struct sonde_reader *reader, const struct perf_event_header *header)
 {
-	const struct catalog_event *event = event_of(reader, header);
+	const struct catalog_event *event = catalog_owner(reader_catalog(reader->file), header);
 
 	if (!event)
 		return false;
 	reader->record.header = header;
 	reader->record.event = event->index;
-
-	struct sonde_error *error =
-		sonde_sample_decode(&event->attr, header, &reader->record.sample);
-	bool is_whole = !error;
-
-	sonde_error_free(error);
-	return is_whole;
+	return sample_decode(&event->attr, header, &reader->record.sample);
 }
 
 struct sonde_error *sonde_reader_next(struct sonde_reader *reader,
 				      const struct sonde_record **record)
 {
+	const struct perf_event_header *header;
+
 	*record = NULL;
-	while (!reader->ended || reader->delivered < reader->order.waiting.count) {
-		if (reader->delivered == reader->released) {
-			TRY(release_more(reader));
-		} else if (decode(reader,
-				  reader->order.waiting.items[reader->delivered++].record)) {
-			*record = &reader->record;
+	for (;;) {
+		TRY(next_header(reader, &header));
+		if (!header || decode(reader, header))
 			break;
-		} else {
-			reader->skipped_some = true;
-		}
+		reader->skipped_some = true;
 	}
+	if (reader->events_changed)
+		TRY(list_events(reader));
+	*record = header ? &reader->record : NULL;
 	return NULL;
 }
 
-static bool has_times(const struct sonde_events *events)
+static struct sonde_error *start(struct sonde_reader *reader)
 {
-	vec_each(event, &events->list)
-		if (event->attr.sample_type & PERF_SAMPLE_TIME)
-			return true;
-	return false;
-}
-
-/* A stream describes itself in records, which come before the kernel's. */
-static struct sonde_error *read_description(struct sonde_reader *reader)
-{
-	const struct perf_event_header *record;
-
-	do {
-		TRY(read_record(reader, &record));
-	} while (record && record->type >= RECORD_FIRST_USER_TYPE &&
-		 record->type != RECORD_FINISHED_ROUND);
+	TRY(reader_new(reader->fd, &reader->file));
 	TRY(list_events(reader));
 	if (!reader->events.list.count)
 		return error_new(EBADMSG, "it describes no events");
-	reader->in_file_order |= !has_times(&reader->events);
+	reader->timeline = (struct timeline){ reader->file, .threads = 1 };
+	reader->in_file_order |= !catalog_samples(reader_catalog(reader->file), PERF_SAMPLE_TIME);
 	return NULL;
 }
 
@@ -166,8 +136,7 @@ struct sonde_error *sonde_reader_open_fd(int fd, const struct sonde_reader_optio
 	opened->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (opened->fd < 0)
 		return error_errno("cannot use descriptor %d", fd);
-	TRY(reader_new(opened->fd, &opened->file));
-	TRY(read_description(opened));
+	TRY(start(opened));
 	*reader = TAKE(opened);
 	return NULL;
 }
@@ -190,7 +159,7 @@ void sonde_reader_close(struct sonde_reader *reader)
 {
 	if (!reader)
 		return;
-	order_free(&reader->order);
+	timeline_free(&reader->timeline);
 	events_clear(&reader->events);
 	reader_free(reader->file);
 	close_descriptor(&reader->fd);

@@ -3,16 +3,15 @@
 
 #include <sonde/file.h>
 
-#include "abi/order.h"
 #include "kernel/events.h"
-#include "perfdata/reader.h"
+#include "perfdata/timeline.h"
 
 struct sonde_reader {
 	int fd;
 	struct reader *file;
 	struct sonde_events events;
-	struct order order;
-	size_t delivered, released; /* at the start of order.waiting */
+	struct timeline timeline;
+	struct run run; /* what is left of it */
 	struct sonde_record record;
 	bool in_file_order, events_changed, skipped_some, ended;
 };

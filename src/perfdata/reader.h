@@ -1,7 +1,7 @@
-/* Reads perf.data, from a file or a pipe, compressed or not, finished or not. */
+/* Reads perf.data, from a file, a pipe or a folder, compressed or not, finished or not. */
 #pragma once
 
-#include "perfdata/format.h"
+#include "perfdata/description.h"
 
 struct reader;
 
@@ -9,25 +9,60 @@ struct reader;
 MUST_CHECK struct sonde_error *reader_new(int fd, struct reader **reader);
 void reader_free(struct reader *reader);
 
-/* A pipe describes itself in records, so these two can grow as it is read. */
+/* That of a stream has only its first two fields set. */
+const struct file_header *reader_header(const struct reader *reader);
+
+/* The records that a stream starts with have been read into these. Later ones may add to them. */
+const struct description *reader_description(const struct reader *reader);
 const struct catalog *reader_catalog(const struct reader *reader);
 const struct features *reader_features(const struct reader *reader);
 
+/* Has `prepare` called before each such change. */
+void reader_before_change(struct reader *reader, struct sonde_error *(*prepare)(void *context),
+			  void *context);
+
 /*
  * The next record in the order of the file, aligned to 8 bytes; NULL at the end. Damage ends
- * the records without an error, and reader_damage then describes it.
+ * a file's records without an error, and reader_damage then describes it.
  */
 MUST_CHECK struct sonde_error *reader_next(struct reader *reader,
 					   const struct perf_event_header **record);
 
-/* Where the last record starts in the file, or the compressed record that it came out of. */
+/* The same, but it also gives NULL rather than wait for a pipe. */
+MUST_CHECK struct sonde_error *reader_next_if_ready(struct reader *reader,
+						    const struct perf_event_header **record);
+bool reader_has_ended(const struct reader *reader);
+
+/* Where the last record starts in its file, or the compressed record that it came out of. */
 uint64_t reader_record_offset(const struct reader *reader);
 
-/* Records last until this is called. It frees those before the last FINISHED_ROUND but one. */
+/* The time of the last record. One that has none gets the horizon. */
+uint64_t reader_record_time(const struct reader *reader);
+
+/* No record that is yet to come is older than this. */
+uint64_t reader_horizon(const struct reader *reader);
+
+/*
+ * Keeps the horizon moving where rounds do not, by reading the files once more. From then on, those
+ * of a folder take turns. Call it after each record.
+ */
+MUST_CHECK struct sonde_error *reader_look_ahead(struct reader *reader, size_t threads);
+
+/* The times of the first and the last sample. It fails for a pipe that does not tell them. */
+MUST_CHECK struct sonde_error *reader_sample_times(struct reader *reader, size_t threads,
+						   uint64_t *first, uint64_t *last);
+
+/* Records last until one of these frees them: those before the last FINISHED_ROUND but one, */
 void reader_recycle(struct reader *reader);
 
-/* The same, but it frees every record that has been given. */
+/* or those that are older than `time`, after `delay` more calls, */
+void reader_recycle_by_time(struct reader *reader, uint64_t time, unsigned delay);
+
+/* or all that have been given. */
 void reader_recycle_all(struct reader *reader);
+
+/* In bytes. The size of a pipe is 0. */
+void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *size);
 
 /* Once the records have ended: why they may not be all that was recorded, or NULL. */
 const char *reader_damage(const struct reader *reader);

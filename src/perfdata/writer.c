@@ -284,7 +284,7 @@ static struct sonde_error *put_features(struct writer *writer)
 	for (size_t feature = 0; feature < FEATURE_LIMIT; feature++) {
 		TRY(buffer_check(&bodies[feature]));
 		if (bodies[feature].size) {
-			writer->header.features[0] |= BIT(feature);
+			writer->header.features[feature / 64] |= BIT(feature % 64);
 			offset += sizeof(struct section);
 		}
 	}

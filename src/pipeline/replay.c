@@ -1,31 +1,40 @@
 #include "pipeline/replay.h"
 
-#include <fcntl.h>
+#include <elf.h>
+#include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
-enum {
-	RECORDS_PER_RUN = 1024, /* perf's rounds can be too short to share among threads */
-};
+#include "base/file.h"
+#include "pipeline/replay_feed.h"
+
+/* The registers that perf samples for unwinding. */
+#define X86_64_REGISTERS UINT64_C(0xff0fff)
+#define ARM64_REGISTERS (BIT(33) - 1)
 
 static struct sonde_error *open_input(struct replay *replay, bool any_owner)
 {
 	struct stat status;
 
 	replay->fd = equal(replay->path, "-") ? dup(STDIN_FILENO)
-					      : open(replay->path, O_RDONLY | O_CLOEXEC);
+					      : open(replay->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (replay->fd < 0 || fstat(replay->fd, &status))
 		return error_new(errno, "%s", strerror(errno));
-	if (S_ISDIR(status.st_mode))
-		return error_new(EISDIR, "it is a directory");
-	if (!any_owner && S_ISREG(status.st_mode) && status.st_uid && status.st_uid != geteuid())
+	if (isatty(replay->fd))
+		return error_new(EINVAL, "it is a terminal");
+	if (!any_owner && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) && status.st_uid &&
+	    status.st_uid != geteuid())
 		return error_new(EPERM, "it belongs to another user; -f reads it all the same");
 	TRY(reader_new(replay->fd, &replay->reader));
-	return pipeline_new(reader_catalog(replay->reader), false, &replay->pipeline);
+	TRY(pipeline_new(reader_catalog(replay->reader), false, &replay->pipeline));
+	modules_set_recording(&replay->pipeline->machine.modules, reader_features(replay->reader),
+			      replay->fd);
+	return NULL;
 }
 
 struct sonde_error *replay_open(struct replay *replay, const char *path, bool any_owner)
 {
-	*replay = (struct replay){ path, -1 };
+	*replay = (struct replay){ path, -1, .kallsyms_fd = -1 };
 
 	struct sonde_error *error = open_input(replay, any_owner);
 
@@ -36,59 +45,111 @@ void replay_close(struct replay *replay)
 {
 	pipeline_free(TAKE(replay->pipeline));
 	reader_free(TAKE(replay->reader));
-	if (replay->path)
+	buffer_free(&replay->kallsyms_path);
+	if (replay->path) {
 		close_descriptor(&replay->fd);
+		close_descriptor(&replay->kallsyms_fd);
+	}
 }
 
-static struct sonde_error *expect_build_ids(struct pipeline *pipeline, struct cursor entries)
+/* An unfinished file has no features. */
+static const char *arch_by_registers(const struct catalog *catalog)
 {
-	while (cursor_left(&entries)) {
-		struct build_id_entry entry = take_build_id_entry(&entries);
-
-		TRY(modules_expect(&pipeline->machine.modules, entry.path, &entry.id,
-				   entry.in_kernel));
+	vec_each(event, &catalog->events) {
+		if (event->attr.sample_regs_user == X86_64_REGISTERS)
+			return "x86_64";
+		if ((event->attr.sample_regs_user & ARM64_REGISTERS) == ARM64_REGISTERS &&
+		    __builtin_popcountll(event->attr.sample_regs_user) <= 34) /* with SVE's */
+			return "aarch64";
 	}
-	return NULL;
+	return "";
 }
 
 const char *replay_arch(const struct replay *replay)
 {
-	struct cursor body = feature_body(reader_features(replay->reader), FEATURE_ARCH);
+	const struct features *features = reader_features(replay->reader);
+	struct cursor text = feature_body(features, FEATURE_ARCH);
+	struct cursor number = feature_body(features, FEATURE_E_MACHINE);
+	const char *name = take_sized_string(&text);
 
-	return take_sized_string(&body);
+	if (*name)
+		return equal(name, "arm64") ? "aarch64" : name;
+	switch (take_u32(&number)) {
+	case EM_NONE:
+		return arch_by_registers(reader_catalog(replay->reader));
+	case EM_X86_64:
+		return "x86_64";
+	case EM_AARCH64:
+		return "aarch64";
+	default:
+		return "";
+	}
 }
 
-static struct sonde_error *run_pipeline(struct replay *replay,
-					struct sonde_error *(*run)(struct pipeline *pipeline))
+static bool has_shares(const struct filter *filter)
 {
-	replay->pipeline->arch = arch_by_name(replay_arch(replay));
-	TRY(run(replay->pipeline));
-	reader_recycle(replay->reader);
+	vec_each(span, &filter->times)
+		if (span->is_share)
+			return true;
+	return false;
+}
+
+static struct sonde_error *prepare_filter(struct replay *replay)
+{
+	const struct catalog *catalog = reader_catalog(replay->reader);
+	struct filter *filter = &replay->pipeline->filter;
+	uint64_t first, last;
+
+	if (filter->times.count && !catalog_samples(catalog, PERF_SAMPLE_TIME))
+		return error_new(ENOTSUP, "--time needs samples that have times; record with -T");
+	if (filter->has_cpus && !catalog_samples(catalog, PERF_SAMPLE_CPU))
+		return error_new(ENOTSUP, "--cpu needs samples that tell their CPU; "
+					  "record with --sample-cpu");
+	if (!has_shares(filter))
+		return NULL;
+
+	struct sonde_error *error =
+		reader_sample_times(replay->reader, replay->pipeline->threads, &first, &last);
+
+	if (error)
+		return error_wrap(error, "--time cannot take percentages");
+	filter_set_duration(filter, first, last);
 	return NULL;
 }
 
-static struct sonde_error *feed(struct replay *replay)
+/* `perf record --kcore` leaves a copy in the folder, and simpleperf one in a record. */
+static struct sonde_error *find_kallsyms(struct replay *replay)
 {
-	struct pipeline *pipeline = replay->pipeline;
-	const struct perf_event_header *record;
+	const struct buffer *carried = &reader_description(replay->reader)->kernel_symbols;
+	struct search *search = &replay->pipeline->machine.modules.search;
+	struct buffer *path = &replay->kallsyms_path;
+	struct stat status;
 
-	TRY(expect_build_ids(pipeline,
-			     feature_body(reader_features(replay->reader), FEATURE_BUILD_ID)));
-	for (size_t since_run = 0;; since_run++) {
-		TRY(reader_next(replay->reader, &record));
-		if (!record)
-			return run_pipeline(replay, pipeline_finish);
-		if (replay->on_read)
-			TRY(replay->on_read(pipeline->sink_context, record,
-					    reader_record_offset(replay->reader)));
-		if (record->type == RECORD_BUILD_ID)
-			TRY(expect_build_ids(pipeline, cursor_over(record, record->size)));
-		TRY(pipeline_add(pipeline, record));
-		if (record->type == RECORD_FINISHED_ROUND && since_run >= RECORDS_PER_RUN) {
-			TRY(run_pipeline(replay, pipeline_run));
-			since_run = 0;
-		}
+	if (search->kallsyms)
+		return NULL;
+	if (carried->size) {
+		replay->kallsyms_fd = memfd_create("kallsyms", MFD_CLOEXEC);
+		if (replay->kallsyms_fd < 0 ||
+		    !file_write(replay->kallsyms_fd, carried->data, carried->size))
+			return error_errno("cannot keep the kernel's symbols");
+		put_format(path, "/proc/self/fd/%d", replay->kallsyms_fd);
+	} else {
+		put_format(path, "%s/kcore_dir/kallsyms", replay->path);
 	}
+	if (stat(buffer_text(path), &status) == 0 && S_ISREG(status.st_mode))
+		search->kallsyms = buffer_text(path);
+	return buffer_check(path);
+}
+
+static struct sonde_error *run(struct replay *replay)
+{
+	if (has_feature(reader_features(replay->reader), FEATURE_STAT))
+		return error_new(ENOTSUP, "it holds the counts of 'perf stat record', and no "
+					  "samples; 'perf stat report' shows them");
+	TRY(prepare_filter(replay));
+	TRY(find_kallsyms(replay));
+	replay->pipeline->arch = arch_by_name(replay_arch(replay));
+	return replay_feed(replay);
 }
 
 struct sonde_error *replay_run(struct replay *replay, item_sink *sink, void *context)
@@ -96,9 +157,42 @@ struct sonde_error *replay_run(struct replay *replay, item_sink *sink, void *con
 	replay->pipeline->sink = sink;
 	replay->pipeline->sink_context = context;
 
-	struct sonde_error *error = feed(replay);
+	struct sonde_error *error = run(replay);
 	int code = error ? sonde_error_code(error) : 0;
 
 	/* These two are the file's faults; others are the sink's, or the machine's. */
 	return code == EBADMSG || code == ENOTSUP ? error_wrap(error, "%s", replay->path) : error;
+}
+
+const char *replay_undecoded_trace(const struct replay *replay)
+{
+	static const char *const names[] = { "hardware", "Intel PT", "Intel BTS", "CoreSight",
+					     "Arm SPE" };
+	uint32_t type = reader_description(replay->reader)->trace_type;
+
+	return replay->skipped.trace ? names[type < ARRAY_SIZE(names) ? type : 0] : NULL;
+}
+
+void replay_describe_skipped(const struct replay *replay, struct buffer *out)
+{
+	const struct {
+		uint64_t count;
+		const char *noun, *kind;
+	} all[] = {
+		{ replay->skipped.unknown, "record", "of unknown type" },
+		{ reader_description(replay->reader)->unknown_features, "feature",
+		  "of unknown type" },
+		{ replay->skipped.ownerless, "record", "of no known event" },
+		{ replay->skipped.malformed, "record", "with missing fields" },
+		{ replay->skipped.user_chains, "deferred user stack", "that never came" },
+	};
+	const char *before = "skipped ";
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		if (!all[i].count)
+			continue;
+		put_format(out, "%s%" PRIu64 " %s%s %s", before, all[i].count, all[i].noun,
+			   all[i].count == 1 ? "" : "s", all[i].kind);
+		before = ", ";
+	}
 }

@@ -4,15 +4,26 @@
 #include "perfdata/reader.h"
 #include "pipeline/pipeline.h"
 
-/* Takes a record as it is read, before time order. The offset is in the file. */
+/* Takes a record as it is read, while the item sink may run. The offset is in the file. */
 typedef struct sonde_error *record_sink(void *context, const struct perf_event_header *record,
 					uint64_t offset);
+
+/* What a run could not use. */
+struct skipped {
+	uint64_t unknown; /* records of types that are newer than sonde */
+	uint64_t ownerless, malformed;
+	uint64_t user_chains; /* deferred ones that never came */
+	bool trace;
+};
 
 struct replay {
 	const char *path;
 	int fd;
 	struct reader *reader;
 	struct pipeline *pipeline;
+	struct skipped skipped;
+	struct buffer kallsyms_path; /* of the kernel's symbols that came with the recording */
+	int kallsyms_fd;
 
 	/* For the caller to set, or leave NULL. They get the context of the item sink. */
 	record_sink *on_read;
@@ -26,5 +37,11 @@ MUST_CHECK struct sonde_error *replay_open(struct replay *replay, const char *pa
 MUST_CHECK struct sonde_error *replay_run(struct replay *replay, item_sink *sink, void *context);
 void replay_close(struct replay *replay);
 
-/* As uname calls it, or "". A pipe tells it only among its records. */
+/* As uname calls it, or "". */
 const char *replay_arch(const struct replay *replay);
+
+/* After a run: the kind of hardware trace that it passed over, such as "Intel PT"; or NULL. */
+const char *replay_undecoded_trace(const struct replay *replay);
+
+/* After a run: appends a line, without its end, about all else that it skipped. May add nothing. */
+void replay_describe_skipped(const struct replay *replay, struct buffer *out);

@@ -401,7 +401,7 @@ static void put_task(struct buffer *out, uint32_t type, const struct sonde_sampl
 static void add_profile(struct recording *recording)
 {
 	static char path[] = "/nonexistent/program", symbol[] = "main";
-	struct module module = { 3, MODULE_FILE, path };
+	struct module module = { 3, MODULE_FILE, .path = path };
 	struct sonde_sample trailer = { FIRST_ID, .time = 1, .pid = 7, .tid = 7 };
 	struct mmap_record file = { 7, 7, CODE, KiB(4), .protection = PROT_EXEC, .path = path };
 	struct mmap_record jit = {

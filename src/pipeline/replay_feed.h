@@ -1,0 +1,6 @@
+/* The loop of a replay: reader -> checks -> time order -> deferred chains -> pipeline. */
+#pragma once
+
+#include "pipeline/replay.h"
+
+MUST_CHECK struct sonde_error *replay_feed(struct replay *replay);
