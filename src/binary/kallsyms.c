@@ -1,8 +1,6 @@
 #include "binary/kallsyms.h"
 
-#include <fcntl.h>
-
-#include "binary/binary.h"
+#include "binary/elf_file.h"
 #include "binary/kernel_running.h"
 
 enum {
@@ -27,14 +25,17 @@ static bool is_listed_later(const struct symbol *a, const struct symbol *b)
 static struct sonde_error *fill(struct filler *filler, struct symbol symbol)
 {
 	symbol_table *table = filler->table;
-	struct symbol *last = table->count ? &table->items[table->count - 1] : NULL;
 
-	if (last && symbol.start == last->start)
-		table->count--;
-	else if (last && symbol.start > last->start)
-		last->size = (uint32_t)MIN(last->size, symbol.start - last->start);
-	else if (last)
-		filler->needs_sort = true;
+	if (table->count) {
+		struct symbol *last = &table->items[table->count - 1];
+
+		if (symbol.start == last->start)
+			table->count--;
+		else if (symbol.start > last->start)
+			last->size = (uint32_t)MIN(last->size, symbol.start - last->start);
+		else
+			filler->needs_sort = true;
+	}
 	TRY_ALLOC(vec_push(table, symbol));
 	return NULL;
 }
@@ -62,7 +63,7 @@ static void note_landmark(struct kallsyms *kallsyms, struct symbol *symbol)
 
 /* A line is "ADDRESS TYPE NAME", and then a tab and "[OWNER]" unless it is the kernel's own. */
 static struct sonde_error *add_line(struct kallsyms *kallsyms, struct filler fillers[2], char *line,
-				    char *end)
+				    const char *end)
 {
 	uint64_t address = 0;
 

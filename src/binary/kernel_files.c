@@ -1,118 +1,37 @@
 #include "binary/kernel_files.h"
 
 #include <glob.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include "base/file.h"
 #include "base/table.h"
 
-/* The search for one file. */
-struct hunt {
-	const struct search *search;
-	const struct build_id *id;
-	struct binary **binary;
+enum {
+	MAX_PACKED_SIZE = MiB(256),
 };
 
-struct hex {
-	char text[2 * BUILD_ID_MAX_SIZE + 1];
-};
-
-static struct hex hex_of(const struct build_id *id)
+static bool has_symbols(const struct quest *quest, const struct elf_file *file)
 {
-	struct hex hex = { 0 };
-
-	for (size_t i = 0; i < id->size; i++)
-		snprintf(hex.text + 2 * i, 3, "%02x", id->bytes[i]);
-	return hex;
+	(void)quest;
+	return has_section(file->elf, ".symtab");
 }
 
-static enum packing packing_of(int fd)
+static const char *root_of(const struct finder *finder)
 {
-	char magic[4] = { 0 };
-
-	if (pread(fd, magic, sizeof magic, 0) < 0)
-		return PACKING_NONE;
-	if (memcmp(magic, "\3757zX", sizeof magic) == 0)
-		return PACKING_XZ;
-	return memcmp(magic, "\x28\xb5\x2f\xfd", sizeof magic) == 0 ? PACKING_ZSTD : PACKING_NONE;
+	return finder->search->symfs ?: "";
 }
 
-/* Exchanges the descriptor of a compressed file for one of its contents. */
-static struct sonde_error *unpack_file(int *fd)
+static void try_by_build_id(struct quest *quest)
 {
-	CLEANUP(contents_free) struct contents contents = { .packing = packing_of(*fd) };
-	AUTO_BUFFER struct buffer packed = { 0 };
-	char path[32];
-
-	if (contents.packing == PACKING_NONE)
-		return NULL;
-	snprintf(path, sizeof path, "/proc/self/fd/%d", *fd);
-	sonde_error_free(file_read(AT_FDCWD, path, &packed));
-	close_descriptor(fd);
-	contents.bytes = (const uint8_t *)packed.data;
-	contents.size = packed.size;
-	if (contents.packing == PACKING_ZSTD)
-		contents.unpacked_size = ZSTD_getFrameContentSize(packed.data, packed.size);
-	TRY(contents_unpack(&contents));
-	*fd = memfd_create("module", MFD_CLOEXEC);
-	if (*fd >= 0 && !file_write(*fd, contents.bytes, contents.size))
-		close_descriptor(fd);
-	return NULL;
-}
-
-/* A module has no segments, and so its note is found only by section. */
-static bool has_build_id(const struct binary *binary, const struct build_id *id)
-{
-	struct contents note = section_contents(binary->file.elf, ".note.gnu.build-id");
-	struct build_id in_section = build_id_in_notes(note.bytes, note.size);
-
-	return build_id_equal(id, in_section.size ? &in_section : &binary->build_id);
-}
-
-PRINTF_LIKE(2) static struct sonde_error *try_file(const struct hunt *hunt, const char *format, ...)
-{
-	char path[PATH_MAX];
-	va_list arguments;
-
-	if (*hunt->binary)
-		return NULL;
-	va_start(arguments, format);
-	vsnprintf(path, sizeof path, format, arguments);
-	va_end(arguments);
-
-	int fd = open_regular_file(path);
-
-	TRY(unpack_file(&fd));
-	TRY(binary_open(fd, hunt->binary));
-	if (*hunt->binary && (!has_section((*hunt->binary)->file.elf, ".symtab") ||
-			      (hunt->id->size && !has_build_id(*hunt->binary, hunt->id))))
-		binary_free(TAKE(*hunt->binary));
-	return NULL;
-}
-
-static const char *root_of(const struct search *search)
-{
-	return search->symfs ?: "";
-}
-
-static struct sonde_error *try_by_build_id(const struct hunt *hunt)
-{
-	const char *cache = hunt->search->build_id_cache;
-	struct hex hex = hex_of(hunt->id);
-
-	TRY(try_file(hunt, "%s/usr/lib/debug/.build-id/%.2s/%s.debug", root_of(hunt->search),
-		     hex.text, hex.text + 2));
-	if (!cache)
-		return NULL;
-	TRY(try_file(hunt, "%s/.build-id/%.2s/%s/debug", cache, hex.text, hex.text + 2));
-	return try_file(hunt, "%s/.build-id/%.2s/%s/elf", cache, hex.text, hex.text + 2);
+	quest_try_debug_folder(quest, root_of(quest->finder), ".debug");
+	quest_try_cache(quest, "debug");
+	quest_try_cache(quest, "elf");
 }
 
 /* Of every installed release, as the build ID tells them apart. */
-static struct sonde_error *try_installed_kernels(const struct hunt *hunt)
+static void try_installed_kernels(struct quest *quest)
 {
 	CLEANUP(globfree) glob_t found = { 0 };
 	char pattern[PATH_MAX];
@@ -120,12 +39,11 @@ static struct sonde_error *try_installed_kernels(const struct hunt *hunt)
 	snprintf(pattern, sizeof pattern,
 		 "%s/{usr/lib/debug/boot/vmlinux*,usr/lib/debug/lib/modules/*/vmlinux,"
 		 "boot/vmlinux*,lib/modules/*/build/vmlinux,vmlinux}",
-		 root_of(hunt->search));
+		 root_of(quest->finder));
 	if (glob(pattern, GLOB_BRACE, NULL, &found))
-		return NULL;
+		return;
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		TRY(try_file(hunt, "%s", found.gl_pathv[i]));
-	return NULL;
+		quest_try(quest, "%s", found.gl_pathv[i]);
 }
 
 struct symbol_walk {
@@ -175,29 +93,51 @@ static void refuse_vmlinux(const struct search *search, const char *reason)
 		search->warn(text);
 }
 
-struct sonde_error *find_vmlinux(const struct search *search, const struct build_id *id,
+static struct sonde_error *adopt_vmlinux(struct quest *quest, struct landmark landmark,
+					 struct binary **binary)
+{
+	struct elf_file file = quest->found;
+
+	quest->found.elf = NULL;
+	TRY(binary_adopt(file, binary));
+	if (*binary && !move_segments(*binary, landmark))
+		binary_free(TAKE(*binary));
+	return NULL;
+}
+
+struct sonde_error *find_vmlinux(struct finder *finder, const struct build_id *id,
 				 struct landmark landmark, struct binary **binary)
 {
-	struct hunt hunt = { search, id, binary };
+	const struct search *search = finder->search;
+	struct quest quest = { finder, *id, has_symbols };
 
 	*binary = NULL;
 	if (!landmark.address) {
 		refuse_vmlinux(search, "the recording does not say where the kernel was loaded");
 		return NULL;
 	}
-	if (search->vmlinux)
-		TRY(try_file(&hunt, "%s", search->vmlinux));
-	if (*binary && move_segments(*binary, landmark))
+	if (search->vmlinux) {
+		quest_try(&quest, "%s", search->vmlinux);
+		TRY(adopt_vmlinux(&quest, landmark, binary));
+	}
+	if (*binary)
 		return NULL;
-	binary_free(TAKE(*binary));
 	refuse_vmlinux(search, "it is not an ELF file with the symbols of the recorded kernel");
 	if (!id->size)
 		return NULL;
-	TRY(try_by_build_id(&hunt));
-	TRY(try_installed_kernels(&hunt));
-	if (*binary && !move_segments(*binary, landmark))
-		binary_free(TAKE(*binary));
-	return NULL;
+	try_by_build_id(&quest);
+	try_installed_kernels(&quest);
+	return adopt_vmlinux(&quest, landmark, binary);
+}
+
+struct sonde_error *download_vmlinux(struct finder *finder, const struct build_id *id,
+				     struct landmark landmark, struct binary **binary)
+{
+	struct quest quest = { finder, *id, has_symbols };
+
+	if (landmark.address)
+		quest_try_download(&quest, DOWNLOAD_DEBUG_FILE, "vmlinux");
+	return adopt_vmlinux(&quest, landmark, binary);
 }
 
 struct sonde_error *find_cached_kallsyms(const struct search *search, const struct build_id *id,
@@ -208,7 +148,7 @@ struct sonde_error *find_cached_kallsyms(const struct search *search, const stru
 	if (!search->build_id_cache || !id->size)
 		return NULL;
 	snprintf(path, sizeof path, "%s/" KERNEL_PATH "/%s/kallsyms", search->build_id_cache,
-		 hex_of(id).text);
+		 build_id_text(id).digits);
 	return kallsyms_load_file(kallsyms, path);
 }
 
@@ -262,23 +202,67 @@ static struct sonde_error *place_symbols(Elf *elf, symbol_table *symbols)
 	return symbols_index(symbols, is_more_public);
 }
 
-struct sonde_error *find_ko_file(const struct search *search, const struct build_id *id,
-				 const char *path, struct ko_file *file)
+static struct contents packed_contents(const struct buffer *file)
 {
-	struct hunt hunt = { search, id, &file->binary };
+	struct contents contents = { (const uint8_t *)file->data, file->size };
+
+	if (file->size >= 4 && memcmp(file->data, "\3757zX", 4) == 0) {
+		contents.packing = PACKING_XZ;
+	} else if (file->size >= 4 && memcmp(file->data, "\x28\xb5\x2f\xfd", 4) == 0) {
+		contents.packing = PACKING_ZSTD;
+		contents.unpacked_size = ZSTD_getFrameContentSize(file->data, file->size);
+	}
+	return contents;
+}
+
+static struct sonde_error *try_compressed(struct quest *quest, const char *path)
+{
+	AUTO_BUFFER struct buffer packed = { 0 };
+	struct stat status;
+
+	if (quest->found.elf || stat(path, &status) || !S_ISREG(status.st_mode) ||
+	    !status.st_size || (size_t)status.st_size > MAX_PACKED_SIZE)
+		return NULL;
+	sonde_error_free(file_read(AT_FDCWD, path, &packed));
+
+	CLEANUP(contents_free) struct contents contents = packed_contents(&packed);
+
+	TRY(contents_unpack(&contents));
+	quest->found = elf_file_of_image(contents.bytes, contents.size);
+
+	struct build_id id =
+		quest->found.elf ? elf_build_id(quest->found.elf) : (struct build_id){ 0 };
+
+	if (!build_id_equal(&id, &quest->id))
+		elf_file_close(&quest->found);
+	return NULL;
+}
+
+struct sonde_error *find_ko_file(struct finder *finder, const struct build_id *id, const char *path,
+				 struct ko_file *ko)
+{
+	const char *cache = finder->search->build_id_cache;
+	struct quest quest = { finder, *id, has_symbols };
+	struct build_id_text text = build_id_text(id);
+	char own[PATH_MAX], cached[PATH_MAX];
 
 	if (!id->size)
 		return NULL;
-	TRY(try_by_build_id(&hunt));
-	if (path[0] == '/')
-		TRY(try_file(&hunt, "%s%s", root_of(search), path));
-	return file->binary ? place_symbols(file->binary->file.elf, &file->symbols) : NULL;
+	snprintf(own, sizeof own, "%s%s", root_of(finder), path);
+	snprintf(cached, sizeof cached, "%s/.build-id/%.2s/%s/elf", cache ?: "", text.digits,
+		 text.digits + 2);
+	try_by_build_id(&quest);
+	quest_try(&quest, "%s", own);
+	TRY(try_compressed(&quest, own));
+	TRY(try_compressed(&quest, cached));
+	ko->file = quest.found;
+	return ko->file.elf ? place_symbols(ko->file.elf, &ko->symbols) : NULL;
 }
 
-void ko_file_free(struct ko_file *file)
+void ko_file_free(struct ko_file *ko)
 {
-	binary_free(TAKE(file->binary));
-	vec_free(&file->symbols);
+	elf_file_close(&ko->file);
+	vec_free(&ko->symbols);
 }
 
 void kernel_module_name(const char *path, char name[KERNEL_MODULE_NAME_SIZE])

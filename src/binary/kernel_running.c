@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/sort.h"
-#include "binary/binary.h"
+#include "binary/elf_file.h"
 
 enum {
 	MAX_BPF_FUNCTIONS = 256, /* in one program, as the verifier has it */
@@ -80,13 +80,18 @@ static union bpf_attr *cleared(union bpf_attr *attr)
 	return memset(attr, 0, sizeof *attr);
 }
 
-static size_t read_bpf_functions(uint32_t program, uint64_t *starts, uint32_t *sizes)
+struct bpf_functions {
+	uint64_t starts[MAX_BPF_FUNCTIONS];
+	uint32_t sizes[MAX_BPF_FUNCTIONS];
+};
+
+static size_t read_bpf_functions(uint32_t program, struct bpf_functions *functions)
 {
 	struct bpf_prog_info info = {
 		.nr_jited_ksyms = MAX_BPF_FUNCTIONS,
 		.nr_jited_func_lens = MAX_BPF_FUNCTIONS,
-		.jited_ksyms = (uintptr_t)starts,
-		.jited_func_lens = (uintptr_t)sizes,
+		.jited_ksyms = (uintptr_t)functions->starts,
+		.jited_func_lens = (uintptr_t)functions->sizes,
 	};
 	union bpf_attr attr;
 
@@ -106,14 +111,13 @@ static size_t read_bpf_functions(uint32_t program, uint64_t *starts, uint32_t *s
 void running_bpf_functions(void (*visit)(void *context, uint64_t start, uint32_t size),
 			   void *context)
 {
-	uint64_t starts[MAX_BPF_FUNCTIONS] = { 0 };
-	uint32_t sizes[MAX_BPF_FUNCTIONS] = { 0 };
+	struct bpf_functions functions = { 0 };
 	union bpf_attr attr;
 
 	for (cleared(&attr); bpf(BPF_PROG_GET_NEXT_ID, &attr) == 0; attr.start_id = attr.next_id) {
-		size_t count = read_bpf_functions(attr.next_id, starts, sizes);
+		size_t count = read_bpf_functions(attr.next_id, &functions);
 
 		for (size_t i = 0; i < count; i++)
-			visit(context, starts[i], sizes[i]);
+			visit(context, functions.starts[i], functions.sizes[i]);
 	}
 }

@@ -16,23 +16,27 @@ static struct sonde_error *add_part(struct kernel_layout *layout, struct space *
 	return map_code(space, part.start, part.end, module);
 }
 
+struct sonde_error *kernel_layout_map_outside(struct kernel_layout *layout, struct modules *modules,
+					      struct space **space)
+{
+	TRY(modules_get(modules, modules->unmapped->path, &(struct file_id){ 0 }, true,
+			&layout->outside));
+	TRY(map_code(space, 0, BIT(63), modules->unmapped));
+	return map_code(space, BIT(63), UINT64_MAX, layout->outside);
+}
+
 static struct sonde_error *map_image(struct kernel_layout *layout, struct modules *modules,
 				     struct space **space, const struct mmap_record *mmap)
 {
 	/* A recorder from which the addresses were hidden maps nothing, and means everything. */
 	uint64_t end = mmap->start || mmap->length ? mmap_end(mmap) : UINT64_MAX;
 
+	kernel_layout_heed_recorder(layout, modules, space);
 	layout->landmark =
 		(struct landmark){ equal(mmap->path, KERNEL_PATH "_stext"), mmap->offset };
 	layout->image_end = end;
 	if (mmap->file.build_id.size)
 		modules->kernel->found_build_id = mmap->file.build_id;
-	/* sonde's recorder has named what lies outside as well, as part of the kernel. */
-	if (!*space && !modules->kernel->named_by_recorder) {
-		TRY(modules_get(modules, modules->unmapped->path, &(struct file_id){ 0 }, true,
-				&layout->outside));
-		TRY(map_code(space, 0, UINT64_MAX, layout->outside));
-	}
 	return map_code(space, mmap->start, end, modules->kernel);
 }
 
@@ -57,10 +61,16 @@ struct sonde_error *kernel_layout_map(struct kernel_layout *layout, struct modul
 		return map_image(layout, modules, space, &mmap);
 	if (!mmap.start || (*mapped)->kind != MODULE_KERNEL)
 		return NULL;
-	return add_part(
-		layout, space, *mapped,
-		(struct kernel_part){ mmap.start, end_before_others(layout, *space, mmap.start,
-								    mmap_end(&mmap)) });
+
+	uint64_t end = end_before_others(layout, *space, mmap.start, mmap_end(&mmap));
+	struct kernel_part part = { mmap.start, end, .file = (*mapped)->path };
+	char name[KERNEL_MODULE_NAME_SIZE];
+
+	/* perf shows a module by its path only if the header lists a build ID for that. */
+	kernel_module_name(mmap.path, name);
+	if (!(*mapped)->found_build_id.size)
+		TRY(modules_get(modules, name, &mmap.file, true, mapped));
+	return *mapped == modules->kernel ? NULL : add_part(layout, space, *mapped, part);
 }
 
 struct sonde_error *kernel_layout_symbol(struct kernel_layout *layout, struct modules *modules,

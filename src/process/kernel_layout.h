@@ -8,16 +8,31 @@
 struct kernel_part {
 	uint64_t start, end;
 	bool is_function; /* it is one function, and its module's path is that function's name */
+	const char *file; /* the .ko, or else what the recording calls it */
 };
 
-/* All zeroes is an empty one. In its space, an offset is the address itself. */
+/* In its space, an offset is the address itself. */
 struct kernel_layout {
 	struct landmark landmark;
 	uint64_t image_end;
-	const char *release;	/* as uname has it, for the source to set if it knows */
 	struct module *outside; /* holds the addresses that no mapping does; or NULL */
 	struct table parts;	/* by module number */
 };
+
+/* As in perf, what no mapping holds is not taken for the kernel's own code... */
+MUST_CHECK struct sonde_error *kernel_layout_map_outside(struct kernel_layout *layout,
+							 struct modules *modules,
+							 struct space **space);
+
+/* ...unless sonde's recorder has named it as that. */
+static inline void kernel_layout_heed_recorder(struct kernel_layout *layout,
+					       const struct modules *modules, struct space **space)
+{
+	if (layout->outside && modules->kernel->named_by_recorder && !layout->image_end) {
+		layout->outside = NULL;
+		space_release(TAKE(*space));
+	}
+}
 
 MUST_CHECK struct sonde_error *kernel_layout_map(struct kernel_layout *layout,
 						 struct modules *modules, struct space **space,

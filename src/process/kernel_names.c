@@ -1,7 +1,5 @@
 #include "process/kernel_names.h"
 
-#include <sys/utsname.h>
-
 enum {
 	MODULE_ALIGNMENT = KiB(4),
 };
@@ -9,7 +7,7 @@ enum {
 struct module_names {
 	char name[KERNEL_MODULE_NAME_SIZE];
 	struct moved_symbols symbols;
-	struct ko_file file;
+	struct ko_file ko;
 };
 
 static const struct search *search_of(const struct kernel_names *names)
@@ -37,19 +35,19 @@ static void use_if_placed(struct kernel_names *names, const struct kallsyms *kal
 		names->image = (struct moved_symbols){ &kallsyms->image, there - recorded };
 }
 
-/* Without a build ID, the release and both ends of the kernel must be those of this boot. */
+/* Without a build ID, the host, the release and both ends of the kernel must be those of this boot.
+ */
 static struct sonde_error *is_this_boot(struct kernel_names *names, bool *is)
 {
 	const struct kernel_layout *layout = &names->machine->kernel;
 	const struct build_id *recorded = recorded_build_id(names);
 	struct build_id running_id = running_kernel_build_id();
 	struct kallsyms *running = names->running;
-	struct utsname host;
 
 	*is = false;
-	if (!layout->landmark.address || uname(&host) ||
+	if (!layout->landmark.address ||
 	    (recorded->size ? !build_id_equal(recorded, &running_id)
-			    : layout->release && !equal(layout->release, host.release)))
+			    : !names->machine->modules.origin.is_this_kernel))
 		return NULL;
 	TRY(kallsyms_load_text(running));
 	if (landmark_in(names, running) != layout->landmark.address)
@@ -90,20 +88,25 @@ static struct sonde_error *load_users_kallsyms(struct kernel_names *names)
 static struct sonde_error *load_image(struct kernel_names *names)
 {
 	struct module *kernel = names->machine->modules.kernel;
+	struct finder *finder = &names->machine->modules.finder;
+	struct landmark landmark = names->machine->kernel.landmark;
 	const struct search *search = search_of(names);
 
 	if (names->tried)
 		return NULL;
 	names->tried = true;
-	TRY(find_vmlinux(search, recorded_build_id(names), names->machine->kernel.landmark,
-			 &kernel->binary));
+	TRY(find_vmlinux(finder, recorded_build_id(names), landmark, &kernel->binary));
 	if (search->kallsyms)
 		return load_users_kallsyms(names);
 	if (kernel->binary || kernel->named_by_recorder)
 		return NULL;
 	TRY(find_cached_kallsyms(search, recorded_build_id(names), &names->saved));
 	use_if_placed(names, &names->saved);
-	return names->image.table ? NULL : try_running_kernel(names);
+	if (!names->image.table)
+		TRY(try_running_kernel(names));
+	return names->image.table ? NULL
+				  : download_vmlinux(finder, recorded_build_id(names), landmark,
+						     &kernel->binary);
 }
 
 /* The lowest symbol of a module lies in its first page, unless that has been stripped. */
@@ -165,9 +168,9 @@ static struct sonde_error *load_module(struct kernel_names *names, const struct 
 	if (!found->symbols.table && !names->machine->modules.kernel->named_by_recorder)
 		TRY(try_running_module(names, id, part, found));
 	if (!found->symbols.table)
-		TRY(find_ko_file(search_of(names), id, module->path, &found->file));
-	if (found->file.binary)
-		found->symbols = (struct moved_symbols){ &found->file.symbols, -part->start };
+		TRY(find_ko_file(&names->machine->modules.finder, id, part->file, &found->ko));
+	if (found->ko.file.elf)
+		found->symbols = (struct moved_symbols){ &found->ko.symbols, -part->start };
 	return NULL;
 }
 
@@ -209,7 +212,7 @@ static void find_in_module(const struct module_names *module, uint64_t address,
 	struct code_range found;
 
 	if (find_moved(module->symbols, address, &found) &&
-	    (module->file.binary || equal(kallsyms_owner(found.name), module->name)))
+	    (module->ko.file.elf || equal(kallsyms_owner(found.name), module->name)))
 		*range = found;
 }
 
@@ -239,7 +242,7 @@ void kernel_names_free(struct kernel_names *names)
 		struct module_names *module = slot->pointer;
 
 		if (module)
-			ko_file_free(&module->file);
+			ko_file_free(&module->ko);
 		free(module);
 	}
 	table_free(&names->modules);

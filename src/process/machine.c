@@ -8,7 +8,10 @@
 struct sonde_error *machine_init(struct machine *machine, bool is_live)
 {
 	*machine = (struct machine){ .is_live = is_live };
-	return modules_init(&machine->modules);
+	TRY(modules_init(&machine->modules));
+	return is_live ? NULL
+		       : kernel_layout_map_outside(&machine->kernel, &machine->modules,
+						   &machine->kernel_space);
 }
 
 static void remove_thread(struct machine *machine, pid_t tid)
@@ -89,6 +92,7 @@ static struct sonde_error *add_thread(struct machine *machine, pid_t pid, pid_t 
 struct sonde_error *machine_thread(struct machine *machine, pid_t pid, pid_t tid,
 				   struct thread **thread)
 {
+	kernel_layout_heed_recorder(&machine->kernel, &machine->modules, &machine->kernel_space);
 	*thread = table_pointer(&machine->threads, (uint32_t)tid);
 	/* A task that is all but gone has lost its pid. */
 	if (*thread && ((*thread)->process->pid == pid || pid == -1))
@@ -124,9 +128,10 @@ static struct sonde_error *get_module(struct machine *machine, struct mmap_recor
 	uint64_t modified = tell_versions_apart(machine, mmap, time);
 
 	if (equal(mmap->path, VDSO_PATH) && mmap->start <= UINT32_MAX)
-		mmap->path = "[vdso32]"; /* not the one that we have mapped ourselves */
+		mmap->path = VDSO32_PATH; /* not the one that we have mapped ourselves */
 	TRY(modules_get(&machine->modules, mmap->path, &mmap->file, false, module));
 	(*module)->modified = modified;
+	module_note_mapping(*module, mmap, time);
 	if (machine->is_live) {
 		(*module)->sighting =
 			(struct sighting){ mmap->pid, mmap->start, mmap->start + mmap->length };
