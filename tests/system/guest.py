@@ -28,6 +28,7 @@ KERNEL_VERSION = "6.1"
 USER = "user"
 USER_ID = 1000
 MEMORY_MIB = 2048
+KEPT_MODULES = ("brd", "loop")
 
 
 @dataclass(frozen=True)
@@ -219,7 +220,7 @@ def _libraries(program):
 
 
 def _kernel(architecture):
-    folder = cache(architecture) / "kernel"
+    folder = cache(architecture) / "linux"
     if not folder.exists():
         # The metapackage names the current build, whose own name changes with each update.
         metapackage = f"linux-image-cloud-{architecture.debian_name}"
@@ -228,8 +229,17 @@ def _kernel(architecture):
         if not match:
             raise unittest.SkipTest(f"apt offers no Debian kernel {KERNEL_VERSION} here")
         unpacked(architecture, folder.name, match[0])
-        shutil.rmtree(folder / "lib/modules", ignore_errors=True)
+        for module in list(folder.rglob("*.ko")):
+            if module.stem not in KEPT_MODULES:
+                module.unlink()
     return next(folder.rglob("vmlinuz-*"))
+
+
+def kernel_module(name, architecture=X86_64):
+    """The file of one of KEPT_MODULES, and the path that it has on a real machine."""
+    root = _kernel(architecture).parents[1]
+    file = next(root.rglob(f"{name}.ko"))
+    return file, f"/{file.relative_to(root)}"
 
 
 def _busybox(architecture):
