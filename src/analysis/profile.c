@@ -4,34 +4,106 @@ static struct sonde_error *add_events_up_to(struct profile *profile, size_t inde
 {
 	while (profile->events.count <= index) {
 		TRY_ALLOC(vec_push(&profile->events, (struct event_profile){ 0 }));
-		TRY(call_tree_init(&profile->events.items[profile->events.count - 1].tree));
+		TRY(trie_init(&profile->events.items[profile->events.count - 1].stacks));
 	}
 	return NULL;
 }
 
-struct sonde_error *profile_add(void *context, const struct item *item)
+static struct sonde_error *see_site(struct profile *profile, const struct frame *frame)
 {
-	struct profile *profile = context;
-	uint32_t node = 0;
+	while (profile->sites.count <= frame->site->index)
+		TRY_ALLOC(vec_push(&profile->sites, (struct seen_site){ 0 }));
 
-	if (!is_sample(item) || is_filtered_out(item))
+	struct seen_site *seen = &profile->sites.items[frame->site->index];
+
+	if (!seen->site)
+		*seen = (struct seen_site){ frame->site, frame->address };
+	return NULL;
+}
+
+static inline struct sonde_error *descend(struct profile *profile, struct trie *stacks,
+					  const struct frame *frame, bool is_bare, uint32_t *node)
+{
+	size_t known = stacks->nodes.count;
+
+	TRY(trie_descend(stacks, frame->site->index << 1 | is_bare, node));
+	return *node < known ? NULL : see_site(profile, frame);
+}
+
+static bool is_omitted(const struct profile *profile, const struct frame *frame)
+{
+	return profile->omits_unnamed && !frame->site->function->symbol;
+}
+
+static size_t depth_kept(const struct profile *profile, const struct item *item)
+{
+	if (profile->omits_stacks || !has_stacks(&item->event->attr))
+		return 0;
+	return MIN(item->depth, profile->max_stack ?: SIZE_MAX);
+}
+
+struct sonde_error *profile_add(struct profile *profile, const struct item *item, uint32_t context)
+{
+	if (!is_sample(item) || is_omitted(profile, &item->leaf))
 		return NULL;
 	TRY(add_events_up_to(profile, item->event->index));
 
 	struct event_profile *event = &profile->events.items[item->event->index];
+	struct weight weight = { item->sample.period, 1 };
+	size_t depth = depth_kept(profile, item);
+	uint32_t node = 0;
 
-	for (size_t i = item->depth; i-- > 1;)
-		TRY(call_tree_descend(&event->tree, item->frames[i].function, &node));
-	TRY(call_tree_descend(&event->tree, item->leaf.function, &node));
-	event->tree.nodes.items[node].self += item->sample.period;
-	event->period += item->sample.period;
-	event->samples++;
+	weight_add(&event->recorded, weight);
+	if (is_filtered_out(item))
+		return NULL;
+	TRY(trie_descend(&event->stacks, context, &node));
+	for (size_t i = depth; i--;)
+		if (!is_omitted(profile, &item->frames[i]))
+			TRY(descend(profile, &event->stacks, &item->frames[i], false, &node));
+	if (!depth || item->frames[0].site != item->leaf.site)
+		TRY(descend(profile, &event->stacks, &item->leaf, true, &node));
+	weight_add(&event->stacks.nodes.items[node].weight, weight);
+	weight_add(&event->taken, weight);
 	return NULL;
 }
 
 void profile_free(struct profile *profile)
 {
 	vec_each(event, &profile->events)
-		call_tree_free(&event->tree);
+		trie_free(&event->stacks);
 	vec_free(&profile->events);
+	vec_free(&profile->sites);
+}
+
+const struct event_profile *profile_of(const struct profile *profile, size_t event)
+{
+	static const struct event_profile unsampled;
+
+	return event < profile->events.count ? &profile->events.items[event] : &unsampled;
+}
+
+struct sonde_error *profile_call_tree(const struct profile *profile, size_t event,
+				      struct call_tree *tree)
+{
+	const struct trie *stacks = &profile_of(profile, event)->stacks;
+	AUTO_FREE uint32_t *calls = calloc(stacks->nodes.count + 1, sizeof *calls);
+
+	TRY(call_tree_init(tree));
+	TRY_ALLOC(calls);
+	for (size_t i = 1; i < stacks->nodes.count; i++) {
+		const struct trie_node *node = &stacks->nodes.items[i];
+
+		if (is_context(node))
+			continue;
+
+		const struct site *site = site_of(profile, node)->site;
+
+		/* A leaf takes the place of the frame that skidded from it. */
+		calls[i] = calls[is_bare_leaf(node) ? stacks->nodes.items[node->parent].parent
+						    : node->parent];
+		for (size_t scope = site->scope_count; scope--;)
+			TRY(call_tree_descend(tree, site->scopes[scope].function, &calls[i]));
+		tree->nodes.items[calls[i]].self += node->weight.period;
+	}
+	return NULL;
 }

@@ -1,20 +1,62 @@
-/* All samples, summed by event and stack. Weights are periods. */
+/* All samples, summed by event, context and stack of sites. Every report is drawn from this. */
 #pragma once
 
 #include "analysis/call_tree.h"
+#include "analysis/trie.h"
 #include "pipeline/item.h"
+#include "process/site.h"
 
+/*
+ * Under the root of `stacks` are the contexts, and under those the frames, outermost first. The
+ * last node of a stack has its weight, and is where the sample was taken.
+ */
 struct event_profile {
-	uint64_t samples, period;
-	struct call_tree tree;
+	struct weight taken;	/* by the filter */
+	struct weight recorded; /* the others too */
+	struct trie stacks;
+};
+
+struct seen_site {
+	const struct site *site; /* NULL if it is in no stack */
+	uint64_t address;	 /* that it had in the first */
 };
 
 /* All zeroes is an empty one. */
 struct profile {
-	VEC(struct event_profile)
-	events; /* by catalog index; those after the last sampled are absent */
+	/* For the caller to set. */
+	size_t max_stack; /* 0 keeps every frame */
+	bool omits_stacks;
+	bool omits_unnamed; /* frames, and samples that were taken in one */
+
+	VEC(struct event_profile) events; /* by catalog index, up to the last that was sampled */
+	VEC(struct seen_site) sites;	  /* by index */
 };
 
-/* An item_sink. */
-MUST_CHECK struct sonde_error *profile_add(void *profile, const struct item *item);
+/* Takes any item. Samples are kept apart by `context`, a number that is the caller's to choose. */
+MUST_CHECK struct sonde_error *profile_add(struct profile *profile, const struct item *item,
+					   uint32_t context);
 void profile_free(struct profile *profile);
+
+/* An empty one if the event has no samples. */
+const struct event_profile *profile_of(const struct profile *profile, size_t event);
+
+/* The stacks of all contexts, as functions. The weights are periods. Free it even if this fails. */
+MUST_CHECK struct sonde_error *profile_call_tree(const struct profile *profile, size_t event,
+						 struct call_tree *tree);
+
+static inline bool is_context(const struct trie_node *node)
+{
+	return !node->parent;
+}
+
+/* Whether it is where a sample was taken, but no frame: after a skid, or without a stack. */
+static inline bool is_bare_leaf(const struct trie_node *node)
+{
+	return node->key & 1;
+}
+
+static inline const struct seen_site *site_of(const struct profile *profile,
+					      const struct trie_node *node)
+{
+	return &profile->sites.items[node->key >> 1];
+}

@@ -1,10 +1,5 @@
 #include "analysis/ranking.h"
 
-struct tally {
-	struct function_cost cost;
-	size_t last_stack;
-};
-
 static size_t function_limit(const struct call_tree *tree)
 {
 	size_t limit = 1;
@@ -14,31 +9,67 @@ static size_t function_limit(const struct call_tree *tree)
 	return limit;
 }
 
-static void add_stack(const struct call_tree *tree, size_t leaf, struct tally *tallies)
+/* An inlined function has no cost of its own: that stays with the function that it is in. */
+static const struct function *real_function(const struct call_node *nodes, size_t node)
+{
+	while (nodes[node].function->is_inlined && nodes[node].parent)
+		node = nodes[node].parent;
+	return nodes[node].function;
+}
+
+struct subtree {
+	uint64_t weight;
+	uint32_t size;
+	uint32_t start, next; /* in depth-first order: its own place, and its next child's */
+};
+
+/* Also lists the nodes in depth-first order, where each subtree is one run. */
+static void measure_subtrees(const struct call_tree *tree, struct subtree *subtrees,
+			     uint32_t *order)
 {
 	const struct call_node *nodes = tree->nodes.items;
 
-	tallies[nodes[leaf].function->index].cost.self += nodes[leaf].self;
-	for (size_t at = leaf; at; at = nodes[at].parent) {
-		struct tally *tally = &tallies[nodes[at].function->index];
-
-		if (tally->last_stack != leaf)
-			tally->cost.total += nodes[leaf].self;
-		tally->last_stack = leaf;
-		tally->cost.function = nodes[at].function;
-		tally->cost.depth = MIN(tally->cost.depth ?: UINT32_MAX, nodes[at].depth);
+	for (size_t i = tree->nodes.count; i-- > 1;) {
+		subtrees[nodes[i].parent].weight += subtrees[i].weight += nodes[i].self;
+		subtrees[nodes[i].parent].size += ++subtrees[i].size;
+	}
+	for (uint32_t i = 1; i < tree->nodes.count; i++) {
+		subtrees[i].start = subtrees[nodes[i].parent].next;
+		subtrees[i].next = subtrees[i].start + 1;
+		subtrees[nodes[i].parent].next += subtrees[i].size;
+		order[subtrees[i].start] = i;
 	}
 }
 
+struct tally {
+	struct function_cost cost;
+	uint32_t counted_up_to; /* in depth-first order */
+};
+
 struct sonde_error *function_costs(const struct call_tree *tree, cost_list *costs)
 {
+	const struct call_node *nodes = tree->nodes.items;
 	size_t limit = function_limit(tree);
 	AUTO_FREE struct tally *tallies = calloc(limit, sizeof *tallies);
+	AUTO_FREE struct subtree *subtrees = calloc(tree->nodes.count + 1, sizeof *subtrees);
+	AUTO_FREE uint32_t *order = calloc(tree->nodes.count + 1, sizeof *order);
 
-	TRY_ALLOC(tallies);
-	for (size_t leaf = 1; leaf < tree->nodes.count; leaf++)
-		if (tree->nodes.items[leaf].self)
-			add_stack(tree, leaf, tallies);
+	TRY_ALLOC(tallies && subtrees && order);
+	measure_subtrees(tree, subtrees, order);
+	for (uint32_t at = 0; at + 1 < tree->nodes.count; at++) {
+		const struct call_node *node = &nodes[order[at]];
+		const struct subtree *subtree = &subtrees[order[at]];
+		struct tally *tally = &tallies[node->function->index];
+
+		if (node->self)
+			tallies[real_function(nodes, order[at])->index].cost.self += node->self;
+		if (!subtree->weight || at < tally->counted_up_to)
+			continue;
+		tally->counted_up_to = at + subtree->size;
+		tally->cost.function = node->function;
+		tally->cost.total += subtree->weight;
+		tally->cost.depth = MIN(tally->cost.depth ?: UINT32_MAX, node->depth);
+	}
 	for (size_t i = 0; i < limit; i++)
 		TRY_ALLOC(!tallies[i].cost.function || vec_push(costs, tallies[i].cost));
 	return NULL;

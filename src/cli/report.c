@@ -1,61 +1,95 @@
 #include "cli/cli.h"
-#include "cli/input.h"
-#include "cli/options.h"
+#include "cli/report_options.h"
+#include "output/dump.h"
+#include "output/header.h"
 #include "output/text.h"
 
-enum {
-	OPTION_JSON = FIRST_AFTER_INPUT,
-};
+#define HEADER_HINT \
+	"# To display the perf.data header info, please use --header/--header-only options.\n#\n"
 
-struct settings {
-	struct input input;
-	bool as_json;
-};
-
-static const struct option_spec options[] = {
-	INPUT_OPTIONS,
-	SEARCH_OPTIONS,
-	FILTER_OPTIONS,
-	{ OPTION_JSON, "json", NULL, "print all functions, and the hottest paths, as JSON" },
-	{ 0 },
-};
-
-static struct sonde_error *apply(void *context, int id, const char *value)
+static struct sonde_error *add_to_profile(void *profile, const struct item *item)
 {
-	struct settings *settings = context;
-
-	settings->as_json |= id == OPTION_JSON;
-	return input_apply(&settings->input, id, value);
+	return profile_add(profile, item, 0);
 }
 
-static struct sonde_error *report(struct settings *settings)
+/* The JSON document lists real functions only, unless it is asked for the others. */
+static bool summary_has_inlines(const struct report_settings *settings,
+				const struct catalog *catalog)
 {
-	CLEANUP(replay_close) struct replay replay = { 0 };
-	CLEANUP(profile_free) struct profile profile = { 0 };
+	if (settings->options.as_json ? !settings->asks_for_inlines
+				      : settings->options.omits_inlines)
+		return false;
+	vec_each(event, &catalog->events)
+		if (has_stacks(&event->attr))
+			return true;
+	return false;
+}
+
+static struct sonde_error *print_summary(const struct report_settings *settings,
+					 struct replay *replay)
+{
+	const struct report_options *options = &settings->options;
+	CLEANUP(profile_free) struct profile profile = { options->max_stack };
 	AUTO_BUFFER struct buffer out = { 0 };
 
-	TRY(input_open(&settings->input, &replay));
-	TRY(replay_run(&replay, profile_add, &profile));
-	if (settings->as_json)
-		TRY(put_summary_json(&out, &replay, &profile));
+	replay->pipeline->wants = WANT_NAMES | WANT_STACKS;
+	if (summary_has_inlines(settings, replay->pipeline->catalog))
+		replay->pipeline->wants |= WANT_INLINES;
+	TRY(replay_run(replay, add_to_profile, &profile));
+	if (options->as_json)
+		TRY(put_summary_json(&out, replay, &profile, options->keeps_mangled));
 	else
-		TRY(put_summary(&out, &replay, &profile, screen_of(STDOUT_FILENO)));
+		TRY(put_summary(&out, replay, &profile, screen_of(STDOUT_FILENO),
+				options->keeps_mangled));
 	return print_buffer(&out);
+}
+
+static struct sonde_error *print_opening(const struct report_settings *settings,
+					 const struct replay *replay)
+{
+	AUTO_BUFFER struct buffer out = { 0 };
+
+	if (settings->shows_header)
+		TRY(put_header(&out, replay, settings->shows_full_header));
+	else if (settings->view == VIEW_ROWS && !settings->options.is_quiet &&
+		 !settings->options.as_json)
+		put_text(&out, HEADER_HINT);
+	return print_buffer(&out);
+}
+
+static struct sonde_error *report(struct report_settings *settings)
+{
+	CLEANUP(replay_close) struct replay replay = { 0 };
+
+	TRY(input_open(&settings->input, &replay));
+	TRY(print_opening(settings, &replay));
+	switch (settings->view) {
+	case VIEW_SUMMARY:
+		return print_summary(settings, &replay);
+	case VIEW_HEADER:
+		return NULL;
+	case VIEW_ROWS:
+		TRY(print_report(&replay, &settings->options));
+		break;
+	case VIEW_STATS:
+		TRY(print_stats(&replay));
+		break;
+	case VIEW_DUMP:
+		TRY(print_dump(&replay));
+		break;
+	}
+	if (!settings->options.is_quiet)
+		input_say_gaps(&replay);
+	return NULL;
 }
 
 int run_report(int argc, char **argv)
 {
-	static const struct command_spec command = {
-		"Usage: sonde report [OPTION]...\n"
-		"Shows the costliest functions and paths of a recording, on one screen.\n",
-		options,
-		apply,
-	};
-	struct settings settings = { 0 };
+	struct report_settings settings;
 	int status;
 
-	if (options_read(&command, argc, argv, &settings, &status))
+	if (report_settings_read(&settings, argc, argv, &status))
 		status = say_error(report(&settings), EXIT_FAILURE);
-	input_free(&settings.input);
+	report_settings_free(&settings);
 	return status;
 }

@@ -24,7 +24,8 @@ struct summary {
 	size_t columns;
 	struct labels labels;
 	struct buffer cell;
-	const struct event_profile *event;
+	struct weight whole; /* of the event being shown */
+	const struct call_tree *tree;
 };
 
 static void summary_free(struct summary *summary)
@@ -35,14 +36,18 @@ static void summary_free(struct summary *summary)
 
 static void put_share(const struct summary *summary, uint64_t weight)
 {
-	put_format(summary->out, "%6.1f%% ", percent(weight, summary->event->period));
+	put_format(summary->out, "%6.1f%% ", percent(weight, summary->whole.period));
 }
 
 static const char *name_within(struct summary *summary, const struct function *function,
 			       size_t width)
 {
+	const char *mark = function->is_inlined ? INLINED_MARK : "";
+
 	summary->cell.size = 0;
-	put_at_most(&summary->cell, label_of_function(&summary->labels, function).text, width);
+	put_at_most(&summary->cell, label_of_function(&summary->labels, function).text,
+		    width - strlen(mark));
+	put_text(&summary->cell, mark);
 	return buffer_text(&summary->cell);
 }
 
@@ -77,7 +82,7 @@ static void put_top_by_total(struct summary *summary, cost_list *costs, size_t r
 {
 	rank_by_total(costs);
 
-	uint64_t period = summary->event->period;
+	uint64_t period = summary->whole.period;
 	size_t trunk = partition_point(i, costs->count,
 				       percent(costs->items[i].total, period) >= TRUNK_SHARE);
 	size_t notable =
@@ -137,7 +142,7 @@ static struct sonde_error *put_hot_paths(struct summary *summary, size_t rows)
 	CLEANUP(hot_paths_free) struct hot_paths paths;
 	AUTO_VEC function_list path = { 0 };
 
-	TRY(hot_paths_find(&summary->event->tree, &paths));
+	TRY(hot_paths_find(summary->tree, &paths));
 	put_text(summary->out,
 		 "\n  Share  Hottest paths, outermost caller first, recursion folded\n");
 	for (size_t rank = 0; rank < paths.leaves.count && rows > 1; rank++) {
@@ -159,23 +164,27 @@ static void put_event_heading(struct summary *summary, const struct catalog_even
 	put_char(out, '\n');
 	put_label(out, label_of_event(&summary->labels, event));
 	put_text(out, ": ");
-	put_count(out, summary->event->samples);
-	put_text(out, summary->event->samples == 1 ? " sample, for " : " samples, for ");
+	put_count(out, summary->whole.samples);
+	put_text(out, summary->whole.samples == 1 ? " sample, for " : " samples, for ");
 	if (is_clock(&event->attr)) {
-		put_format(out, "%.3f s of CPU time\n", (double)summary->event->period / NS_PER_S);
+		put_format(out, "%.3f s of CPU time\n", (double)summary->whole.period / NS_PER_S);
 	} else {
-		put_count(out, summary->event->period);
+		put_count(out, summary->whole.period);
 		put_text(out, " events\n");
 	}
 }
 
-static struct sonde_error *put_event(struct summary *summary, const struct catalog_event *event,
-				     size_t rows)
+static struct sonde_error *put_event(struct summary *summary, const struct profile *profile,
+				     const struct catalog_event *event, size_t rows)
 {
+	CLEANUP(call_tree_free) struct call_tree tree;
 	AUTO_VEC cost_list costs = { 0 };
 
+	TRY(profile_call_tree(profile, event->index, &tree));
+	summary->tree = &tree;
+	summary->whole = profile_of(profile, event->index)->taken;
 	put_event_heading(summary, event);
-	TRY(function_costs(&summary->event->tree, &costs));
+	TRY(function_costs(summary->tree, &costs));
 	if (!costs.count)
 		return NULL;
 
@@ -219,25 +228,27 @@ static size_t count_lines(const struct buffer *text)
 }
 
 struct sonde_error *put_summary(struct buffer *out, const struct replay *replay,
-				const struct profile *profile, struct screen screen)
+				const struct profile *profile, struct screen screen,
+				bool keeps_mangled)
 {
-	CLEANUP(summary_free) struct summary summary = { out, screen.columns, { LABELS_SHORT } };
+	CLEANUP(summary_free)
+	struct summary summary = { out,
+				   screen.columns,
+				   { LABELS_SHORT, .keeps_mangled = keeps_mangled } };
 	AUTO_BUFFER struct buffer trust = { 0 };
 	size_t sampled = 0;
 
 	put_trust(&trust, replay->pipeline, reader_damage(replay->reader), screen.columns);
 	vec_each(event, &profile->events)
-		sampled += event->samples > 0;
+		sampled += event->taken.samples > 0;
 
 	size_t free_rows = screen.rows - MIN(screen.rows, count_lines(&trust) + 3);
 	size_t rows = MAX(free_rows / MAX(sampled, 1), HEADING_ROWS) - HEADING_ROWS;
 
 	put_title(&summary, replay);
-	for (size_t i = 0; i < profile->events.count; i++) {
-		summary.event = &profile->events.items[i];
-		if (summary.event->samples)
-			TRY(put_event(&summary, &replay->pipeline->catalog->events.items[i], rows));
-	}
+	vec_each(event, &replay->pipeline->catalog->events)
+		if (profile_of(profile, event->index)->taken.samples)
+			TRY(put_event(&summary, profile, event, rows));
 	put_char(out, '\n');
 	put_bytes(out, trust.data, trust.size);
 	return buffer_check(&trust) ?: buffer_check(&summary.cell) ?: labels_check(&summary.labels);

@@ -4,11 +4,14 @@
 #include "analysis/profile.h"
 #include "pipeline/replay.h"
 
+#define INLINED_MARK " (inlined)"
+
 struct screen {
 	size_t columns, rows;
 };
 
 MUST_CHECK struct sonde_error *put_summary(struct buffer *out, const struct replay *replay,
-					   const struct profile *profile, struct screen screen);
+					   const struct profile *profile, struct screen screen,
+					   bool keeps_mangled);
 MUST_CHECK struct sonde_error *put_summary_json(struct buffer *out, const struct replay *replay,
-						const struct profile *profile);
+						const struct profile *profile, bool keeps_mangled);

@@ -21,7 +21,9 @@ static struct sonde_error *json_functions(struct json *json, struct labels *labe
 		json_open(json, NULL, '{');
 		json_text(json, "name", label_of_function(labels, function).text);
 		json_text(json, "module", label_of_module(labels, function->module).text);
-		if (function != function->module->unknown)
+		if (function->is_inlined)
+			json_bool(json, "inlined", true);
+		else if (function != function->module->unknown)
 			json_address(json, "start", function->start);
 		json_number(json, "self", cost->self);
 		json_number(json, "total", cost->total);
@@ -54,9 +56,9 @@ static struct sonde_error *json_paths(struct json *json, struct labels *labels,
 }
 
 struct sonde_error *put_summary_json(struct buffer *out, const struct replay *replay,
-				     const struct profile *profile)
+				     const struct profile *profile, bool keeps_mangled)
 {
-	CLEANUP(labels_free) struct labels labels = { LABELS_FULL };
+	CLEANUP(labels_free) struct labels labels = { LABELS_FULL, .keeps_mangled = keeps_mangled };
 	const struct catalog *catalog = replay->pipeline->catalog;
 	struct json json = { out };
 
@@ -64,17 +66,16 @@ struct sonde_error *put_summary_json(struct buffer *out, const struct replay *re
 	json_trust(&json, replay->pipeline, reader_damage(replay->reader));
 	json_open(&json, "events", '[');
 	vec_each(event, &catalog->events) {
-		static const struct event_profile unsampled;
-		const struct event_profile *sums = event->index < profile->events.count
-							   ? &profile->events.items[event->index]
-							   : &unsampled;
+		const struct weight *taken = &profile_of(profile, event->index)->taken;
+		CLEANUP(call_tree_free) struct call_tree tree;
 
+		TRY(profile_call_tree(profile, event->index, &tree));
 		json_open(&json, NULL, '{');
 		json_text(&json, "name", label_of_event(&labels, event).text);
-		json_number(&json, "samples", sums->samples);
-		json_number(&json, "period", sums->period);
-		TRY(json_functions(&json, &labels, &sums->tree));
-		TRY(json_paths(&json, &labels, &sums->tree));
+		json_number(&json, "samples", taken->samples);
+		json_number(&json, "period", taken->period);
+		TRY(json_functions(&json, &labels, &tree));
+		TRY(json_paths(&json, &labels, &tree));
 		json_close(&json, '}');
 	}
 	json_close(&json, ']');

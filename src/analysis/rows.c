@@ -1,0 +1,269 @@
+#include "analysis/rows.h"
+
+struct known_step {
+	struct step step;
+	bool is_in_kernel;
+};
+
+/* Each site is classified once. Both are 0 until then. */
+struct site_steps {
+	uint32_t sampled; /* a step */
+	uint32_t scopes;  /* where its steps start in scope_steps, outermost first */
+};
+
+struct builder {
+	struct rows *rows;
+	const struct profile *profile;
+	struct classifier classifier;
+	VEC(struct known_step) steps;
+	VEC(uint32_t) scope_steps;
+	struct site_steps *sites;
+	struct table step_by_key, row_by_key;
+	VEC(uint32_t) innermost; /* by row: its last node on the way to the one being visited */
+};
+
+static void builder_free(struct builder *builder)
+{
+	vec_free(&builder->steps);
+	vec_free(&builder->scope_steps);
+	free(builder->sites);
+	table_free(&builder->step_by_key);
+	table_free(&builder->row_by_key);
+	vec_free(&builder->innermost);
+}
+
+static void paths_free(struct paths *paths)
+{
+	trie_free(&paths->trie);
+	free(TAKE(paths->nodes));
+}
+
+void rows_free(struct rows *rows)
+{
+	vec_free(&rows->all);
+	vec_free(&rows->costs);
+	paths_free(&rows->paths);
+}
+
+static struct sonde_error *find_step(struct builder *builder, const struct code *code,
+				     uint32_t *number)
+{
+	struct known_step known = { 0 };
+
+	TRY(builder->classifier.classify(builder->classifier.context, code, &known.step));
+	if (code->is_sampled) {
+		known.step.frame = NO_FRAME;
+		known.is_in_kernel = code->site->module->kind == MODULE_KERNEL;
+	}
+
+	/* The kernel's samples take the number below NO_FRAME, which no frame has. */
+	uint64_t key = (uint64_t)known.step.place << 32 | (known.step.frame - known.is_in_kernel);
+	struct table_slot *slot = table_insert(&builder->step_by_key, key);
+
+	TRY_ALLOC(slot);
+	if (!slot->number) {
+		slot->number = builder->steps.count;
+		TRY_ALLOC(vec_push(&builder->steps, known));
+	}
+	*number = (uint32_t)slot->number;
+	return NULL;
+}
+
+static struct sonde_error *descend_scopes(struct builder *builder, const struct seen_site *seen,
+					  struct trie *trie, uint32_t *node)
+{
+	const struct site *site = seen->site;
+	uint32_t *start = &builder->sites[site->index].scopes;
+
+	if (!*start) {
+		*start = (uint32_t)builder->scope_steps.count;
+		for (size_t i = site->scope_count; i--;) {
+			uint32_t step;
+
+			TRY(find_step(builder,
+				      &(struct code){ site, seen->address, site->scopes[i] },
+				      &step));
+			TRY_ALLOC(vec_push(&builder->scope_steps, step));
+		}
+	}
+	for (size_t i = 0; i < site->scope_count; i++)
+		TRY(trie_descend(trie, builder->scope_steps.items[*start + i], node));
+	return NULL;
+}
+
+/* Samples belong to the real function, but to the line of the innermost one. */
+static struct sonde_error *add_samples(struct builder *builder, const struct seen_site *seen,
+				       struct weight weight, struct trie *trie, uint32_t node)
+{
+	struct code code = { seen->site, seen->address, seen->site->scopes[0], true };
+	uint32_t *step = &builder->sites[seen->site->index].sampled;
+
+	code.scope.function = seen->site->function;
+	if (!*step)
+		TRY(find_step(builder, &code, step));
+	TRY(trie_descend(trie, *step, &node));
+	weight_add(&trie->nodes.items[node].weight, weight);
+	return NULL;
+}
+
+static struct sonde_error *spell_out(struct builder *builder, const struct trie *stacks,
+				     struct trie *trie)
+{
+	AUTO_FREE uint32_t *spelled = calloc(stacks->nodes.count + 1, sizeof *spelled);
+
+	TRY(trie_init(trie));
+	TRY_ALLOC(spelled);
+	for (size_t i = 1; i < stacks->nodes.count; i++) {
+		const struct trie_node *node = &stacks->nodes.items[i];
+
+		spelled[i] = spelled[node->parent];
+		if (is_context(node)) {
+			TRY(trie_descend(trie, node->key, &spelled[i]));
+			continue;
+		}
+
+		const struct seen_site *seen = site_of(builder->profile, node);
+
+		if (!is_bare_leaf(node))
+			TRY(descend_scopes(builder, seen, trie, &spelled[i]));
+		if (node->weight.samples)
+			TRY(add_samples(builder, seen, node->weight, trie, spelled[i]));
+	}
+	table_free(&trie->children);
+	return NULL;
+}
+
+/* Children come after their parents, so one pass backwards sees each subtree whole. */
+static struct sonde_error *link_nodes(const struct builder *builder, struct paths *paths)
+{
+	TRY_ALLOC(paths->nodes = calloc(paths->trie.nodes.count, sizeof *paths->nodes));
+	for (uint32_t i = (uint32_t)paths->trie.nodes.count; --i;) {
+		const struct trie_node *step = &paths->trie.nodes.items[i];
+		struct path_node *node = &paths->nodes[i], *parent = &paths->nodes[step->parent];
+
+		node->frame =
+			is_context(step) ? NO_FRAME : builder->steps.items[step->key].step.frame;
+		node->row = NO_ROW;
+		node->height += node->frame != NO_FRAME;
+		node->next_sibling = parent->first_child;
+		parent->first_child = i;
+		parent->height = MAX(parent->height, node->height);
+		weight_add(&paths->trie.nodes.items[step->parent].weight, step->weight);
+	}
+	return NULL;
+}
+
+static struct sonde_error *find_row(struct builder *builder, uint32_t context, uint32_t place,
+				    uint32_t *row)
+{
+	struct rows *rows = builder->rows;
+	struct table_slot *slot =
+		table_insert(&builder->row_by_key, (uint64_t)context << 32 | place);
+
+	TRY_ALLOC(slot);
+	if (!slot->number) {
+		TRY_ALLOC(vec_push(&rows->all, (struct row){ context, place }));
+		TRY_ALLOC(vec_push(&builder->innermost, 0));
+		for (size_t i = 0; i < rows->event_count; i++)
+			TRY_ALLOC(vec_push(&rows->costs, (struct row_cost){ 0 }));
+		slot->number = rows->all.count;
+	}
+	*row = (uint32_t)(slot->number - 1);
+	return NULL;
+}
+
+static void add_to_graphs(struct row *row, struct path_node *node, uint32_t index)
+{
+	node->next_of_row = row->first_node;
+	row->first_node = index;
+	row->most_callers = MAX(row->most_callers, node->depth);
+	row->most_callees =
+		MAX(row->most_callees, node->frame == NO_FRAME ? node->depth : node->height);
+}
+
+/* A walk of the paths of one event and context. */
+struct visit {
+	struct paths *paths;
+	size_t event;
+	uint32_t context;
+};
+
+static struct sonde_error *enter(struct builder *builder, const struct visit *visit, uint32_t index)
+{
+	const struct trie_node *step = &visit->paths->trie.nodes.items[index];
+	const struct known_step *known = &builder->steps.items[step->key];
+	struct path_node *node = &visit->paths->nodes[index];
+
+	node->depth = visit->paths->nodes[step->parent].depth + (node->frame != NO_FRAME);
+	if (known->step.place == NO_PLACE)
+		return NULL;
+	TRY(find_row(builder, visit->context, known->step.place, &node->row));
+
+	struct row *row = &builder->rows->all.items[node->row];
+	struct row_cost *cost = &costs_of(builder->rows, row)[visit->event];
+
+	node->outer = builder->innermost.items[node->row];
+	builder->innermost.items[node->row] = index;
+	if (!node->outer)
+		cost->children += step->weight.period;
+	if (node->frame == NO_FRAME)
+		weight_add(&cost->self, step->weight);
+	if (known->is_in_kernel)
+		cost->in_kernel += step->weight.period;
+	if (!visit->event)
+		add_to_graphs(row, node, index);
+	return NULL;
+}
+
+/* Leaves a node, and each above it that is then done. Gives the next to enter, or 0. */
+static uint32_t leave(struct builder *builder, const struct paths *paths, uint32_t index)
+{
+	const struct trie_node *steps = paths->trie.nodes.items;
+
+	for (; !is_context(&steps[index]); index = steps[index].parent) {
+		const struct path_node *node = &paths->nodes[index];
+
+		if (node->row != NO_ROW)
+			builder->innermost.items[node->row] = node->outer;
+		if (node->next_sibling)
+			return node->next_sibling;
+	}
+	return 0;
+}
+
+static struct sonde_error *add_event(struct builder *builder, const struct trie *stacks,
+				     size_t event, struct paths *paths)
+{
+	TRY(spell_out(builder, stacks, &paths->trie));
+	TRY(link_nodes(builder, paths));
+
+	const struct path_node *nodes = paths->nodes;
+
+	for (uint32_t top = nodes[0].first_child; top; top = nodes[top].next_sibling) {
+		struct visit visit = { paths, event, paths->trie.nodes.items[top].key };
+
+		for (uint32_t at = nodes[top].first_child; at;
+		     at = nodes[at].first_child ?: leave(builder, paths, at))
+			TRY(enter(builder, &visit, at));
+	}
+	return NULL;
+}
+
+struct sonde_error *rows_build(struct rows *rows, const struct profile *profile,
+			       const size_t *events, size_t event_count,
+			       struct classifier classifier)
+{
+	CLEANUP(builder_free) struct builder builder = { rows, profile, classifier };
+
+	*rows = (struct rows){ event_count };
+	TRY_ALLOC(builder.sites = calloc(profile->sites.count + 1, sizeof *builder.sites));
+	TRY_ALLOC(vec_push(&builder.steps, (struct known_step){ 0 }));
+	TRY_ALLOC(vec_push(&builder.scope_steps, 0));
+	for (size_t i = 0; i < event_count; i++) {
+		CLEANUP(paths_free) struct paths unkept = { 0 };
+
+		TRY(add_event(&builder, &profile_of(profile, events[i])->stacks, i,
+			      i ? &unkept : &rows->paths));
+	}
+	return NULL;
+}

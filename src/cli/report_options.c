@@ -1,0 +1,338 @@
+#include "cli/report_options.h"
+
+#include <ctype.h>
+
+#include "cli/cli.h"
+
+#define DEFAULT_PARENTS "^sys_|^do_page_fault"
+
+enum {
+	WIDEST_COLUMN = 4096,
+};
+
+enum {
+	OPTION_JSON = FIRST_AFTER_INPUT,
+	OPTION_INLINE,
+	OPTION_NO_INLINE,
+	OPTION_DEMANGLE,
+	OPTION_NO_DEMANGLE,
+	OPTION_MAX_STACK,
+	OPTION_HEADER,
+	OPTION_HEADER_ONLY,
+	OPTION_STATS,
+	OPTION_STDIO,
+	OPTION_STDIO_COLOR,
+	OPTION_CHILDREN,
+	OPTION_NO_CHILDREN,
+	OPTION_GROUP,
+	OPTION_NO_GROUP,
+	OPTION_TOTAL_PERIOD,
+	OPTION_CPU_UTILIZATION,
+	OPTION_PERCENT_LIMIT,
+	OPTION_PERCENTAGE,
+	OPTION_TIME_QUANTUM,
+	OPTION_NS,
+	OPTION_FULL_SOURCE_PATH,
+};
+
+static const struct option_spec specs[] = {
+	INPUT_OPTIONS,
+	SEARCH_OPTIONS,
+	FILTER_OPTIONS,
+	{ OPTION_JSON, "json", NULL, "all functions and the hottest paths, or the rows, as JSON" },
+	{ OPTION_INLINE, "inline", NULL, NULL },
+	{ OPTION_NO_INLINE, "no-inline", NULL, "leave out inlined functions" },
+	{ OPTION_DEMANGLE, "demangle", NULL, NULL },
+	{ OPTION_NO_DEMANGLE, "no-demangle", NULL, "show symbols as they are" },
+	{ OPTION_MAX_STACK, "max-stack", "N", "use only the innermost N frames (default: all)" },
+	{ OPTION_HEADER, "header", NULL, "start with what the recording says about itself" },
+	{ OPTION_HEADER_ONLY, "header-only", NULL, "print only that" },
+	{ 'I', "show-info", NULL, "with its long parts" },
+	{ OPTION_STATS, "stats", NULL, "count the records of each type" },
+	{ 'D', "dump-raw-trace", NULL, "print every record" },
+	{ OPTION_STDIO, "stdio", NULL, "use perf's layout; each option below implies it" },
+	{ 's', "sort", "KEYS", "what makes a row (default: comm,dso,symbol); +KEYS adds to that" },
+	{ 'F', "fields", "KEYS", "the columns, such as overhead,sample,symbol; +KEYS adds" },
+	{ OPTION_CHILDREN, "children", NULL, NULL },
+	{ OPTION_NO_CHILDREN, "no-children", NULL, "count a sample only where it was taken" },
+	{ 'g', "call-graph", "[=HOW]",
+	  "graph|fractal|flat|folded|none,THRESHOLD,LIMIT,caller|callee,..." },
+	{ 'G', "inverted", NULL, "call graphs start at the callers" },
+	{ 'n', "show-nr-samples", NULL, "add a column of sample counts" },
+	{ OPTION_TOTAL_PERIOD, "show-total-period", NULL, "add a column of periods" },
+	{ OPTION_CPU_UTILIZATION, "show-cpu-utilization", NULL, "add columns for kernel and user" },
+	{ OPTION_PERCENT_LIMIT, "percent-limit", "PERCENT", "leave out lighter rows and branches" },
+	{ OPTION_PERCENTAGE, "percentage", "HOW",
+	  "absolute, or relative to what the filters take" },
+	{ OPTION_GROUP, "group", NULL, "one table for all events, if no groups were recorded" },
+	{ OPTION_NO_GROUP, "no-group", NULL, "a table for each event of a group" },
+	{ 'p', "parent", "REGEX", "add a column of the caller that matches" },
+	{ 'x', "exclude-other", NULL, "leave out the rows that have no such caller" },
+	{ OPTION_TIME_QUANTUM, "time-quantum", "TIME",
+	  "the step of the key time (default: 100ms)" },
+	{ OPTION_NS, "ns", NULL, "times in nanoseconds" },
+	{ OPTION_FULL_SOURCE_PATH, "full-source-path", NULL, "source files with their folders" },
+	{ 'U', "hide-unresolved", NULL, "leave out samples and frames that have no name" },
+	{ 't', "field-separator", "TEXT", "put this between the columns" },
+	{ 'w', "column-widths", "LIST", "their widths; 0 leaves one as it is" },
+	{ 'q', "quiet", NULL, "no comments or notes" },
+	{ OPTION_STDIO_COLOR, "stdio-color", "WHEN", "never or auto: there are no colours" },
+	{ 0 },
+};
+
+/* Braces are perf's way to group the keys of --hierarchy, and mean nothing without it. */
+static struct sonde_error *add_key(char *name, void *result)
+{
+	const struct column_kind *kind;
+
+	name += strspn(name, "{");
+	name[strcspn(name, "}")] = '\0';
+	if (!*name)
+		return NULL;
+	TRY(column_kind_find(name, &kind));
+	TRY_ALLOC(vec_push((kind_list *)result, kind));
+	return NULL;
+}
+
+static struct sonde_error *parse_keys(const char *text, kind_list *keys, bool *extends)
+{
+	keys->count = 0;
+	*extends = *text == '+';
+	return parse_list(text + *extends, add_key, keys);
+}
+
+static struct sonde_error *add_width(char *text, void *result)
+{
+	struct report_options *options = result;
+	uint64_t width;
+
+	TRY(parse_number(text, 0, WIDEST_COLUMN, &width));
+	TRY_ALLOC(vec_push(&options->widths, width));
+	return NULL;
+}
+
+static struct sonde_error *parse_percent(const char *text, double *percent)
+{
+	char *end;
+
+	*percent = strtod(text, &end);
+	if (end == text || end[*end == '%'] || !(*percent >= 0 && *percent <= 100))
+		return error_new(EINVAL, "'%s' is not a percentage from 0 to 100", text);
+	return NULL;
+}
+
+/* The place of the first of `words`, which end with NULL, that starts with `text`; or -1. */
+static int find_word(const char *text, const char *const *words)
+{
+	for (int i = 0; words[i]; i++)
+		if (starts_with(words[i], text))
+			return i;
+	return -1;
+}
+
+#define FIND_WORD(text, ...) find_word(text, (const char *const[]){ __VA_ARGS__, NULL })
+
+struct graph_parser {
+	struct graph_options *options;
+	bool has_threshold;
+};
+
+static struct sonde_error *add_graph_word(char *word, void *result)
+{
+	struct graph_parser *parser = result;
+	struct graph_options *options = parser->options;
+	int style = FIND_WORD(word, "graph", "fractal", "flat", "folded", "none");
+	int order = FIND_WORD(word, "caller", "callee");
+	int key = FIND_WORD(word, "function", "address", "srcline");
+	int value = FIND_WORD(word, "percent", "period", "count");
+
+	if (isdigit((unsigned char)*word) || *word == '.') {
+		if (parser->has_threshold)
+			return parse_number(word, 0, UINT32_MAX, &options->limit);
+		parser->has_threshold = true;
+		return parse_percent(word, &options->threshold);
+	}
+	if (style >= 0)
+		options->style = (enum graph_style)style;
+	else if (order >= 0)
+		options->order = order ? ORDER_CALLEES_FIRST : ORDER_CALLERS_FIRST;
+	else if (key >= 0)
+		options->key = (enum graph_key)key;
+	else if (value >= 0)
+		options->value = (enum graph_value)value;
+	else
+		return error_new(
+			EINVAL,
+			"'%s' is not supported; these are: graph, fractal, flat, folded or "
+			"none; a threshold, and then a limit; caller or callee; function, "
+			"address or srcline; percent, period or count",
+			word);
+	return NULL;
+}
+
+/* As in perf, the next word is its value, unless that is an option. */
+static struct sonde_error *parse_graph(struct report_settings *settings, const char *text)
+{
+	const char *next = settings->argv[optind];
+
+	if (!text && next && *next != '-')
+		text = settings->argv[optind++];
+	return parse_list(text ?: "graph,0.5,caller,function,percent", add_graph_word,
+			  &(struct graph_parser){ &settings->options.graph });
+}
+
+static struct sonde_error *set_parents(struct report_settings *settings, const char *pattern)
+{
+	regex_t *regex = &settings->options.parent_pattern;
+	char cause[128];
+
+	if (settings->has_pattern)
+		regfree(regex);
+
+	int code = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB);
+
+	settings->has_pattern = !code;
+	if (!code)
+		return NULL;
+	regerror(code, regex, cause, sizeof cause);
+	return error_new(EINVAL, "'%s' is no regular expression: %s", pattern, cause);
+}
+
+static struct sonde_error *parse_layout_value(struct report_settings *settings, int id,
+					      const char *value)
+{
+	static const struct unit times[] = {
+		{ "ns", 1 }, { "", 1 }, { "us", 1e3 }, { "ms", 1e6 }, { "s", 1e9 }, { NULL },
+	};
+	struct report_options *options = &settings->options;
+
+	switch (id) {
+	case 's':
+		return parse_keys(value, &options->sort, &options->extends_sort);
+	case 'F':
+		return parse_keys(value, &options->fields, &options->extends_fields);
+	case 'g':
+		return parse_graph(settings, value);
+	case 'p':
+		options->has_parent = true;
+		return set_parents(settings, value);
+	case 'w':
+		options->widths.count = 0;
+		return parse_list(value, add_width, options);
+	case 't':
+		options->separator = value;
+		return *value == '.' ? error_new(EINVAL, "'.' stands for the separator in names")
+				     : NULL;
+	case OPTION_PERCENT_LIMIT:
+		TRY(parse_percent(value, &options->percent_limit));
+		options->graph.threshold = options->percent_limit;
+		return NULL;
+	case OPTION_PERCENTAGE:
+		options->is_relative = equal(value, "relative");
+		if (!options->is_relative && !equal(value, "absolute"))
+			return error_new(EINVAL, "'%s' is neither relative nor absolute", value);
+		return NULL;
+	case OPTION_TIME_QUANTUM:
+		return parse_quantity(value, times, "a time such as 10ms", &options->time_quantum);
+	case OPTION_STDIO_COLOR:
+		if (!equal(value, "never") && !equal(value, "auto"))
+			return error_new(EINVAL, "'%s' is not supported; there are no colours",
+					 value);
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+static struct sonde_error *apply_to_layout(struct report_settings *settings, int id,
+					   const char *value)
+{
+	struct report_options *options = &settings->options;
+
+	settings->view = MAX(settings->view, VIEW_ROWS);
+	if (id == OPTION_CHILDREN || id == OPTION_NO_CHILDREN)
+		options->omits_children = id == OPTION_NO_CHILDREN;
+	if (id == OPTION_GROUP || id == OPTION_NO_GROUP)
+		options->grouping = id == OPTION_GROUP ? GROUPS_FORCED : GROUPS_NONE;
+	if (id == 'G')
+		options->graph.order = ORDER_CALLERS_FIRST;
+	options->shows_samples |= id == 'n';
+	options->shows_period |= id == OPTION_TOTAL_PERIOD;
+	options->shows_modes |= id == OPTION_CPU_UTILIZATION;
+	options->omits_others |= id == 'x';
+	options->omits_unnamed |= id == 'U';
+	options->in_nanoseconds |= id == OPTION_NS;
+	options->has_full_paths |= id == OPTION_FULL_SOURCE_PATH;
+	options->is_quiet |= id == 'q';
+	return parse_layout_value(settings, id, value);
+}
+
+static bool is_of_layout(int id)
+{
+	const struct option_spec *spec = specs;
+
+	while (spec->id != id && spec->id != OPTION_STDIO)
+		spec++;
+	return spec->id == OPTION_STDIO;
+}
+
+static struct sonde_error *apply(void *context, int id, const char *value)
+{
+	struct report_settings *settings = context;
+	struct report_options *options = &settings->options;
+
+	if (is_of_layout(id))
+		return apply_to_layout(settings, id, value);
+	if (id == OPTION_MAX_STACK)
+		return parse_number(value, 1, UINT32_MAX, &options->max_stack);
+	if (id == OPTION_INLINE || id == OPTION_NO_INLINE) {
+		settings->asks_for_inlines = id == OPTION_INLINE;
+		options->omits_inlines = id == OPTION_NO_INLINE;
+	}
+	if (id == OPTION_DEMANGLE || id == OPTION_NO_DEMANGLE)
+		options->keeps_mangled = id == OPTION_NO_DEMANGLE;
+	if (id == OPTION_HEADER_ONLY)
+		settings->view = MAX(settings->view, VIEW_HEADER);
+	if (id == OPTION_STATS || id == 'D')
+		settings->view = MAX(settings->view, id == 'D' ? VIEW_DUMP : VIEW_STATS);
+	options->as_json |= id == OPTION_JSON;
+	settings->shows_header |= id == OPTION_HEADER || id == OPTION_HEADER_ONLY;
+	settings->shows_full_header |= id == 'I';
+	return input_apply(&settings->input, id, value);
+}
+
+static struct sonde_error *complete(struct report_settings *settings)
+{
+	if (settings->options.as_json && (settings->view > VIEW_ROWS || settings->shows_header))
+		return error_new(EINVAL, "--header, --header-only, --stats and -D have no --json");
+	settings->options.has_parent |= settings->options.omits_others;
+	return settings->has_pattern ? NULL : set_parents(settings, DEFAULT_PARENTS);
+}
+
+bool report_settings_read(struct report_settings *settings, int argc, char **argv, int *status)
+{
+	static const struct command_spec command = {
+		"Usage: sonde report [OPTION]...\n"
+		"Shows the costliest functions and paths of a recording, on one screen;\n"
+		"or with --stdio all of them, as perf does.\n",
+		specs,
+		apply,
+	};
+
+	*settings = (struct report_settings){
+		.options = { .graph.threshold = 0.5, .time_quantum = 100 * NS_PER_MS },
+		.argv = argv,
+	};
+	return options_read(&command, argc, argv, settings, status) &&
+	       !(*status = say_error(complete(settings), EXIT_USAGE));
+}
+
+void report_settings_free(struct report_settings *settings)
+{
+	input_free(&settings->input);
+	vec_free(&settings->options.sort);
+	vec_free(&settings->options.fields);
+	vec_free(&settings->options.widths);
+	if (settings->has_pattern)
+		regfree(&settings->options.parent_pattern);
+}

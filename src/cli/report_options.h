@@ -1,0 +1,28 @@
+/* The command line of `sonde report`. */
+#pragma once
+
+#include "cli/input.h"
+#include "output/report.h"
+
+enum report_view {
+	VIEW_SUMMARY,
+	VIEW_ROWS,
+	VIEW_HEADER,
+	VIEW_STATS,
+	VIEW_DUMP,
+};
+
+struct report_settings {
+	struct input input;
+	struct report_options options;
+	enum report_view view;
+	bool shows_header, shows_full_header;
+	bool asks_for_inlines;
+
+	char **argv;
+	bool has_pattern; /* options.parent_pattern is compiled */
+};
+
+/* As options_read. Free the settings either way. */
+bool report_settings_read(struct report_settings *settings, int argc, char **argv, int *status);
+void report_settings_free(struct report_settings *settings);

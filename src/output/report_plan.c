@@ -1,0 +1,173 @@
+#include "output/report_plan.h"
+
+static struct column *find_column(struct plan *plan, const struct column_kind *kind)
+{
+	for (size_t i = 0; i < plan->column_count; i++)
+		if (plan->columns[i].kind == kind)
+			return &plan->columns[i];
+	if (!plan->has_children && equal(kind->name, "overhead_children"))
+		return NULL;
+
+	struct column *column = &plan->columns[plan->column_count++];
+
+	column->kind = kind;
+	if (!kind->of_cost)
+		column->cell = kind->of_sample ? plan->sample_cells++ : plan->code_cells++;
+	if (column_is(column, "overhead_children"))
+		plan->children = column;
+	if (column_is(column, "parent"))
+		plan->parent = column;
+	plan->wants |= kind->wants;
+	plan->needs |= kind->needs;
+	return column;
+}
+
+static void sort_by(struct plan *plan, const struct column *column)
+{
+	for (size_t i = 0; i < plan->sort_count; i++)
+		if (plan->sorted_by[i] == column)
+			return;
+	if (column)
+		plan->sorted_by[plan->sort_count++] = column;
+}
+
+static struct sonde_error *add_if(kind_list *list, bool is_wanted, const char *name)
+{
+	const struct column_kind *kind;
+
+	if (!is_wanted)
+		return NULL;
+	TRY(column_kind_find(name, &kind));
+	TRY_ALLOC(vec_push(list, kind));
+	return NULL;
+}
+
+static struct sonde_error *add_all(kind_list *list, const kind_list *more)
+{
+	vec_each(kind, more)
+		TRY_ALLOC(vec_push(list, *kind));
+	return NULL;
+}
+
+static bool has(const kind_list *list, const char *name)
+{
+	vec_each(kind, list)
+		if (equal((*kind)->name, name))
+			return true;
+	return false;
+}
+
+static bool has_own_fields(const struct report_options *options)
+{
+	return options->fields.count && !options->extends_fields;
+}
+
+static struct sonde_error *list_fields(kind_list *list, const struct report_options *options)
+{
+	bool has_defaults = !has_own_fields(options);
+
+	TRY(add_if(list, has_defaults, "overhead_children"));
+	TRY(add_if(list, has_defaults, "overhead"));
+	TRY(add_if(list, has_defaults && options->shows_modes, "overhead_sys"));
+	TRY(add_if(list, has_defaults && options->shows_modes, "overhead_us"));
+	TRY(add_if(list, has_defaults && options->shows_samples, "sample"));
+	TRY(add_if(list, has_defaults && options->shows_period, "period"));
+	return add_all(list, &options->fields);
+}
+
+static bool are_all_tracepoints(const struct catalog *catalog)
+{
+	bool any = false;
+
+	vec_each(event, &catalog->events) {
+		const struct perf_event_attr *attr = &event->attr;
+
+		if (attr->type == PERF_TYPE_TRACEPOINT)
+			any = true;
+		else if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
+			return false;
+	}
+	return any;
+}
+
+static struct sonde_error *list_sort_keys(kind_list *list, const struct report_options *options,
+					  bool by_trace)
+{
+	const kind_list *given = &options->sort;
+	bool has_costs = !has_own_fields(options);
+	bool has_defaults = given->count ? options->extends_sort : has_costs;
+
+	TRY(add_if(list, has_costs && !has(given, "overhead_children"), "overhead_children"));
+	TRY(add_if(list, has_costs && !has(given, "overhead"), "overhead"));
+	TRY(add_if(list, has_defaults && by_trace, "trace"));
+	TRY(add_if(list, has_defaults && !by_trace, "comm"));
+	TRY(add_if(list, has_defaults && !by_trace, "dso"));
+	TRY(add_if(list, has_defaults && !by_trace, "symbol"));
+	TRY(add_all(list, given));
+	return add_if(list, options->has_parent, "parent");
+}
+
+static const char *only_name(const name_list *names)
+{
+	return names->count == 1 ? names->items[0] : NULL;
+}
+
+/* Unless no key would be left. */
+static void hide_constant_columns(struct plan *plan, const struct filter *filter)
+{
+	bool has_other_keys = false;
+
+	for (struct column *column = plan->columns; column->kind; column++) {
+		if (column_is(column, "comm"))
+			column->only_value = only_name(&filter->comms);
+		if (column_is(column, "dso"))
+			column->only_value = only_name(&filter->modules);
+		if (column_is(column, "symbol"))
+			column->only_value = only_name(&filter->functions);
+		has_other_keys |= !column->kind->of_cost && !column->only_value;
+	}
+	for (struct column *column = plan->columns; column->kind; column++)
+		column->is_hidden = column->only_value && has_other_keys;
+}
+
+static void plan_stacks(struct plan *plan, const struct catalog *catalog)
+{
+	const struct report_options *options = plan->options;
+	bool any_stacks = false;
+
+	vec_each(event, &catalog->events)
+		any_stacks |= has_stacks(&event->attr);
+	plan->has_children = any_stacks && !options->omits_children;
+	plan->has_graphs = any_stacks && options->graph.style != GRAPH_NONE;
+	plan->callers_first = options->graph.order == ORDER_DEFAULT
+				      ? plan->has_children
+				      : options->graph.order == ORDER_CALLERS_FIRST;
+	plan->omits_first_frame = !options->fields.count && options->sort.count &&
+				  !options->extends_sort &&
+				  starts_with(options->sort.items[0]->name, "sym");
+	if (plan->has_children || plan->has_graphs)
+		plan->wants |= WANT_STACKS | (options->omits_inlines ? 0 : WANT_INLINES);
+	if (plan->has_graphs && options->graph.key != BY_FUNCTION)
+		plan->wants |= WANT_LINES;
+}
+
+struct sonde_error *plan_init(struct plan *plan, const struct report_options *options,
+			      const struct pipeline *pipeline)
+{
+	AUTO_VEC kind_list fields = { 0 };
+	AUTO_VEC kind_list keys = { 0 };
+
+	*plan = (struct plan){ options, .wants = WANT_NAMES };
+	plan_stacks(plan, pipeline->catalog);
+	TRY(list_fields(&fields, options));
+	TRY(list_sort_keys(&keys, options, are_all_tracepoints(pipeline->catalog)));
+	/* What is sorted by is shown too, after the fields; and the other way round. */
+	vec_each(kind, &fields)
+		find_column(plan, *kind);
+	vec_each(kind, &keys)
+		sort_by(plan, find_column(plan, *kind));
+	vec_each(kind, &fields)
+		sort_by(plan, find_column(plan, *kind));
+	hide_constant_columns(plan, &pipeline->filter);
+	return NULL;
+}

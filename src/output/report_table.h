@@ -1,0 +1,65 @@
+/* The rows of a report, in order and with their cells, for each event or group of events. */
+#pragma once
+
+#include "analysis/call_graph.h"
+#include "output/report_plan.h"
+
+/* A frame of a call graph. */
+struct graph_frame {
+	const char *name;
+	const char *line; /* "" unless the graph is by address or line */
+	uint64_t offset;  /* of what it stands for, in its module */
+	uint32_t module;
+	uint16_t is_inlined, is_named; /* wide, as frames are compared with their padding */
+};
+
+struct report {
+	struct plan plan;
+	struct keys keys;
+	struct profile profile;
+	struct interner contexts, places; /* arrays of cells */
+	struct interner frames;
+};
+
+/* Runs the replay. Free the report even if this fails. */
+MUST_CHECK struct sonde_error *report_gather(struct report *report, struct replay *replay,
+					     const struct report_options *options);
+void report_free(struct report *report);
+
+static inline const struct graph_frame *frame_at(const struct report *report, uint32_t frame)
+{
+	return interned_at(&report->frames, frame);
+}
+
+struct sheet_event {
+	const struct catalog_event *event;
+	struct weight whole; /* what its shares are of */
+};
+
+/* One table. The first event leads: it has the call graphs, and decides the order. */
+struct sheet {
+	const struct report *report;
+	VEC(struct sheet_event) events;
+	struct rows rows;
+	VEC(const struct row *) order; /* of those that are shown */
+	bool has_unnamed;
+	struct graph_rules rules;
+};
+
+/* The events are catalog indexes. Free the sheet even if this fails. */
+MUST_CHECK struct sonde_error *sheet_init(struct sheet *sheet, struct report *report,
+					  const size_t *events, size_t event_count);
+void sheet_free(struct sheet *sheet);
+
+const struct cell *cell_of(const struct sheet *sheet, const struct row *row,
+			   const struct column *column);
+
+/* As the column has it, but for padding and the mark of an inlined function. */
+void put_cell(struct buffer *out, const struct sheet *sheet, const struct row *row,
+	      const struct column *column);
+
+/* With its children, if the report has those. */
+uint64_t row_period(const struct sheet *sheet, const struct row *row);
+
+/* False if its call graph is sure to be empty. */
+bool row_has_graph(const struct sheet *sheet, const struct row *row);

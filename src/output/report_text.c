@@ -1,0 +1,243 @@
+#include "output/report_text.h"
+
+#include "base/parallel.h"
+#include "output/report_graph.h"
+#include "output/summary.h"
+#include "output/text.h"
+
+enum {
+	WIDE_MODULES = 16,
+	NANOSECONDS_WIDTH = 16,
+	ROWS_PER_PIECE = 256,
+	PIECES_PER_THREAD = 16,
+};
+
+struct field {
+	const struct column *column;
+	const char *heading;
+	size_t width;
+	size_t event_width; /* of a cost, for each event of the group */
+	bool is_cut;	    /* to its width */
+	bool is_padded;
+};
+
+/* Some rows, of which only the last may have a call graph. */
+struct piece {
+	size_t first, end;
+	struct buffer text;
+};
+
+struct layout {
+	const struct sheet *sheet;
+	const char *separator;
+	struct field fields[MAX_COLUMNS];
+	size_t field_count;
+	struct piece pieces[MAX_THREADS * PIECES_PER_THREAD];
+	struct graph_printer printers[MAX_THREADS];
+};
+
+static void layout_free(struct layout *layout)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(layout->pieces); i++)
+		buffer_free(&layout->pieces[i].text);
+	for (size_t i = 0; i < ARRAY_SIZE(layout->printers); i++)
+		graph_printer_free(&layout->printers[i]);
+}
+
+/* perf widens the modules' column as soon as a function has no name. */
+static bool has_wide_modules(const struct sheet *sheet)
+{
+	const struct report_options *options = sheet->report->plan.options;
+
+	return !options->separator && !options->widths.count && sheet->has_unnamed &&
+	       !sheet->report->keys.replay->pipeline->filter.modules.count;
+}
+
+/* Rows under the percent limit count too, as in perf. */
+static size_t natural_width(const struct sheet *sheet, const struct column *column)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	size_t width = column->kind->width;
+
+	if (column_is(column, "dso") && has_wide_modules(sheet))
+		width = WIDE_MODULES;
+	if (column_is(column, "time") && sheet->report->keys.in_nanoseconds)
+		width = NANOSECONDS_WIDTH;
+	if (column->kind->of_cost || column->kind->is_uncounted)
+		return width;
+	vec_each(row, &sheet->rows.all) {
+		text.size = 0;
+		put_cell(&text, sheet, row, column);
+		width = MAX(width, text.size);
+	}
+	return width;
+}
+
+static struct field field_of(const struct sheet *sheet, size_t index)
+{
+	const struct plan *plan = &sheet->report->plan;
+	const struct column *column = &plan->columns[index];
+	const struct column_kind *kind = column->kind;
+	size_t given = index < plan->options->widths.count ? plan->options->widths.items[index] : 0;
+	struct field field = {
+		.column = column,
+		.heading = plan->has_children && column_is(column, "overhead") ? "Self"
+									       : kind->heading,
+		.event_width = given ?: kind->width,
+		.is_cut = given,
+		.is_padded = kind->is_padded || index + 1 < plan->column_count,
+	};
+
+	field.width = given ?: natural_width(sheet, column);
+	if (kind->of_cost && sheet->events.count > 1)
+		field.width = MAX(field.width, sheet->events.count * kind->width);
+	if (kind->of_cost || !given)
+		field.width = MAX(field.width, strlen(field.heading));
+	return field;
+}
+
+/* Never within a character. */
+static void cut_to(struct buffer *out, size_t start, size_t width)
+{
+	if (out->size - start <= width)
+		return;
+	for (out->size = start + width; out->size > start && (out->data[out->size] & 0xc0) == 0x80;)
+		out->size--;
+}
+
+static void put_headings(struct buffer *out, const struct layout *layout)
+{
+	const struct field *end = layout->fields + layout->field_count;
+
+	put_text(out, "# ");
+	for (const struct field *field = layout->fields; field < end; field++) {
+		put_text(out, field == layout->fields ? "" : layout->separator ?: "  ");
+
+		size_t start = out->size;
+
+		put_text(out, field->heading);
+		cut_to(out, start, field->width);
+		if (field->column->kind->of_cost)
+			insert_padding(out, start, field->width, ' ');
+		else
+			append_padding(out, start, field->width);
+	}
+	put_char(out, '\n');
+	if (layout->separator)
+		return;
+	for (const struct field *field = layout->fields; field < end; field++) {
+		put_text(out, field == layout->fields ? "# " : "  ");
+		put_repeated(out, '.', field->width);
+	}
+	put_text(out, "\n#\n");
+}
+
+static void put_costs(struct buffer *out, const struct layout *layout, const struct field *field,
+		      const struct row *row)
+{
+	const struct sheet *sheet = layout->sheet;
+	const struct column_kind *kind = field->column->kind;
+	size_t width = layout->separator ? 0 : field->event_width - 1;
+
+	for (size_t i = 0; i < sheet->events.count; i++) {
+		uint64_t cost = kind->of_cost(&costs_of(&sheet->rows, row)[i]);
+
+		put_char(out, ' ');
+		if (kind->is_share)
+			put_percent(out, cost, sheet->events.items[i].whole.period, width);
+		else
+			put_decimal(out, cost, width, ' ');
+	}
+}
+
+static void put_key(struct buffer *out, const struct layout *layout, const struct field *field,
+		    const struct row *row)
+{
+	size_t start = out->size;
+
+	put_cell(out, layout->sheet, row, field->column);
+	if (field->is_cut)
+		cut_to(out, start, field->width);
+	for (size_t i = start; layout->separator && i < out->size; i++)
+		if (out->data[i] == *layout->separator)
+			out->data[i] = '.';
+	if (cell_is_inlined(field->column->kind, cell_of(layout->sheet, row, field->column)))
+		put_text(out, INLINED_MARK);
+}
+
+static void put_row(struct buffer *out, const struct layout *layout, const struct row *row)
+{
+	for (size_t i = 0; i < layout->field_count; i++) {
+		const struct field *field = &layout->fields[i];
+
+		put_text(out, !layout->separator ? "  " : i ? layout->separator : "");
+
+		size_t start = out->size;
+
+		if (field->column->kind->of_cost)
+			put_costs(out, layout, field, row);
+		else
+			put_key(out, layout, field, row);
+		if (field->is_padded)
+			append_padding(out, start, field->width);
+	}
+	put_char(out, '\n');
+}
+
+static struct sonde_error *put_piece(void *context, size_t index, size_t thread)
+{
+	struct layout *layout = context;
+	const struct sheet *sheet = layout->sheet;
+	struct piece *piece = &layout->pieces[index];
+
+	for (size_t i = piece->first; i < piece->end; i++) {
+		const struct row *row = sheet->order.items[i];
+
+		put_row(&piece->text, layout, row);
+		if (row_has_graph(sheet, row))
+			TRY(put_graph(&piece->text, &layout->printers[thread], sheet, row));
+	}
+	return NULL;
+}
+
+static size_t end_of_piece(const struct sheet *sheet, size_t first)
+{
+	size_t end = first + 1;
+
+	while (end < MIN(sheet->order.count, first + ROWS_PER_PIECE) &&
+	       !row_has_graph(sheet, sheet->order.items[end - 1]))
+		end++;
+	return end;
+}
+
+static struct sonde_error *print_rows(struct layout *layout)
+{
+	size_t threads = usable_threads();
+
+	for (size_t next = 0, count; next < layout->sheet->order.count;) {
+		for (count = 0;
+		     count < threads * PIECES_PER_THREAD && next < layout->sheet->order.count;
+		     count++) {
+			layout->pieces[count].first = next;
+			layout->pieces[count].end = next = end_of_piece(layout->sheet, next);
+		}
+		TRY(parallel_for(count, MIN(count, threads), put_piece, layout));
+		for (size_t i = 0; i < count; i++)
+			TRY(print_buffer(&layout->pieces[i].text));
+	}
+	return NULL;
+}
+
+struct sonde_error *print_sheet(struct buffer *out, const struct sheet *sheet)
+{
+	const struct plan *plan = &sheet->report->plan;
+	CLEANUP(layout_free) struct layout layout = { sheet, plan->options->separator };
+
+	for (size_t i = 0; i < plan->column_count; i++)
+		if (!plan->columns[i].is_hidden)
+			layout.fields[layout.field_count++] = field_of(sheet, i);
+	if (!plan->options->is_quiet)
+		put_headings(out, &layout);
+	TRY(print_buffer(out));
+	return print_rows(&layout);
+}
