@@ -136,11 +136,11 @@ int binary_debug_fd(struct binary *binary)
 /* Beside the file itself, not beside a link in .build-id that led to it. */
 static void try_beside(struct quest *quest, int fd, const char *name)
 {
-	char link[32], path[PATH_MAX] = "";
+	char path[32], target[PATH_MAX] = "";
 
-	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-	if (readlink(link, path, sizeof path - 1) > 0)
-		quest_try(quest, "%.*s%s", folder_length(path), path, name);
+	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+	if (readlink(path, target, sizeof target - 1) > 0)
+		quest_try(quest, "%.*s%s", folder_length(target), target, name);
 }
 
 int binary_find_companion(struct binary *binary, const char *path, const struct build_id *id)

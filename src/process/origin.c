@@ -146,9 +146,16 @@ bool origin_admits(const struct origin *origin, const struct binary *binary,
 	bool is_other =
 		id->inode ? is_other_inode(binary->file.fd, &status, id) : origin->is_other_host;
 
-	/* On the same host, the file has been replaced, or the process had another root. */
+	/*
+	 * On the same host, the file has been replaced, or the process had another root. From
+	 * another, the user may have copied it; but one with a build ID is likely the system's own,
+	 * whose releases often fit each other's mappings.
+	 */
 	if (is_other)
-		return origin->is_other_host && fits_tellingly(extent, binary);
+		return origin->is_other_host && !binary->build_id.size &&
+		       fits_tellingly(extent, binary);
+	if (!id->inode && !extent_is_code_of(extent, binary))
+		return false;
 	if (was_written_since(origin, &status, extent))
 		return false;
 	/* It may just have been renamed, or else overwritten with an older file. */

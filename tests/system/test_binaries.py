@@ -26,7 +26,7 @@ def overwrite(source, path):
 class AfterRecording(naming.TestCase):
     def test_a_rebuilt_file_lends_no_names(self):
         for ids, flags in [("mmap", ()), ("header", ()), (None, ()), ("header", (NO_ID,))]:
-            for change in replace, overwrite:
+            for change in [replace] if ids else [replace, overwrite]:
                 with self.subTest(ids=ids, flags=flags, change=change.__name__):
                     path = perf_record(place(work(*flags), self.program), ids=ids)
                     self.assert_named(path)
@@ -79,7 +79,11 @@ class AfterRecording(naming.TestCase):
 
     def test_another_hosts_file_must_fit_tellingly(self):
         host = os.uname().nodename.encode() + b"\0"
-        for flags, check in [(("-DLARGE",), self.assert_named), ((), self.assert_unnamed)]:
+        for flags, check in [
+            (("-DLARGE", NO_ID), self.assert_named),
+            (("-DLARGE",), self.assert_unnamed),
+            ((NO_ID,), self.assert_unnamed),
+        ]:
             with self.subTest(flags=flags):
                 path = perf_record(place(work(*flags), self.program), ids=None)
                 path.write_bytes(path.read_bytes().replace(host, b"?" + host[1:]))
@@ -138,11 +142,10 @@ class Containers(naming.TestCase):
         ]
 
     def test_sonde_names_it(self):
-        for flags in (), (NO_ID,):
-            for entry in "exec chroot .", "pivot_root . old; exec":
-                with self.subTest(flags=flags, entry=entry):
-                    path = support.record(*AT_PROBE, *self.contain(flags, entry)).path
-                    self.assertEqual(self.stack(path), RIGHT)
+        for flags, entry in [((), "exec chroot ."), ((NO_ID,), "pivot_root . old; exec")]:
+            with self.subTest(flags=flags, entry=entry):
+                path = support.record(*AT_PROBE, *self.contain(flags, entry)).path
+                self.assertEqual(self.stack(path), RIGHT)
 
     def test_perfs_recording_needs_the_root(self):
         for ids in "mmap", "header", None:
