@@ -26,13 +26,13 @@ static struct sonde_error *open_by_debug_sup(struct dwarf_file *file, struct bin
 	struct cursor wanted, found;
 	const char *path = read_debug_sup(file, &wanted);
 
-	if (*path && cursor_left(&wanted))
-		TRY(dwarf_file_open(binary_find_companion(binary, path, NULL), false,
-				    &file->supplement));
+	if (!*path || !wanted.pos || !cursor_left(&wanted))
+		return NULL;
+	TRY(dwarf_file_open(binary_find_companion(binary, path, NULL), false, &file->supplement));
 	if (!file->supplement)
 		return NULL;
 	read_debug_sup(file->supplement, &found);
-	if (cursor_left(&found) != cursor_left(&wanted) ||
+	if (!found.pos || cursor_left(&found) != cursor_left(&wanted) ||
 	    memcmp(found.pos, wanted.pos, cursor_left(&wanted)) != 0)
 		dwarf_file_free(TAKE(file->supplement));
 	return NULL;
