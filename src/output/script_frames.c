@@ -140,9 +140,10 @@ static const struct site_text *learn(struct frame_style *style, const struct ite
 	if (is_named_by_process(frame->module) || style->text.failed ||
 	    (frame->module->kind == MODULE_ANONYMOUS && style->fields & FIELD(DSOFF)))
 		return NULL;
-	while (style->by_site.count <= index)
-		if (!vec_push(&style->by_site, (struct site_text){ 0 }))
-			return NULL;
+	while (style->by_site.count <= index && vec_push(&style->by_site, (struct site_text){ 0 }))
+		continue;
+	if (!style->by_site.items || style->by_site.count <= index)
+		return NULL;
 
 	struct site_text *known = &style->by_site.items[index];
 

@@ -23,5 +23,5 @@ MUST_CHECK struct sonde_error *past_follow(struct past *past, const struct item 
 
 const char *past_cgroup(const struct past *past, uint64_t id);
 
-/* A find_function for a trace_context. */
-const char *past_kernel_function(void *past, uint64_t address, uint64_t *offset);
+/* A find_function for a trace_context, whose finder is the past. */
+const char *past_kernel_function(void *context, uint64_t address, uint64_t *offset);

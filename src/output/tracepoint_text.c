@@ -55,6 +55,8 @@ static void parse_literal(struct parser *parser)
 			put_char(out, '\n');
 		else if (skip(parser, 't'))
 			put_char(out, '\t');
+		else if (skip(parser, 'r'))
+			put_printable(out, "\r");
 		else
 			put_printable_bytes(out, parser->text++, 1);
 	}
@@ -256,14 +258,24 @@ static bool is_address(const struct tep_format_field *field)
 	       (field->flags & TEP_FIELD_IS_LONG && !(field->flags & TEP_FIELD_IS_SIGNED));
 }
 
+static bool holds_text(struct sonde_bytes bytes)
+{
+	const char *text = bytes.data;
+
+	for (size_t i = 0; i < bytes.size && text[i]; i++)
+		if (!isprint((unsigned char)text[i]) && !isspace((unsigned char)text[i]))
+			return false;
+	return true;
+}
+
 static void put_bare_field(struct buffer *out, const struct tep_format_field *field,
 			   struct sonde_bytes raw)
 {
 	struct sonde_bytes bytes = field_bytes(field, raw);
 	uint64_t number = field_number(field, raw);
 
-	if (is_string(field)) {
-		put_printable_bytes(out, bytes.data, strnlen(bytes.data, bytes.size));
+	if (is_string(field) && holds_text(bytes)) {
+		put_field_text(out, field, raw);
 	} else if (is_array(field)) {
 		put_text(out, "ARRAY[");
 		put_hex_bytes(out, bytes.data, bytes.size, ", ");
@@ -305,12 +317,12 @@ void put_trace(struct buffer *out, const struct trace_format *format,
 static void json_element(struct json *json, const char *key, const struct tep_format_field *field,
 			 uint64_t number, size_t size)
 {
-	if (field->flags & TEP_FIELD_IS_POINTER)
+	bool is_signed = field->flags & TEP_FIELD_IS_SIGNED;
+
+	if (field->flags & TEP_FIELD_IS_POINTER || (!is_signed && number >> 53))
 		json_address(json, key, number);
-	else if (field->flags & TEP_FIELD_IS_SIGNED)
+	else if (is_signed)
 		json_signed(json, key, with_sign(number, size));
-	else if (number >> 53)
-		json_address(json, key, number);
 	else
 		json_number(json, key, number);
 }
@@ -338,7 +350,7 @@ void json_trace_fields(struct json *json, const struct trace_format *format, str
 		size_t key_size = scratch->size;
 
 		if (is_string(field))
-			put_bare_field(scratch, field, raw);
+			put_field_text(scratch, field, raw);
 
 		const char *key = buffer_text(scratch);
 

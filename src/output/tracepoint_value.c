@@ -63,6 +63,14 @@ struct sonde_bytes field_bytes(const struct tep_format_field *field, struct sond
 	return part_of(raw, origin + (place & UINT16_MAX), size > 2 ? place >> 16 : SIZE_MAX);
 }
 
+void put_field_text(struct buffer *out, const struct tep_format_field *field,
+		    struct sonde_bytes raw)
+{
+	struct sonde_bytes bytes = field_bytes(field, raw);
+
+	put_printable_bytes(out, bytes.data, strnlen(bytes.data, bytes.size));
+}
+
 /* Casts do not extend signs, as they do not in perf. */
 static uint64_t bits_of_type(const char *type)
 {
@@ -388,9 +396,7 @@ static void put_field(struct buffer *out, const struct tep_format_field *field,
 {
 	if (field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC) ||
 	    (size_t)field->size != record->context->long_size) {
-		struct sonde_bytes bytes = field_bytes(field, record->raw);
-
-		put_printable_bytes(out, bytes.data, strnlen(bytes.data, bytes.size));
+		put_field_text(out, field, record->raw);
 		return;
 	}
 

@@ -27,6 +27,8 @@ struct trace_record {
 /* These give 0, or fewer bytes, for what lies outside the record. */
 uint64_t field_number(const struct tep_format_field *field, struct sonde_bytes raw);
 struct sonde_bytes field_bytes(const struct tep_format_field *field, struct sonde_bytes raw);
+void put_field_text(struct buffer *out, const struct tep_format_field *field,
+		    struct sonde_bytes raw);
 
 /* The whole numbers of `size` bytes each that `bytes` holds; 0 beyond them. */
 uint64_t number_at(struct sonde_bytes bytes, uint64_t index, size_t size);
