@@ -94,7 +94,7 @@ static struct sonde_error *add_kernel_maps(struct listing *listing)
 
 static struct sonde_error *note_hit(struct listing *listing, struct module *module)
 {
-	if (module->kind == MODULE_UNMAPPED || module->kind == MODULE_CUT ||
+	if (equal(module->path, module->owner->unmapped->path) || module->kind == MODULE_CUT ||
 	    module->kind == MODULE_ANONYMOUS)
 		return NULL;
 

@@ -123,7 +123,9 @@ static const char *module_at(const struct dump *dump, const struct dumped *dumpe
 		map = space_find(thread->process->space, dumped->sample.ip);
 	else if (mode == PERF_RECORD_MISC_HYPERVISOR)
 		return "[hypervisor]";
-	return map ? map->module->path : "<not found>";
+	return map && !equal(map->module->path, dump->machine->modules.unmapped->path)
+		       ? map->module->path
+		       : "<not found>";
 }
 
 static struct sonde_error *put_whereabouts(struct dump *dump, const struct dumped *dumped)
@@ -139,17 +141,12 @@ static struct sonde_error *put_whereabouts(struct dump *dump, const struct dumpe
 	return NULL;
 }
 
-/* Old recorders made up records about tasks with ids that mean nothing. */
 static const struct catalog_event *event_of(const struct dump *dump,
 					    const struct perf_event_header *record)
 {
-	const struct catalog *catalog = reader_catalog(dump->replay->reader);
-
 	if (record->type >= RECORD_FIRST_USER_TYPE)
 		return NULL;
-	return catalog_by_record(catalog, record)
-		       ?: record->type == PERF_RECORD_SAMPLE ? NULL
-							     : catalog_by_id(catalog, 0);
+	return catalog_owner(reader_catalog(dump->replay->reader), record);
 }
 
 /* A record that is too short is shown all the same, but has no effect. */
@@ -223,6 +220,7 @@ static struct sonde_error *add_record(struct dump *dump, const struct perf_event
 	if (record->type == RECORD_FINISHED_ROUND) {
 		order_end_round(&dump->order);
 		TRY(print_released(dump));
+		reader_recycle(dump->replay->reader);
 	}
 	return NULL;
 }

@@ -3,11 +3,9 @@
 
 #include "pipeline/replay.h"
 
-/* Types that only the dump and the counts look at. */
+/* Types that only the dump looks at. */
 enum {
-	SHOWN_DEFERRED_CHAIN = 22,
 	SHOWN_ID_INDEX = 69,
-	SHOWN_AUXTRACE_INFO = 70,
 	SHOWN_THREAD_MAP = 73,
 	SHOWN_CPU_MAP = 74,
 	SHOWN_STAT_CONFIG = 75,

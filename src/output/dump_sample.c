@@ -1,14 +1,13 @@
 /* Each field of a sample, and of the records that are laid out like parts of one. */
 #include <inttypes.h>
 
+#include "abi/deferred.h"
 #include "abi/registers.h"
 #include "abi/sample.h"
 #include "output/branch_text.h"
 #include "output/dump_parts.h"
 #include "output/record_text.h"
 #include "output/text.h"
-
-#define DEFERRED_CONTEXT ((uint64_t)-640)
 
 /* With all 16 digits. Chains, branches and registers are too many for printf. */
 static void put_word(struct buffer *out, const char *before, uint64_t word)
@@ -43,7 +42,7 @@ static const char *context_name(uint64_t address)
 		return "GUEST_KERNEL";
 	case PERF_CONTEXT_GUEST_USER:
 		return "GUEST_USER";
-	case DEFERRED_CONTEXT:
+	case CONTEXT_USER_DEFERRED:
 		return "USER_DEFERRED";
 	default:
 		return NULL;
@@ -59,7 +58,7 @@ static void put_chain(struct buffer *out, const uint64_t *chain, size_t length)
 			put_format(out, " (PERF_CONTEXT_%s)", context_name(chain[i]));
 		put_char(out, '\n');
 	}
-	if (length >= 2 && chain[length - 2] == DEFERRED_CONTEXT)
+	if (length >= 2 && chain[length - 2] == CONTEXT_USER_DEFERRED)
 		put_text(out, "...... (deferred)\n");
 }
 

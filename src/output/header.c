@@ -244,12 +244,15 @@ static const struct {
 	{ "CLN_SIZE", put_line_size },
 };
 
+static bool is_hollow(uint64_t feature, struct cursor body)
+{
+	return !cursor_left(&body) && !kinds[feature].line;
+}
+
 bool put_feature(struct buffer *out, const struct replay *replay, uint64_t feature,
 		 struct cursor body)
 {
-	if (!feature || feature >= ARRAY_SIZE(kinds))
-		return false;
-	if (!cursor_left(&body) && !kinds[feature].line)
+	if (!feature || feature >= ARRAY_SIZE(kinds) || is_hollow(feature, body))
 		return false;
 	if (kinds[feature].put)
 		kinds[feature].put(out, &body, reader_features(replay->reader));
@@ -264,14 +267,14 @@ bool put_feature(struct buffer *out, const struct replay *replay, uint64_t featu
 	return true;
 }
 
-/* Those that are not in `marked` count too, unless they are empty, as a pipe has no bitmap. */
-static void put_features(struct buffer *out, const struct replay *replay, uint64_t marked,
-			 bool in_full)
+static void put_features(struct buffer *out, const struct replay *replay, bool in_full)
 {
-	for (unsigned feature = 1; feature < FEATURE_LIMIT; feature++) {
-		struct cursor body = feature_body(reader_features(replay->reader), feature);
+	const struct features *features = reader_features(replay->reader);
 
-		if (feature >= ARRAY_SIZE(kinds) || !(marked & BIT(feature) || cursor_left(&body)))
+	for (unsigned feature = 1; feature < ARRAY_SIZE(kinds); feature++) {
+		struct cursor body = feature_body(features, feature);
+
+		if (!has_feature(features, feature) || is_hollow(feature, body))
 			continue;
 		if (kinds[feature].is_long && !in_full)
 			put_format(out, "# %s info available, use -I to display\n",
@@ -281,11 +284,11 @@ static void put_features(struct buffer *out, const struct replay *replay, uint64
 	}
 }
 
-static void put_missing(struct buffer *out, uint64_t marked)
+static void put_missing(struct buffer *out, const struct features *features)
 {
 	put_text(out, "# missing features: ");
 	for (unsigned feature = 1; feature < ARRAY_SIZE(kinds); feature++)
-		if (!(marked & BIT(feature)))
+		if (!has_feature(features, feature))
 			put_format(out, "%s ", kinds[feature].name);
 	put_char(out, '\n');
 }
@@ -298,8 +301,6 @@ struct file_header file_header_of(const struct replay *replay)
 	if (pread(in_folder < 0 ? replay->fd : in_folder, &header, sizeof header, 0) < 0 ||
 	    header.size == PIPE_HEADER_SIZE)
 		return (struct file_header){ .size = PIPE_HEADER_SIZE };
-	if (header.size < sizeof header)
-		memset(header.features, 0, sizeof header.features);
 	return header;
 }
 
@@ -319,13 +320,10 @@ struct sonde_error *put_header(struct buffer *out, const struct replay *replay, 
 		   header.data.offset, header.data.size, header.data.offset + header.data.size);
 	if (header.size == PIPE_HEADER_SIZE) {
 		put_text(out, end);
-		put_features(out, replay, 0, in_full);
+		put_features(out, replay, in_full);
 	} else {
-		uint64_t marked =
-			header.data.size ? header.features[0] : 0; /* if it was finished */
-
-		put_features(out, replay, marked, in_full);
-		put_missing(out, marked);
+		put_features(out, replay, in_full);
+		put_missing(out, reader_features(replay->reader));
 		put_text(out, end);
 	}
 	return buffer_check(out);

@@ -4,7 +4,6 @@
 
 #include "abi/sample.h"
 #include "output/dump.h"
-#include "output/dump_parts.h"
 #include "output/record_text.h"
 #include "output/text.h"
 
@@ -85,7 +84,7 @@ void put_stats(struct buffer *out, const struct stats *stats, bool shows_lost)
 	const struct catalog *catalog = reader_catalog(stats->replay->reader);
 
 	put_text(out, "\nAggregated stats:");
-	if (stats->by_type[SHOWN_AUXTRACE_INFO])
+	if (stats->by_type[RECORD_AUXTRACE_INFO])
 		put_text(out, " (excludes AUX area (e.g. instruction trace) decoded / "
 			      "synthesized events)");
 	put_char(out, '\n');
