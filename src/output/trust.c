@@ -47,7 +47,8 @@ static const struct reason stripped = { "stripped", "has no symbols for them",
 static const struct reason missing = { "no_file", "is gone, changed or unreadable",
 	"put back the very file that ran" };
 static const struct reason generated = { "jit", "is code made at run time",
-	"perf report names it if the runtime writes a perf map" };
+	"have the runtime write a perf map, as with node --perf-basic-prof, python -X perf, "
+	"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit or DOTNET_PerfMapEnabled=1" };
 static const struct reason hidden = { "kernel", "hides its symbols, or is not the running kernel",
 	"record as root, or with sysctl kernel.kptr_restrict=0" };
 static const struct reason internal = { "vdso", "names only its entry points" };
@@ -279,9 +280,19 @@ static void put_unnamed(struct page *page, const struct quality *quality,
 		end_with_cure(page, unnamed_reason(module));
 	}
 	if (!quality->unnamed && percent(quality->unnamed_callers, quality->callers) >= 1)
-		put_text(&page->line, ", in stripped files or JIT code: install debug symbols");
+		put_text(&page->line, ", in stripped files or JIT code: install debug symbols, "
+				      "or have the runtime write a perf map");
 	if (page->line.size)
 		end_line(page);
+}
+
+/* A recorder has had no way to say it before. */
+static void put_jit_doubt(struct page *page, const struct pipeline *pipeline)
+{
+	if (!*pipeline->jit.rules.doubt || pipeline->jit.has_warned || !pipeline->quality.unnamed)
+		return;
+	put_printable(&page->line, pipeline->jit.rules.doubt);
+	end_line(page);
 }
 
 void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *damage,
@@ -294,6 +305,7 @@ void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *
 	put_lost(&page, &pipeline->quality);
 	put_cut(&page, &pipeline->quality);
 	put_unnamed(&page, &pipeline->quality, &pipeline->machine.modules);
+	put_jit_doubt(&page, pipeline);
 	if (damage) {
 		page.heading = "partial";
 		put_format(&page.line, "%s; all before that is shown", damage);

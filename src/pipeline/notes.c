@@ -12,6 +12,7 @@ enum note_kind {
 	NOTE_MODULE,
 	NOTE_FUNCTION,
 	NOTE_QUALITY,
+	NOTE_JIT,
 };
 
 enum {
@@ -140,6 +141,45 @@ static void read_quality(struct cursor *body, struct notes *notes, struct qualit
 		notes->cuts[cause].example = table_pointer(&notes->modules, take_u32(body));
 		take_u32(body);
 	}
+}
+
+void note_put_jit(struct buffer *out, const struct jit_note *note)
+{
+	const struct jit_code *code = &note->code;
+	size_t start = note_begin(out, NOTE_JIT);
+
+	put_u32(out, (uint32_t)note->pid);
+	put_u32(out, code->source);
+	put_u64(out, note->since);
+	put_u64(out, code->time);
+	put_u64(out, code->rank);
+	put_u64(out, code->start);
+	put_u32(out, (uint32_t)(code->end - code->start));
+	put_u32(out, (uint32_t)cursor_left(&code->lines));
+	put_bytes(out, code->lines.pos, cursor_left(&code->lines));
+	put_bytes(out, code->name, strnlen(code->name, MAX_SYMBOL_LENGTH));
+	put_char(out, '\0');
+	note_end(out, start);
+}
+
+bool note_take_jit(const struct perf_event_header *record, struct jit_note *note)
+{
+	struct cursor body = record_body(record);
+	struct jit_code *code = &note->code;
+
+	if (take_u32(&body) != NOTE_MAGIC || take_u16(&body) > NOTE_VERSION ||
+	    take_u16(&body) != NOTE_JIT)
+		return false;
+	note->pid = (pid_t)take_u32(&body);
+	code->source = take_u32(&body);
+	note->since = take_u64(&body);
+	code->time = take_u64(&body);
+	code->rank = take_u64(&body);
+	code->start = take_u64(&body);
+	code->end = code->start + take_u32(&body);
+	code->lines = take_cursor(&body, take_u32(&body));
+	code->name = take_string(&body);
+	return !body.overrun && code->source < JIT_SOURCES && code->start < code->end;
 }
 
 struct sonde_error *notes_read(struct notes *notes, const struct perf_event_header *record,

@@ -1,6 +1,7 @@
 /* What sonde adds to perf.data, in records that perf skips. docs/file-format.md has the layouts. */
 #pragma once
 
+#include "binary/jit_code.h"
 #include "pipeline/quality.h"
 #include "process/namer.h"
 
@@ -8,6 +9,18 @@ void note_put_start(struct buffer *out, const struct quality *quality);
 void note_put_module(struct buffer *out, const struct module *module);
 void note_put_function(struct buffer *out, const struct function *function);
 void note_put_quality(struct buffer *out, const struct quality *quality);
+
+/* JIT code of the process that forked or exec'd at the time `since`. */
+struct jit_note {
+	pid_t pid;
+	uint64_t since;
+	struct jit_code code;
+};
+
+void note_put_jit(struct buffer *out, const struct jit_note *note);
+
+/* False unless the record is such a note, and a sound one. The note points into it. */
+bool note_take_jit(const struct perf_event_header *record, struct jit_note *note);
 
 /* What the notes of a recording have said so far. All zeroes is the start. */
 struct notes {

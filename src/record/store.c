@@ -81,11 +81,14 @@ static void choose_registers(const struct store *store, const struct item *item,
 static struct sonde_error *store_sample(struct store *store, const struct item *item)
 {
 	struct sonde_sample sample = item->sample;
+	struct jit_run *run = jit_run_at(&store->pipeline->jit, sample.pid, sample.time);
 	uint64_t registers[64];
 
 	if (item->end.cut == CUT_COPY_STOPPED)
 		fill_stack_hole(item);
 	TRY(note_new_functions(store));
+	if (run)
+		TRY(jit_names_add(&store->jit_names, run, item, writer_records(store->writer)));
 	TRY(build_chain(store, item));
 	choose_registers(store, item, registers);
 	sample.user_registers.values = registers;
@@ -171,7 +174,10 @@ static struct sonde_error *describe_stored_event(struct store *store,
 struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
 			       const struct writer_options *options)
 {
-	store->pipeline = pipeline;
+	const struct perf_event_attr *attr = &pipeline->catalog->events.items->attr;
+
+	store->pipeline = store->jit_names.pipeline = pipeline;
+	pipeline->jit.rules.clock_is_monotonic = has_monotonic_clock(attr);
 	pipeline->sink = store_item;
 	pipeline->sink_context = store;
 	vec_each(event, &pipeline->catalog->events)
@@ -187,6 +193,7 @@ void store_close(struct store *store)
 	catalog_free(&store->catalog);
 	features_free(&store->features);
 	table_free(&store->noted_modules);
+	jit_names_free(&store->jit_names);
 	vec_free(&store->chain);
 }
 
@@ -194,6 +201,7 @@ struct sonde_error *store_flush(struct store *store)
 {
 	const struct quality *quality = &store->pipeline->quality;
 
+	TRY(jit_names_update(&store->jit_names, false, writer_records(store->writer)));
 	if (quality->samples != store->samples_at_flush)
 		note_put_quality(writer_records(store->writer), quality);
 	store->samples_at_flush = quality->samples;
@@ -207,6 +215,7 @@ struct sonde_error *store_finish(struct store *store, uint64_t dropped)
 	struct buffer *out = writer_records(store->writer);
 	struct buffer *times = &store->features.bodies[FEATURE_SAMPLE_TIME];
 
+	TRY(jit_names_update(&store->jit_names, true, out));
 	if (dropped > quality->dropped) {
 		lost_encode(
 			out, dropped - quality->dropped, &first->attr,

@@ -3,6 +3,7 @@
 
 #include "perfdata/writer.h"
 #include "pipeline/pipeline.h"
+#include "record/jit_names.h"
 #include "record/stack_roots.h"
 
 /* All zeroes can be closed. */
@@ -15,6 +16,7 @@ struct store {
 	struct catalog catalog; /* the events as the file has them */
 	struct writer *writer;
 	struct stack_roots roots;
+	struct jit_names jit_names;
 	VEC(uint64_t) chain;
 	struct table noted_modules;
 	size_t noted_functions;

@@ -43,6 +43,8 @@ static struct sonde_error *add_batch(struct worker *worker, struct buffer *batch
 		const struct perf_event_header *record = (const void *)(records.data + at);
 
 		TRY(pipeline_add(worker->store->pipeline, record));
+		if (record->type == PERF_RECORD_MMAP2)
+			TRY(jit_look_ahead(&worker->store->pipeline->jit, record));
 		if (record->type == PERF_RECORD_SAMPLE && record_in_kernel(record))
 			start_reading_kallsyms(worker);
 		*ends_round = record->type == RECORD_FINISHED_ROUND;
