@@ -61,6 +61,7 @@ static struct sonde_error *add_layout(struct script *script, const struct catalo
 
 	struct layout *layout = &script->layouts.items[event->index];
 
+	script->needs_past |= script->options->records || fields & (FIELD(TRACE) | FIELD(CGROUP));
 	layout->names_address =
 		is_page_fault(attr) && fields & FIELD(ADDR) && fields & (FIELD(SYM) | FIELD(DSO));
 	if (fields & FIELD(TRACE) && attr->sample_type & PERF_SAMPLE_RAW)
@@ -135,8 +136,6 @@ static struct sonde_error *prepare(struct script *script, struct pipeline *pipel
 	}
 	if (fields & FIELD(TOD))
 		TRY(read_wall_offset(script));
-	if (options->records || fields & (FIELD(TRACE) | FIELD(CGROUP)))
-		TRY(past_init(&script->past, script->replay));
 	return NULL;
 }
 
@@ -222,7 +221,7 @@ static bool is_shown(const struct script *script, const struct item *item)
 static struct sonde_error *on_record(struct script *script, const struct item *item,
 				     struct layout *layout)
 {
-	if (script->past.is_started)
+	if (script->needs_past)
 		TRY(past_follow(&script->past, item));
 	if (!is_shown(script, item))
 		return NULL;
@@ -247,6 +246,8 @@ static struct sonde_error *on_item(void *context, const struct item *item)
 
 	if (item->event->index >= script->layouts.count)
 		TRY(add_layouts(script));
+	if (script->needs_past && !script->past.is_started)
+		TRY(past_init(&script->past, script->replay));
 
 	struct layout *layout = &script->layouts.items[item->event->index];
 

@@ -36,6 +36,7 @@ struct script {
 	uint64_t wall_offset; /* from the times of records to the time of day */
 	struct trace_formats formats;
 	struct source_lines sources;
+	bool needs_past;
 	struct past past;
 	struct rounds rounds;
 };

@@ -14,7 +14,7 @@ struct past {
 	struct table cgroups; /* printable paths, by id */
 };
 
-/* Before the replay runs. */
+/* Once the replay runs, as only then has it settled where to look for symbols. */
 MUST_CHECK struct sonde_error *past_init(struct past *past, const struct replay *replay);
 void past_free(struct past *past);
 
