@@ -58,9 +58,9 @@ static void occupy_standard_descriptors(void)
 static int take_cache_option(char **words)
 {
 	static const char option[] = "--buildid-dir", joined[] = "--buildid-dir=";
-	bool is_joined = words[0] && starts_with(words[0], joined);
+	bool is_joined = starts_with(words[0], joined);
 
-	if (!is_joined && !(words[0] && equal(words[0], option) && words[1]))
+	if (!is_joined && !(equal(words[0], option) && words[1]))
 		return 0;
 	setenv("PERF_BUILDID_DIR", is_joined ? words[0] + strlen(joined) : words[1], true);
 	return is_joined ? 1 : 2;
@@ -73,7 +73,7 @@ int main(int argc, char **argv)
 	occupy_standard_descriptors();
 	setlocale(LC_CTYPE, "C.UTF-8");
 
-	int taken = argc ? take_cache_option(argv + 1) : 0;
+	int taken = argc > 1 ? take_cache_option(argv + 1) : 0;
 
 	argv[taken] = argv[0];
 	argv += taken;
