@@ -144,8 +144,7 @@ static struct sonde_error *on_chain(struct deferred *deferred, struct cursor bod
 	put_bytes(&waiter->frames, frames, count * sizeof(uint64_t));
 	TRY(buffer_check(&waiter->frames));
 
-	/* A thread's chains come in the order of its samples, so one that was passed over is lost.
-	 */
+	/* A thread's chains come in the order of its samples, so one that is skipped is lost. */
 	bool is_ordered = trailer->time && trailer->tid != -1;
 
 	release(deferred, waiter, !is_ordered && waiter->held.size < MAX_UNORDERED, out);

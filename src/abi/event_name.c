@@ -213,19 +213,18 @@ static bool put_abi_name(struct buffer *name, const struct perf_event_attr *attr
 	}
 }
 
-/* Leaves out H, as older perfs exclude guests without being asked. */
 static void put_modifiers(struct buffer *name, const struct perf_event_attr *attr)
 {
 	bool some_modes = attr->exclude_user || attr->exclude_kernel || attr->exclude_hv;
 
-	if (some_modes || attr->precise_ip || attr->exclude_host)
+	if (some_modes || attr->precise_ip || attr->exclude_host || attr->exclude_guest)
 		put_char(name, ':');
 	if (some_modes)
 		put_format(name, "%s%s%s", attr->exclude_kernel ? "" : "k",
 			   attr->exclude_user ? "" : "u", attr->exclude_hv ? "" : "h");
 	put_repeated(name, 'p', attr->precise_ip);
-	if (attr->exclude_host)
-		put_char(name, 'G');
+	if (attr->exclude_host != attr->exclude_guest)
+		put_char(name, attr->exclude_host ? 'G' : 'H');
 }
 
 void event_name_describe(const struct perf_event_attr *attr, struct buffer *name)

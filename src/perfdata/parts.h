@@ -1,5 +1,4 @@
-/* The files that hold a recording: one, or those in the folder that `perf record --threads` makes.
- */
+/* The files that hold a recording: one, or those in the folder of `perf record --threads`. */
 #pragma once
 
 #include "perfdata/forecast.h"

@@ -29,6 +29,7 @@ static struct sonde_error *open_input(struct replay *replay, bool any_owner)
 	TRY(pipeline_new(reader_catalog(replay->reader), false, &replay->pipeline));
 	modules_set_recording(&replay->pipeline->machine.modules, reader_features(replay->reader),
 			      replay->fd);
+	jit_set_recording(&replay->pipeline->jit, replay, any_owner);
 	return NULL;
 }
 

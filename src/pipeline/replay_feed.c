@@ -36,8 +36,7 @@ static struct sonde_error *expect_build_ids(struct modules *modules, struct curs
 	return NULL;
 }
 
-/* `perf inject` puts it before the first sample in the file, which may be long after its mapping.
- */
+/* `perf inject` puts it before the first sample that hits the file, long after its mapping. */
 static struct sonde_error *add_late_build_id(struct pipeline *pipeline, struct cursor record)
 {
 	struct modules *modules = &pipeline->machine.modules;
