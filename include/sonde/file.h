@@ -19,7 +19,10 @@ struct sonde_reader_options {
 	uint64_t flags;
 };
 
-/* `options` may be NULL. A file must not shrink while it is read, as it is mapped. */
+/*
+ * Opens a file, or the folder of `perf record --threads`. `options` may be NULL. A file must not
+ * shrink while it is read, as it is mapped.
+ */
 SONDE_API struct sonde_error *sonde_reader_open(const char *path,
 						const struct sonde_reader_options *options,
 						struct sonde_reader **reader);
@@ -27,6 +30,7 @@ SONDE_API struct sonde_error *sonde_reader_open(const char *path,
 /*
  * The descriptor stays the caller's, who may close it at once. A file is read from its start.
  * On a pipe this waits for the first of the kernel's records, which ends the stream's header.
+ * If the pipe brings a file, all of that is first copied to an unnamed one in TMPDIR.
  */
 SONDE_API struct sonde_error *sonde_reader_open_fd(int fd,
 						   const struct sonde_reader_options *options,
