@@ -55,12 +55,12 @@ static void occupy_standard_descriptors(void)
 }
 
 /* How many words perf's --buildid-dir takes up before the command's name. */
-static int take_cache_option(char **words)
+static int take_cache_option(char **words, int count)
 {
 	static const char option[] = "--buildid-dir", joined[] = "--buildid-dir=";
 	bool is_joined = starts_with(words[0], joined);
 
-	if (!is_joined && !(equal(words[0], option) && words[1]))
+	if (!is_joined && !(count > 1 && equal(words[0], option)))
 		return 0;
 	setenv("PERF_BUILDID_DIR", is_joined ? words[0] + strlen(joined) : words[1], true);
 	return is_joined ? 1 : 2;
@@ -73,7 +73,7 @@ int main(int argc, char **argv)
 	occupy_standard_descriptors();
 	setlocale(LC_CTYPE, "C.UTF-8");
 
-	int taken = argc > 1 ? take_cache_option(argv + 1) : 0;
+	int taken = argc > 1 ? take_cache_option(argv + 1, argc - 1) : 0;
 
 	argv[taken] = argv[0];
 	argv += taken;
