@@ -116,18 +116,18 @@ static bool open_trusted(const struct jit_files *files, struct jit_rules *rules,
 
 	const char *why = objection(files, rules, status);
 	int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-	AUTO_CLOSE int opened = why ? -1 : openat(folder, path, flags);
+	int opened = why ? -1 : openat(folder, path, flags);
 
 	if (!why) /* again, as it may have been swapped */
 		why = opened < 0 || fstat(opened, status) ? "cannot be read"
 							  : objection(files, rules, status);
 	if (why) {
 		doubt(rules, shown, why);
+		close_descriptor(&opened);
 		return false;
 	}
 	close_descriptor(fd);
 	*fd = opened;
-	opened = -1;
 	return true;
 }
 

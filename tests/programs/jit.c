@@ -163,17 +163,22 @@ static void go_on_in_child(void)
 	printf("pid %d %p\n", getpid(), (void *)slots);
 }
 
+static int slot_of(const char *word)
+{
+	return (int)strtol(word, NULL, 10);
+}
+
 int main(int argc, char **argv)
 {
 	map_slots(-1);
 	printf("pid %d %p\n", getpid(), (void *)slots);
 	for (char **word = argv + 1; word < argv + argc; word++) {
 		if (!strcmp(*word, "run"))
-			load(atoi(word[1]), word[2]), word += 2;
+			load(slot_of(word[1]), word[2]), word += 2;
 		else if (!strcmp(*word, "again"))
-			run(atoi(*++word));
+			run(slot_of(*++word));
 		else if (!strcmp(*word, "move"))
-			move(atoi(word[1]), atoi(word[2])), word += 2;
+			move(slot_of(word[1]), slot_of(word[2])), word += 2;
 		else if (!strcmp(*word, "map"))
 			map = create("/tmp/perf-%d.map");
 		else if (!strcmp(*word, "dump"))
