@@ -36,7 +36,8 @@ static struct sonde_error *add_event(struct description *description,
 static struct sonde_error *replace(struct buffer *kept, struct cursor body)
 {
 	kept->size = 0;
-	put_bytes(kept, body.pos, cursor_left(&body));
+	if (body.pos)
+		put_bytes(kept, body.pos, cursor_left(&body));
 	return buffer_check(kept);
 }
 
