@@ -5,8 +5,6 @@
 struct sonde_error *order_add(struct order *order, const struct perf_event_header *record,
 			      uint64_t time)
 {
-	if (order->is_given || time == UINT64_MAX) /* like 0, that stands for no time */
-		time = 0;
 	TRY_ALLOC(vec_push(&order->waiting, (struct ordered_record){ time, record }));
 	order->newest = MAX(order->newest, time);
 	return NULL;

@@ -19,7 +19,6 @@ struct ordered_record {
 struct order {
 	VEC(struct ordered_record) waiting;
 	uint64_t newest, newest_of_last_round, released_until;
-	bool is_given; /* records are added in their order, and so are released at once */
 };
 
 MUST_CHECK struct sonde_error *order_add(struct order *order,

@@ -25,14 +25,23 @@ bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **n
 	return true;
 }
 
+/* The last of that name: in a .dwo, gcc puts a section for each type before that of the code. */
 static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header, const char **name)
 {
-	for (Elf_Scn *section = NULL; next_section(elf, &section, header, name);)
-		if (header->sh_type != SHT_NOBITS &&
-		    (equal(*name, wanted) ||
-		     (starts_with(*name, ".zdebug") && equal(*name + 2, wanted + 1))))
-			return section;
-	return NULL;
+	Elf_Scn *found = NULL;
+	GElf_Shdr its_header;
+	const char *its_name;
+
+	for (Elf_Scn *section = NULL; next_section(elf, &section, &its_header, &its_name);) {
+		if (its_header.sh_type != SHT_NOBITS &&
+		    (equal(its_name, wanted) ||
+		     (starts_with(its_name, ".zdebug") && equal(its_name + 2, wanted + 1)))) {
+			found = section;
+			*header = its_header;
+			*name = its_name;
+		}
+	}
+	return found;
 }
 
 Elf_Scn *section_named(Elf *elf, const char *name, GElf_Shdr *header)

@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/filter_options.h"
 #include "cli/progress.h"
+#include "cli/shrinking.h"
 #include "record/limits.h"
 
 #define DEFAULT_PATH "perf.data"
@@ -23,6 +24,17 @@ static struct sonde_error *set_path(const char **setting, const char *path, mode
 	return NULL;
 }
 
+/* perf takes the folder's layout after a comma. We try both layouts in any case. */
+static struct sonde_error *set_symfs(struct input *input, const char *value)
+{
+	const char *comma = strrchr(value, ',') ?: "";
+	bool has_layout = equal(comma, ",flat") || equal(comma, ",hierarchy");
+
+	free(input->symfs);
+	TRY_ALLOC(input->symfs = strndup(value, strlen(value) - (has_layout ? strlen(comma) : 0)));
+	return set_path(&input->search.symfs, input->symfs, S_IFDIR);
+}
+
 struct sonde_error *input_apply(struct input *input, int id, const char *value)
 {
 	struct filter *filter = &input->filter;
@@ -35,7 +47,7 @@ struct sonde_error *input_apply(struct input *input, int id, const char *value)
 		input->any_owner = true;
 		return NULL;
 	case OPTION_SYMFS:
-		return set_path(&input->search.symfs, value, S_IFDIR);
+		return set_symfs(input, value);
 	case OPTION_BUILDID_DIR:
 		return set_path(&input->search.build_id_cache, value, S_IFDIR);
 	case OPTION_KALLSYMS:
@@ -98,6 +110,7 @@ struct sonde_error *input_open(struct input *input, struct replay *replay)
 	if (!path && !is_piped_to())
 		return error_new(ENOENT, "there is no " DEFAULT_PATH " here: make one with "
 					 "'sonde record', or name a recording with -i");
+	explain_shrinking_files();
 	raise_limits(); /* each module keeps its file open */
 	TRY(replay_open(replay, path ?: "-", input->any_owner));
 	replay->show_progress = progress_show_reading;
@@ -110,11 +123,19 @@ struct sonde_error *input_open(struct input *input, struct replay *replay)
 void input_say_gaps(const struct replay *replay)
 {
 	uint64_t lost = quality_lost(&replay->pipeline->quality);
+	const char *trace = replay_undecoded_trace(replay);
+	AUTO_BUFFER struct buffer skipped = { 0 };
 
 	if (lost)
 		say("%" PRIu64 " samples were lost while recording", lost);
+	replay_describe_skipped(replay, &skipped);
+	if (skipped.size)
+		say("%s: %s", replay->path, buffer_text(&skipped));
+	if (trace)
+		say("%s: its %s trace is not decoded; only ordinary samples are shown",
+		    replay->path, trace);
 	if (reader_damage(replay->reader))
-		say("%s: %s; all before that was printed", replay->path,
+		say("%s: %s; all before that was used", replay->path,
 		    reader_damage(replay->reader));
 }
 
@@ -122,4 +143,5 @@ void input_free(struct input *input)
 {
 	filter_free(&input->filter);
 	buffer_free(&input->home_cache);
+	free(input->symfs);
 }

@@ -41,7 +41,8 @@ struct input {
 	bool any_owner;
 	struct search search;
 	struct filter filter;
-	struct buffer home_cache;
+	struct buffer home_cache; /* these two hold text for the search */
+	char *symfs;
 };
 
 /* Ignores the options that are not among those above. */

@@ -114,6 +114,7 @@ struct sonde_error *sampler_describe(const struct sonde_sampler *sampler, struct
 
 	first->comm = first->comm_exec = first->task = tracker->task;
 	first->mmap = tracker->mmap;
+	first->ksymbol = tracker->ksymbol;
 	first->mmap_data = tracker->mmap_data;
 	first->mmap2 = first->build_id = tracker->mmap2;
 	return NULL;

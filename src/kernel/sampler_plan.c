@@ -215,6 +215,7 @@ static struct perf_event_attr tracker_attr(const struct sonde_sampler *sampler, 
 	attr.mmap_data = (flags & SONDE_TRACK_DATA) != 0;
 	attr.mmap2 = attr.mmap || attr.mmap_data;
 	attr.build_id = attr.mmap2 && sampler->abilities.build_ids;
+	attr.ksymbol = attr.mmap && attr.build_id && sampler->abilities.kernel_mode;
 	attr.disabled = attr.enable_on_exec = (flags & SONDE_TRACK_ON_EXEC) != 0;
 	set_lineage(&attr, &sampler->options);
 	if (attr.inherit && sampler->abilities.inherited_read)

@@ -241,7 +241,7 @@ struct sonde_error *print_dump(struct replay *replay)
 		.replay = replay,
 		.machine = &replay->pipeline->machine,
 		.stats = { replay },
-		.is_pipe = file_header_of(replay).size == PIPE_HEADER_SIZE,
+		.is_pipe = reader_header(replay->reader)->size == PIPE_HEADER_SIZE,
 	};
 	const struct perf_event_header *record;
 

@@ -293,21 +293,10 @@ static void put_missing(struct buffer *out, const struct features *features)
 	put_char(out, '\n');
 }
 
-struct file_header file_header_of(const struct replay *replay)
-{
-	AUTO_CLOSE int in_folder = openat(replay->fd, "data", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	struct file_header header = { 0 };
-
-	if (pread(in_folder < 0 ? replay->fd : in_folder, &header, sizeof header, 0) < 0 ||
-	    header.size == PIPE_HEADER_SIZE)
-		return (struct file_header){ .size = PIPE_HEADER_SIZE };
-	return header;
-}
-
 struct sonde_error *put_header(struct buffer *out, const struct replay *replay, bool in_full)
 {
 	static const char end[] = "# ========\n#\n";
-	struct file_header header = file_header_of(replay);
+	struct file_header header = *reader_header(replay->reader);
 	struct stat status;
 
 	if (fstat(replay->fd, &status))

@@ -11,6 +11,3 @@ MUST_CHECK struct sonde_error *put_header(struct buffer *out, const struct repla
  * ends a pipe's list. */
 bool put_feature(struct buffer *out, const struct replay *replay, uint64_t feature,
 		 struct cursor body);
-
-/* Of a pipe, all is 0 but the size. */
-struct file_header file_header_of(const struct replay *replay);

@@ -1,7 +1,6 @@
 #include "output/labels.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "binary/demangle.h"
 #include "output/text.h"
@@ -84,10 +83,8 @@ struct label label_of_function(struct labels *labels, const struct function *fun
 		put_text(raw, function->symbol);
 	else if (function->symbol)
 		put_demangled(raw, function->symbol, !is_short);
-	else if (is_short && function != function->module->unknown)
-		put_format(raw, "%s+0x%" PRIx64, module_name(function->module), function->start);
 	else
-		put_text(raw, "[unknown]");
+		put_nameless_label(raw, function);
 	if (is_short && function->symbol && function->symbol[0] == '_')
 		drop_template_arguments(raw);
 	return remember(labels, &labels->functions, function->index, buffer_text(raw));
@@ -98,7 +95,7 @@ struct label label_of_module(struct labels *labels, const struct module *module)
 	if (is_cached(&labels->modules, module->number))
 		return labels->modules.items[module->number];
 	return remember(labels, &labels->modules, module->number,
-			labels->style == LABELS_SHORT ? module_name(module) : module->path);
+			labels->style == LABELS_SHORT ? module->name : module->path);
 }
 
 struct label label_of_event(struct labels *labels, const struct catalog_event *event)

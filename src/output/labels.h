@@ -24,7 +24,6 @@ struct labels {
 	bool keeps_mangled; /* may be set before the first use */
 };
 
-/* In the short style, a function that has bounds but no name is called MODULE+0xSTART. */
 struct label label_of_function(struct labels *labels, const struct function *function);
 struct label label_of_module(struct labels *labels, const struct module *module);
 struct label label_of_event(struct labels *labels, const struct catalog_event *event);

@@ -65,7 +65,7 @@ static void put_source_line(struct buffer *out, const struct frame_style *style,
 		put_char(out, ':');
 		put_decimal(out, scope->line, 0, ' ');
 	} else {
-		put_printable(out, module_name(frame->module));
+		put_printable(out, frame->module->name);
 		put_char(out, '[');
 		put_hex(out, frame->offset, 0);
 		put_char(out, ']');
@@ -96,8 +96,7 @@ static void format_scope(struct buffer *out, const struct frame_style *style,
 	put_text(out, style->is_stacked ? "\n" : "");
 }
 
-/* perf shows a caller that it has unwound one byte early, and one that the kernel found as it is.
- */
+/* perf shows a caller one byte early if it has unwound it, but not if the kernel has. */
 static bool is_shown_early(const struct item *item, const struct frame *frame)
 {
 	return frame->is_return && item->sample.user_registers.abi &&

@@ -37,7 +37,7 @@ void put_frame_module(struct buffer *out, struct labels *labels, const struct fr
 
 static inline bool has_symbol_offset(const struct frame *frame)
 {
-	return frame->function->symbol && frame->module->kind != MODULE_CUT;
+	return has_bounds(frame->function);
 }
 
 static inline uint64_t symbol_offset(const struct frame *frame)

@@ -55,7 +55,7 @@ static void json_place(struct json *json, const struct entry *entry, const struc
 {
 	if (fields & FIELD(SYM))
 		json_function(json, entry, frame->function);
-	if (fields & FIELD(SYMOFF) && has_symbol_offset(frame))
+	if (fields & FIELD(SYMOFF) && frame->function->symbol && has_symbol_offset(frame))
 		json_number(json, "symoff", symbol_offset(frame));
 	if (fields & FIELD(DSO))
 		json_text(json, "dso", label_of_module(&entry->script->labels, frame->module).text);

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "abi/sample.h"
+#include "abi/growth.h"
 #include "output/dump.h"
 #include "output/record_text.h"
 #include "output/text.h"
@@ -20,22 +20,15 @@ static struct sonde_error *count_for(struct stats *stats, const struct catalog_e
 static struct sonde_error *count_counters(struct stats *stats, const struct perf_event_attr *attr,
 					  const struct sonde_sample *sample, size_t *samples)
 {
-	/* Inherited counters count for each thread apart. */
-	uint64_t thread_key = attr->inherit ? (uint64_t)sample->tid << 40 : 0;
+	struct growth growth;
 
 	for (size_t i = 0; i < counters_count(attr->read_format, sample->counters); i++) {
-		struct counter counter = counters_at(attr->read_format, sample->counters, i);
-		const struct catalog_event *event =
-			catalog_by_id(reader_catalog(stats->replay->reader), counter.id);
-		struct table_slot *last =
-			table_insert(&stats->last_counts, (counter.id ^ thread_key) & INT64_MAX);
-
-		TRY_ALLOC(last);
-		if (event && counter.value != last->number) {
-			TRY(count_for(stats, event, 1, 0));
+		TRY(counter_growth(&stats->last_counts, reader_catalog(stats->replay->reader), attr,
+				   sample, i, &growth));
+		if (growth.event) {
+			TRY(count_for(stats, growth.event, 1, 0));
 			++*samples;
 		}
-		last->number = counter.value;
 	}
 	return NULL;
 }
@@ -61,8 +54,7 @@ struct sonde_error *stats_add(struct stats *stats, const struct perf_event_heade
 	if (record->type == PERF_RECORD_LOST_SAMPLES)
 		return count_for(stats, event, 0, lost_count(record));
 	if (event->attr.sample_type & PERF_SAMPLE_READ &&
-	    event->attr.read_format & PERF_FORMAT_ID &&
-	    sample_decode(&event->attr, record, &sample))
+	    sample_decode(&event->attr, record, &sample) && reads_counters(&event->attr, &sample))
 		return count_counters(stats, &event->attr, &sample, samples);
 	*samples = 1;
 	return count_for(stats, event, 1, 0);
@@ -81,17 +73,21 @@ static void put_line(struct buffer *out, const char *name, uint64_t count, uint6
 
 void put_stats(struct buffer *out, const struct stats *stats, bool shows_lost)
 {
-	const struct catalog *catalog = reader_catalog(stats->replay->reader);
+	const struct reader *reader = stats->replay->reader;
+	const struct catalog *catalog = reader_catalog(reader);
+	uint64_t total = stats->total + reader_unpacked(reader, RECORD_COMPRESSED) +
+			 reader_unpacked(reader, RECORD_COMPRESSED2);
 
 	put_text(out, "\nAggregated stats:");
 	if (stats->by_type[RECORD_AUXTRACE_INFO])
 		put_text(out, " (excludes AUX area (e.g. instruction trace) decoded / "
 			      "synthesized events)");
 	put_char(out, '\n');
-	put_line(out, "TOTAL", stats->total, 0);
+	put_line(out, "TOTAL", total, 0);
 	for (uint32_t type = 1; type < COUNTED_TYPES; type++)
-		put_line(out, record_name(type), stats->by_type[type], stats->total);
-	put_line(out, "UNKNOWN", stats->by_type[0], stats->total);
+		put_line(out, record_name(type),
+			 stats->by_type[type] + reader_unpacked(reader, type), total);
+	put_line(out, "UNKNOWN", stats->by_type[0], total);
 	for (size_t i = 0; i < stats->events.count; i++) {
 		uint64_t samples = stats->events.items[i].samples;
 		uint64_t lost = shows_lost ? stats->events.items[i].lost : 0;

@@ -203,7 +203,7 @@ static void put_cut_cause(struct page *page, const struct quality *quality, enum
 	put_format(&page->line, " %s", reason->cause);
 	if (reason->names_module && tally->example) {
 		put_text(&page->line, ", such as ");
-		put_printable(&page->line, module_name(tally->example));
+		put_printable(&page->line, tally->example->name);
 	}
 	if (cause == CUT_TOO_DEEP && quality->stack_size < RECORD_MAX_SIZE)
 		put_format(&page->line,
@@ -275,7 +275,7 @@ static void put_unnamed(struct page *page, const struct quality *quality,
 			put_text(&page->line, ": ");
 		put_count(&page->line, module->unnamed_samples);
 		put_text(&page->line, " in ");
-		put_printable(&page->line, module_name(module));
+		put_printable(&page->line, module->name);
 		put_format(&page->line, ", which %s", unnamed_reason(module)->cause);
 		end_with_cure(page, unnamed_reason(module));
 	}

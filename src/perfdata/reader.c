@@ -300,6 +300,15 @@ void reader_before_change(struct reader *reader, struct sonde_error *(*prepare)(
 	reader->change_context = context;
 }
 
+uint64_t reader_unpacked(const struct reader *reader, uint32_t type)
+{
+	uint64_t count = 0;
+
+	vec_each(part, &reader->parts.all)
+		count += part->stream.piece_type == type ? part->stream.pieces : 0;
+	return count;
+}
+
 void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *size)
 {
 	*done = *size = 0;

@@ -61,6 +61,9 @@ void reader_recycle_by_time(struct reader *reader, uint64_t time, unsigned delay
 /* or all that have been given. */
 void reader_recycle_all(struct reader *reader);
 
+/* How many records of this type were given as their contents, and not as themselves. */
+uint64_t reader_unpacked(const struct reader *reader, uint32_t type);
+
 /* In bytes. The size of a pipe is 0. */
 void reader_progress(const struct reader *reader, uint64_t *done, uint64_t *size);
 

@@ -210,6 +210,8 @@ static void start_piece(struct stream *stream, uint32_t type, struct cursor body
 		body = take_cursor(&body, take_u64(&body));
 	stream->piece = (ZSTD_inBuffer){ body.pos, cursor_left(&body) };
 	stream->zstd_has_more = true;
+	stream->piece_type = type;
+	stream->pieces++;
 }
 
 static struct sonde_error *take_record(struct stream *stream, struct window *window,

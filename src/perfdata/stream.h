@@ -27,6 +27,8 @@ struct stream {
 	uint64_t offset;	/* in the file, of what has not been read */
 	uint64_t record_offset; /* of the last record, or the compressed one that it came out of */
 	uint64_t position;	/* the sum of the records' sizes */
+	uint64_t pieces;	/* compressed records so far */
+	uint32_t piece_type;
 	struct buffer tracing_data;
 	const char *damage;
 	bool ended, ended_inside_record;

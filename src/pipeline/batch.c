@@ -1,6 +1,6 @@
 #include "pipeline/batch.h"
 
-#include "abi/sample.h"
+#include "abi/growth.h"
 #include "pipeline/pipeline.h"
 
 enum {
@@ -44,14 +44,19 @@ size_t batch_parts(const struct batch *batch)
 	return howmany(batch->all.count, PART_ITEMS);
 }
 
-/* What lies at an address of JIT code depends on the time. */
-static bool find_site(const struct sites *sites, struct frame *frame)
+/* What lies at an address of JIT code depends on the time. A file may hold such code too. */
+static bool find_site(const struct sites *sites, struct frame *frame, bool has_jit)
 {
-	if (frame->module->kind != MODULE_ANONYMOUS)
-		frame->site = sites_find(sites, frame->module, frame->offset, frame->is_return);
-	if (frame->site)
-		frame->function = frame->site->function;
-	return frame->site;
+	if (frame->module->kind == MODULE_ANONYMOUS)
+		return false;
+
+	struct site *site = sites_find(sites, frame->module, frame->offset, frame->is_return);
+
+	if (!site || (has_jit && !site->function->symbol))
+		return false;
+	frame->site = site;
+	frame->function = site->function;
+	return true;
 }
 
 static struct sonde_error *frame_sample(struct pipeline *pipeline, struct pending *pending,
@@ -68,10 +73,10 @@ static struct sonde_error *frame_sample(struct pipeline *pipeline, struct pendin
 	if (pipeline->machine.is_live)
 		return NULL;
 
-	bool has_sites = find_site(&pipeline->sites, &pending->item.leaf);
+	bool has_sites = find_site(&pipeline->sites, &pending->item.leaf, pending->has_jit);
 
 	for (size_t i = first; i < frames->count; i++)
-		has_sites &= find_site(&pipeline->sites, &frames->items[i]);
+		has_sites &= find_site(&pipeline->sites, &frames->items[i], pending->has_jit);
 	pending->lacks_sites = !has_sites;
 	return NULL;
 }
@@ -112,8 +117,7 @@ static struct sonde_error *add_site(struct pipeline *pipeline, const struct item
 {
 	if (frame->site)
 		return NULL;
-	if (frame->module->kind == MODULE_ANONYMOUS)
-		TRY(jit_locate(&pipeline->jit, item, frame));
+	TRY(jit_locate(&pipeline->jit, item, frame));
 	return sites_get(&pipeline->sites, frame->module, frame->offset, frame->is_return,
 			 &frame->site);
 }
@@ -132,6 +136,8 @@ static struct sonde_error *describe_from(struct pipeline *pipeline, size_t first
 	size_t count = pipeline->sites.all.count - first;
 
 	TRY(describe_sites(&pipeline->describer, pipeline->wants, new, count));
+	for (size_t i = 0; i < count && pipeline->wants & WANT_LINES; i++)
+		jit_add_line(&pipeline->jit, new[i]);
 	for (size_t i = 0; i < count; i++)
 		new[i]->is_in_other_code =
 			!filter_takes_code(&pipeline->filter, new[i]->module, new[i]->function);
@@ -150,25 +156,17 @@ struct sonde_error *batch_describe(struct pipeline *pipeline, struct batch *batc
 	return pipeline->sites.all.count > known ? describe_from(pipeline, known) : NULL;
 }
 
-/* A sample that reads counters stands for one sample of each, weighted by how much it grew. */
 static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, struct item *item)
 {
 	const struct perf_event_attr *attr = &item->event->attr;
-	struct sonde_bytes counters = item->sample.counters;
-	/* Inherited counters count for each thread apart. */
-	uint64_t thread_key = attr->inherit ? (uint64_t)item->sample.tid << 40 : 0;
+	struct growth growth;
 
-	for (size_t i = 0; i < counters_count(attr->read_format, counters); i++) {
-		struct counter counter = counters_at(attr->read_format, counters, i);
-		struct table_slot *last =
-			table_insert(&pipeline->last_counts, (counter.id ^ thread_key) & INT64_MAX);
-
-		TRY_ALLOC(last);
-		item->event = catalog_by_id(pipeline->catalog, counter.id);
-		item->sample.period =
-			counter.value - (last->number <= counter.value ? last->number : 0);
-		last->number = counter.value;
-		if (item->event && item->sample.period)
+	for (size_t i = 0; i < counters_count(attr->read_format, item->sample.counters); i++) {
+		TRY(counter_growth(&pipeline->last_counts, pipeline->catalog, attr, &item->sample,
+				   i, &growth));
+		item->event = growth.event;
+		item->sample.period = growth.amount;
+		if (item->event)
 			TRY(pipeline->sink(pipeline->sink_context, item));
 	}
 	return NULL;
@@ -186,7 +184,7 @@ struct sonde_error *batch_deliver(struct pipeline *pipeline, struct batch *batch
 			item->is_in_other_code = item->leaf.site->is_in_other_code;
 		}
 		quality_add(&pipeline->quality, item);
-		if (item->sample.counters.size && item->event->attr.read_format & PERF_FORMAT_ID)
+		if (reads_counters(&item->event->attr, &item->sample))
 			TRY(emit_for_each_counter(pipeline, item));
 		else
 			TRY(pipeline->sink(pipeline->sink_context, item));
@@ -197,8 +195,7 @@ struct sonde_error *batch_deliver(struct pipeline *pipeline, struct batch *batch
 static struct sonde_error *name_frame(struct pipeline *pipeline, const struct item *item,
 				      struct frame *frame)
 {
-	if (frame->module->kind == MODULE_ANONYMOUS)
-		TRY(jit_locate(&pipeline->jit, item, frame));
+	(void)item;
 	return namer_find(&pipeline->namer, frame->module, frame->offset - frame->is_return,
 			  &frame->function);
 }

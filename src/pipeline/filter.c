@@ -68,9 +68,14 @@ static bool takes_demangled(const name_list *names, const char *symbol, bool wit
 bool filter_takes_code(const struct filter *filter, const struct module *module,
 		       const struct function *function)
 {
-	const char *symbol = function->symbol ?: "[unknown]";
+	AUTO_BUFFER struct buffer label = { 0 };
 
-	return (takes_name(&filter->modules, module_name(module)) ||
+	if (!function->symbol && filter->functions.count)
+		put_nameless_label(&label, function);
+
+	const char *symbol = function->symbol ?: buffer_text(&label);
+
+	return (takes_name(&filter->modules, module->name) ||
 		takes_name(&filter->modules, module->path)) &&
 	       (takes_name(&filter->functions, symbol) ||
 		takes_demangled(&filter->functions, symbol, true) ||

@@ -1,5 +1,6 @@
 #include "pipeline/frames.h"
 
+#include "abi/deferred.h"
 #include "abi/sample.h"
 
 void framer_free(struct framer *framer)
@@ -100,6 +101,8 @@ static struct sonde_error *add_chain(struct framer *framer, struct spaces spaces
 		framer->frames->count++;
 		addresses++;
 	}
+	if (context == CONTEXT_USER_DEFERRED)
+		item->end.cut = CUT_UNRECORDED;
 	return framer->machine->is_live && addresses ? judge_chain(framer, item, addresses) : NULL;
 }
 
@@ -183,8 +186,8 @@ struct sonde_error *framer_add(struct framer *framer, struct spaces spaces, stru
 	if (framer->wants & WANT_BRANCHES)
 		TRY(add_branches(framer, spaces, sample));
 	if (framer->wants & WANT_DATA)
-		TRY(add_address(framer, space_find(spaces.user, sample->address), spaces.kernel,
-				sample->address));
+		TRY(add_address(framer, space_find_data(spaces.user, sample->address),
+				spaces.kernel, sample->address));
 	return NULL;
 }
 

@@ -5,12 +5,6 @@
 #include "process/describe.h"
 #include "unwind/unwinder.h"
 
-/* Beside those of `enum want`, which are about names. */
-enum {
-	WANT_BRANCHES = 1 << 8,
-	WANT_DATA = 1 << 9,
-};
-
 /* What a sample could address at its time. */
 struct spaces {
 	struct space *user, *kernel;

@@ -69,32 +69,18 @@ static struct sonde_error *on_user_record(struct pipeline *pipeline,
 {
 	if (record->type == RECORD_FINISHED_ROUND)
 		order_end_round(&pipeline->order);
-	if (record->type == RECORD_NOTE)
-		return notes_read(&pipeline->notes, record, &pipeline->namer, &pipeline->quality);
-	return NULL;
-}
-
-/* Old recorders made up records about tasks with ids that mean nothing. */
-static struct sonde_error *find_event(const struct pipeline *pipeline,
-				      const struct perf_event_header *record,
-				      const struct catalog_event **event)
-{
-	*event = catalog_by_record(pipeline->catalog, record);
-	if (!*event && record->type != PERF_RECORD_SAMPLE)
-		*event = catalog_by_id(pipeline->catalog, 0);
-	return *event ? NULL : error_new(EBADMSG, "a record belongs to no event that it describes");
+	if (record->type != RECORD_NOTE)
+		return NULL;
+	TRY(jit_take_note(&pipeline->jit, record));
+	return notes_read(&pipeline->notes, record, &pipeline->namer, &pipeline->quality);
 }
 
 struct sonde_error *pipeline_add(struct pipeline *pipeline, const struct perf_event_header *record)
 {
-	const struct catalog_event *event;
-
 	if (record->type >= RECORD_FIRST_USER_TYPE)
 		return on_user_record(pipeline, record);
-	TRY(find_event(pipeline, record, &event));
 
-	/* Unless all records have times, the order of the file is the best that there is. */
-	uint64_t time = event->attr.sample_id_all ? record_time(&event->attr, record) : 0;
+	uint64_t time = catalog_time(pipeline->catalog, record);
 
 	if (record->type == PERF_RECORD_MMAP2 && pipeline->machine.is_live)
 		TRY(machine_open_ahead(&pipeline->machine, record, time));
@@ -119,6 +105,7 @@ static struct sonde_error *follow_sample(struct pipeline *pipeline, struct pendi
 		item->loan = (struct stack_loan *)item->sample.stack.data;
 		item->sample.stack = (struct sonde_bytes){ .size = item->loan->size };
 	}
+	pending->has_jit = jit_run_at(&pipeline->jit, item->sample.pid, item->sample.time);
 	pending->spaces.user = space_share(thread->process->space);
 	pending->spaces.kernel = space_share(pipeline->machine.kernel_space);
 	batch_count_sample(pipeline->filling, &item->sample);
@@ -128,9 +115,10 @@ static struct sonde_error *follow_sample(struct pipeline *pipeline, struct pendi
 static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_event_header *record)
 {
 	struct batch *batch = pipeline->filling;
-	const struct catalog_event *event;
+	const struct catalog_event *event = catalog_owner(pipeline->catalog, record);
 
-	TRY(find_event(pipeline, record, &event));
+	if (!event)
+		return error_new(EBADMSG, "a record belongs to no event that it describes");
 	TRY_ALLOC(vec_push(&batch->all, (struct pending){ { record, event } }));
 
 	struct pending *pending = &batch->all.items[batch->all.count - 1];
@@ -221,27 +209,23 @@ static struct sonde_error *run_batch(struct pipeline *pipeline)
 	return pipeline->machine.is_live ? run_in_place(pipeline) : turn(pipeline);
 }
 
-static struct sonde_error *run_released(struct pipeline *pipeline)
+struct sonde_error *pipeline_add_in_order(struct pipeline *pipeline,
+					  const struct perf_event_header *record)
 {
-	size_t count;
-
-	TRY(order_released(&pipeline->order, &count));
-	for (size_t i = 0; i < count; i++) {
-		if (batch_is_full(pipeline->filling))
-			TRY(run_batch(pipeline));
-		TRY(follow(pipeline, pipeline->order.waiting.items[i].record));
-	}
-	order_drop(&pipeline->order, count);
-	return run_batch(pipeline);
+	if (batch_is_full(pipeline->filling))
+		TRY(run_batch(pipeline));
+	return follow(pipeline, record);
 }
 
 struct sonde_error *pipeline_run(struct pipeline *pipeline)
 {
-	struct sonde_error *error = run_released(pipeline);
+	size_t count;
 
-	if (error)
-		pipeline_stop(pipeline);
-	return error || pipeline->runs_ahead ? error : pipeline_catch_up(pipeline);
+	TRY(order_released(&pipeline->order, &count));
+	for (size_t i = 0; i < count; i++)
+		TRY(pipeline_add_in_order(pipeline, pipeline->order.waiting.items[i].record));
+	order_drop(&pipeline->order, count);
+	return run_batch(pipeline);
 }
 
 struct sonde_error *pipeline_finish(struct pipeline *pipeline)

@@ -19,7 +19,6 @@ struct pipeline {
 	const struct arch *arch;
 	item_sink *sink;
 	void *sink_context;
-	bool runs_ahead;      /* see pipeline_run */
 	unsigned wants;	      /* a sum of `enum want`; names and stacks at first */
 	struct filter filter; /* the pipeline frees it */
 
@@ -50,10 +49,14 @@ void pipeline_free(struct pipeline *pipeline);
 MUST_CHECK struct sonde_error *pipeline_add(struct pipeline *pipeline,
 					    const struct perf_event_header *record);
 
+/* For a source that does its own ordering, and the kernel's records only. */
+MUST_CHECK struct sonde_error *pipeline_add_in_order(struct pipeline *pipeline,
+						     const struct perf_event_header *record);
+
 /*
- * Delivers, in time order, the records that no earlier one can still arrive for. If the pipeline
- * runs ahead, it returns while other threads are still at work on them. The catalog must not change
- * then, and records must last for RUNS_AHEAD more calls.
+ * Delivers, in time order, the records that no earlier one can still arrive for. Unless it is live,
+ * it returns while other threads are still at work on them. The catalog must not change then, and
+ * records must last for RUNS_AHEAD more calls.
  */
 MUST_CHECK struct sonde_error *pipeline_run(struct pipeline *pipeline);
 

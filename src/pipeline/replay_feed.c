@@ -57,7 +57,7 @@ static struct sonde_error *add_late_build_id(struct pipeline *pipeline, struct c
 
 static struct sonde_error *add_in_order(struct feed *feed, const struct perf_event_header *record)
 {
-	TRY(pipeline_add(feed->pipeline, record));
+	TRY(pipeline_add_in_order(feed->pipeline, record));
 	return carried_symbols_follow(&feed->symbols, feed->pipeline, record);
 }
 
@@ -197,7 +197,6 @@ struct sonde_error *replay_feed(struct replay *replay)
 	struct feed feed = { replay, pipeline, { replay->reader, pipeline->threads } };
 	uint64_t done, size;
 
-	pipeline->runs_ahead = pipeline->order.is_given = true;
 	reader_before_change(replay->reader, before_change, pipeline);
 
 	struct sonde_error *error = feed_all(&feed);

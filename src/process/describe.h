@@ -10,6 +10,8 @@ enum want {
 	WANT_STACKS = 1 << 1,
 	WANT_INLINES = 1 << 2,
 	WANT_LINES = 1 << 3,
+	WANT_BRANCHES = 1 << 4,
+	WANT_DATA = 1 << 5,
 };
 
 /* All zeroes, but for the namer. It owns the scopes that it gives sites, and their files. */

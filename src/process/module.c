@@ -1,5 +1,7 @@
 #include "process/module.h"
 
+#include <inttypes.h>
+
 static const struct file_id no_file;
 
 static bool is_anonymous(const char *path, const struct file_id *id)
@@ -33,17 +35,24 @@ static bool is_same_file(const struct file_id *a, const struct file_id *b)
 static struct sonde_error *add_module(struct modules *modules, enum module_kind kind,
 				      const char *path, struct module **module)
 {
-	AUTO_FREE char *copy = strdup(path);
+	char kernel_name[KERNEL_MODULE_NAME_SIZE];
+	AUTO_BUFFER struct buffer texts = { 0 };
 
-	TRY_ALLOC(copy && vec_reserve(&modules->all, 1));
+	kernel_module_name(path, kernel_name);
+	put_string(&texts, path);
+	put_string(&texts, kind == MODULE_KERNEL && *path == '/' ? kernel_name : basename(path));
+	TRY(buffer_check(&texts));
+	TRY_ALLOC(vec_reserve(&modules->all, 1));
 	TRY_ALLOC(*module = malloc(sizeof **module));
 	**module = (struct module){
 		.number = (uint32_t)modules->all.count,
 		.kind = kind,
 		.owner = modules,
-		.path = TAKE(copy),
+		.path = texts.data,
+		.name = texts.data + strlen(path) + 1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
+	texts.data = NULL;
 	modules->all.items[modules->all.count++] = *module;
 	return NULL;
 }
@@ -140,7 +149,10 @@ void modules_close_unused(struct modules *modules)
 	}
 }
 
-const char *module_name(const struct module *module)
+void put_nameless_label(struct buffer *out, const struct function *function)
 {
-	return basename(module->path);
+	if (has_bounds(function))
+		put_format(out, "%s+0x%" PRIx64, function->module->name, function->start);
+	else
+		put_text(out, "[unknown]");
 }

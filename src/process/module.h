@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/table.h"
+#include "binary/kernel_files.h"
 #include "process/origin.h"
 
-#define KERNEL_PATH "[kernel.kallsyms]"
 #define VDSO_PATH "[vdso]"
 #define VDSO32_PATH "[vdso32]"
 #define ANONYMOUS_PATH "[jit]"
@@ -32,6 +32,12 @@ struct function {
 	bool is_inlined; /* it stands for all inlined copies in its module, and has no bounds */
 };
 
+/* Even one that has no name may have them, from CFI. */
+static inline bool has_bounds(const struct function *function)
+{
+	return function->start < function->end;
+}
+
 /* Where a running process has a module mapped, for when its path does not lead to it. */
 struct sighting {
 	pid_t pid; /* 0 in a recording */
@@ -43,7 +49,8 @@ struct module {
 	enum module_kind kind;
 	struct modules *owner;
 	char *path;
-	struct file_id id;		/* as its mappings give it */
+	const char *name;  /* the last part of that, or perf's name for a module of the kernel */
+	struct file_id id; /* as its mappings give it */
 	struct build_id found_build_id; /* from elsewhere, in case they give none */
 	uint64_t modified; /* if not 0, the file is the right one only with this time of change */
 	struct extent extent; /* of its first mapping */
@@ -106,8 +113,8 @@ static inline bool is_same_inode(const struct stat *status, const struct file_id
 	return id->inode && (uint32_t)status->st_ino == (uint32_t)id->inode;
 }
 
-/* The last part of its path. */
-const char *module_name(const struct module *module);
+/* For a function that has no symbol: MODULE+0xSTART if it has bounds, and else [unknown]. */
+void put_nameless_label(struct buffer *out, const struct function *function);
 
 /* How a recording refers to it: by build ID if one is known. */
 static inline struct file_id module_file_id(const struct module *module)

@@ -42,7 +42,7 @@ static bool is_mapped_file(const struct attempt *attempt, const struct binary *b
 	if (expected->size)
 		return build_id_equal(expected, &binary->build_id);
 	if (module->named_by_recorder)
-		return false; /* it may have been rebuilt, and nothing would tell */
+		return is_version_noted(binary->file.fd, &module->id);
 	if (module->sighting.pid)
 		return is_live_file(module, binary);
 	if (module->kind == MODULE_VDSO)

@@ -119,6 +119,17 @@ static bool is_other_inode(int fd, const struct stat *status, const struct file_
 		(uint32_t)generation != (uint32_t)id->generation);
 }
 
+bool is_version_noted(int fd, const struct file_id *id)
+{
+	struct stat status;
+	long generation = 0;
+
+	if (fstat(fd, &status) || !is_same_inode(&status, id))
+		return false;
+	ioctl(fd, FS_IOC_GETVERSION, &generation);
+	return (id->generation ^ nanoseconds(status.st_mtim)) == (uint32_t)generation;
+}
+
 static bool is_after(struct timespec time, uint64_t moment)
 {
 	return moment && nanoseconds(time) > moment;

@@ -30,6 +30,9 @@ bool extent_is_code_of(struct extent extent, const struct binary *binary);
 bool origin_admits(const struct origin *origin, const struct binary *binary,
 		   const struct file_id *id, struct extent extent, bool is_chosen);
 
+/* sonde's recorder mixes the time of change into the generation of a file without a build ID. */
+bool is_version_noted(int fd, const struct file_id *id);
+
 /*
  * perf reads the build IDs of its header when it has finished, from whatever then has the path.
  * Whether this file, which has that path and build ID, may be another than the one mapped.

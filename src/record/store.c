@@ -20,11 +20,11 @@ static struct sonde_error *note_module(struct store *store, const struct module 
 	TRY_ALLOC(table_insert(&store->noted_modules, module->number));
 	note_put_module(out, module);
 	/* Only now, so that a run that never samples the kernel does not wait for kallsyms. */
-	if (module->kind == MODULE_KERNEL)
-		return existing_put_kernel(
-			&(struct existing){ out, &store->catalog.events.items->attr },
-			&store->pipeline->namer.kallsyms);
-	return NULL;
+	if (module->kind != MODULE_KERNEL || store->has_kernel_maps)
+		return NULL;
+	store->has_kernel_maps = true;
+	return existing_put_kernel(&(struct existing){ out, &store->catalog.events.items->attr },
+				   &store->pipeline->namer.kallsyms);
 }
 
 static struct sonde_error *note_new_functions(struct store *store)

@@ -20,6 +20,7 @@ struct store {
 	VEC(uint64_t) chain;
 	struct table noted_modules;
 	size_t noted_functions;
+	bool has_kernel_maps;
 	uint64_t samples_at_flush;
 	uint64_t first_sample_time, last_sample_time, last_time;
 };
