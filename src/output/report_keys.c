@@ -259,9 +259,23 @@ static struct cell parent_of(struct keys *keys, const struct item *item)
 static struct cell module_of(struct keys *keys, const struct code *code)
 {
 	const struct module *module = code->site->module;
+	const char *name = label_of_module(&keys->brief, module).text;
+	char bracketed[KERNEL_MODULE_NAME_SIZE];
 
-	return (struct cell){ module->kind == MODULE_UNMAPPED,
-			      keep(keys, label_of_module(&keys->brief, module).text) };
+	if (module->kind == MODULE_KERNEL && *module->path == '/') {
+		kernel_module_name(module->path, bracketed);
+		name = bracketed;
+	}
+	return (struct cell){ module->kind == MODULE_UNMAPPED, keep(keys, name) };
+}
+
+/* Sites in the kernel's modules have addresses for offsets. */
+static uint64_t offset_in_module(const struct keys *keys, const struct site *site)
+{
+	const struct kernel_part *part =
+		kernel_part_of(&keys->replay->pipeline->machine.kernel, site->module);
+
+	return site->offset - (part ? part->start : 0);
 }
 
 /* As in perf, an inlined function has a row for each function that it was inlined into. */
@@ -270,7 +284,8 @@ static struct cell function_of(struct keys *keys, const struct code *code)
 	const char *name = keys_function_name(keys, code->scope.function);
 
 	if (!name)
-		return (struct cell){ true, "", code->site->offset, code->site->function };
+		return (struct cell){ true, "", offset_in_module(keys, code->site),
+				      code->site->function };
 	return (struct cell){ false, name, code->scope.function->is_inlined, code->site->function };
 }
 

@@ -45,7 +45,7 @@ struct column_kind {
 	const char *name, *heading;
 	size_t width; /* the least */
 
-	/* It has one of these three. */
+	/* It has one of these three. The last is called only once the replay has ended. */
 	uint64_t (*of_cost)(const struct row_cost *cost);
 	struct cell (*of_sample)(struct keys *keys, const struct item *item);
 	struct cell (*of_code)(struct keys *keys, const struct code *code);

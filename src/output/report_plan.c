@@ -57,11 +57,6 @@ static bool has(const kind_list *list, const char *name)
 	return false;
 }
 
-static bool has_own_fields(const struct report_options *options)
-{
-	return options->fields.count && !options->extends_fields;
-}
-
 static struct sonde_error *list_fields(kind_list *list, const struct report_options *options)
 {
 	bool has_defaults = !has_own_fields(options);

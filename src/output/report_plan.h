@@ -35,3 +35,8 @@ static inline bool column_is(const struct column *column, const char *name)
 {
 	return equal(column->kind->name, name);
 }
+
+static inline bool has_own_fields(const struct report_options *options)
+{
+	return options->fields.count && !options->extends_fields;
+}

@@ -57,13 +57,13 @@ static bool has_wide_modules(const struct sheet *sheet)
 static size_t natural_width(const struct sheet *sheet, const struct column *column)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
-	size_t width = column->kind->width;
+	size_t width = MAX(column->kind->width, strlen(column->kind->heading));
 
 	if (column_is(column, "dso") && has_wide_modules(sheet))
 		width = WIDE_MODULES;
 	if (column_is(column, "time") && sheet->report->keys.in_nanoseconds)
 		width = NANOSECONDS_WIDTH;
-	if (column->kind->of_cost || column->kind->is_uncounted)
+	if (column->kind->is_uncounted)
 		return width;
 	vec_each(row, &sheet->rows.all) {
 		text.size = 0;
@@ -79,20 +79,20 @@ static struct field field_of(const struct sheet *sheet, size_t index)
 	const struct column *column = &plan->columns[index];
 	const struct column_kind *kind = column->kind;
 	size_t given = index < plan->options->widths.count ? plan->options->widths.items[index] : 0;
+	bool is_self = plan->has_children && !has_own_fields(plan->options) &&
+		       column_is(column, "overhead");
 	struct field field = {
 		.column = column,
-		.heading = plan->has_children && column_is(column, "overhead") ? "Self"
-									       : kind->heading,
-		.event_width = given ?: kind->width,
+		.heading = is_self ? "Self" : kind->heading,
+		.event_width = MAX(given, kind->width),
 		.is_cut = given,
 		.is_padded = kind->is_padded || index + 1 < plan->column_count,
 	};
 
-	field.width = given ?: natural_width(sheet, column);
-	if (kind->of_cost && sheet->events.count > 1)
-		field.width = MAX(field.width, sheet->events.count * kind->width);
-	if (kind->of_cost || !given)
-		field.width = MAX(field.width, strlen(field.heading));
+	if (kind->of_cost)
+		field.width = sheet->events.count * field.event_width;
+	else
+		field.width = given ?: natural_width(sheet, column);
 	return field;
 }
 
