@@ -48,12 +48,12 @@ void call_graph_free(struct call_graph *graph)
 static inline struct sonde_error *add_ahead(const struct grower *grower, struct strand strand)
 {
 	strand_list *ahead = &grower->graph->ahead;
-	struct strand *last = ahead->count ? &ahead->items[ahead->count - 1] : NULL;
 
 	if (grower->nodes[strand.node].frame == NO_FRAME)
 		return NULL;
-	if (!grower->rules->callers_first && last && last->node == strand.node)
-		weight_add(&last->weight, strand.weight);
+	if (!grower->rules->callers_first && ahead->count &&
+	    ahead->items[ahead->count - 1].node == strand.node)
+		weight_add(&ahead->items[ahead->count - 1].weight, strand.weight);
 	else
 		TRY_ALLOC(vec_push(ahead, strand));
 	return NULL;
