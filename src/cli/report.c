@@ -51,8 +51,8 @@ static struct sonde_error *print_opening(const struct report_settings *settings,
 
 	if (settings->shows_header)
 		TRY(put_header(&out, replay, settings->shows_full_header));
-	else if (settings->view == VIEW_ROWS && !settings->options.is_quiet &&
-		 !settings->options.as_json)
+	else if ((settings->view == VIEW_ROWS || settings->view == VIEW_DUMP) &&
+		 !settings->options.is_quiet && !settings->options.as_json)
 		put_text(&out, HEADER_HINT);
 	return print_buffer(&out);
 }

@@ -4,10 +4,6 @@
 
 #include "output/text.h"
 
-enum {
-	FEATURE_OF_SOCKETS = 13, /* CPU_TOPOLOGY */
-};
-
 const char *keys_keep_text(struct keys *keys)
 {
 	const char *text = buffer_text(&keys->text);
@@ -79,7 +75,7 @@ const char *keys_function_name(struct keys *keys, const struct function *functio
 {
 	if (!function->symbol && function == function->module->unknown)
 		return NULL;
-	return label_of_function(function->symbol ? &keys->full : &keys->brief, function).text;
+	return label_of_function(&keys->full, function).text;
 }
 
 static void put_file(struct keys *keys, const char *file)
@@ -174,7 +170,7 @@ static struct cell cpu_of(struct keys *keys, const struct item *item)
 static struct cell socket_of(struct keys *keys, const struct item *item)
 {
 	struct cursor topology = feature_body(reader_features(keys->replay->reader),
-					      (enum feature)FEATURE_OF_SOCKETS);
+					      (enum feature)FEATURE_CPU_TOPOLOGY);
 
 	for (int list = 0; list < 2; list++)
 		for (uint32_t left = take_u32(&topology); left && !topology.overrun; left--)
@@ -260,12 +256,7 @@ static struct cell module_of(struct keys *keys, const struct code *code)
 {
 	const struct module *module = code->site->module;
 	const char *name = label_of_module(&keys->brief, module).text;
-	char bracketed[KERNEL_MODULE_NAME_SIZE];
 
-	if (module->kind == MODULE_KERNEL && *module->path == '/') {
-		kernel_module_name(module->path, bracketed);
-		name = bracketed;
-	}
 	return (struct cell){ module->kind == MODULE_UNMAPPED, keep(keys, name) };
 }
 

@@ -196,8 +196,8 @@ static struct sonde_error *name_frame(struct pipeline *pipeline, const struct it
 				      struct frame *frame)
 {
 	(void)item;
-	return namer_find(&pipeline->namer, frame->module, frame->offset - frame->is_return,
-			  &frame->function);
+	return namer_find_frame(&pipeline->namer, frame->module, frame->offset, frame->is_return,
+				&frame->function);
 }
 
 struct sonde_error *batch_name(struct pipeline *pipeline, struct batch *batch)

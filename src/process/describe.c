@@ -230,7 +230,8 @@ static struct sonde_error *name_site(struct namer *namer, unsigned wants, struct
 {
 	if (!(wants & WANT_NAMES))
 		return namer_unknown(namer, site->module, &site->function);
-	return namer_find(namer, site->module, site->offset - site->is_return, &site->function);
+	return namer_find_frame(namer, site->module, site->offset, site->is_return,
+				&site->function);
 }
 
 static struct sonde_error *fill_site(struct job *job, size_t index, struct scope *scopes)

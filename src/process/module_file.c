@@ -47,7 +47,8 @@ static bool is_mapped_file(const struct attempt *attempt, const struct binary *b
 		return is_live_file(module, binary);
 	if (module->kind == MODULE_VDSO)
 		return origin->is_this_kernel;
-	return origin_admits(origin, binary, &module->id, module->extent, attempt->root);
+	return origin_admits(origin, binary, attempt->path, &module->id, module->extent,
+			     attempt->root);
 }
 
 static void keep_if_mapped_file(struct attempt *attempt)

@@ -206,3 +206,19 @@ struct sonde_error *namer_look_up(struct namer *namer, struct module *module, ui
 	}
 	return namer_unknown(namer, module, function);
 }
+
+/*
+ * The kernel's chains do not tell return addresses from instructions that were interrupted. One at
+ * the very start of a function is nearly always the latter, unless that is only another's padding.
+ */
+struct sonde_error *namer_find_interrupted(struct namer *namer, struct module *module,
+					   uint64_t offset, struct function **function)
+{
+	struct function *next;
+
+	TRY(namer_find(namer, module, offset, &next));
+	if (next->symbol && !starts_with(next->symbol, "__pfx_") &&
+	    !starts_with(next->symbol, "__cfi_"))
+		*function = next;
+	return NULL;
+}

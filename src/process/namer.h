@@ -64,3 +64,19 @@ MUST_CHECK static inline struct sonde_error *namer_find(struct namer *namer, str
 	*function = slot->function;
 	return NULL;
 }
+
+/* The slow half of namer_find_frame. */
+MUST_CHECK struct sonde_error *namer_find_interrupted(struct namer *namer, struct module *module,
+						      uint64_t offset, struct function **function);
+
+/* For a return address, this finds the function that made the call. */
+MUST_CHECK static inline struct sonde_error *namer_find_frame(struct namer *namer,
+							      struct module *module,
+							      uint64_t offset, bool is_return,
+							      struct function **function)
+{
+	TRY(namer_find(namer, module, offset - is_return, function));
+	if (module->kind == MODULE_KERNEL && offset == (*function)->end)
+		return namer_find_interrupted(namer, module, offset, function);
+	return NULL;
+}

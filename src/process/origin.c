@@ -76,7 +76,7 @@ static bool spans_pages(struct extent extent, uint64_t offset, uint64_t size)
 		if (extent.offset == offset / page * page &&
 		    extent.size == roundup(offset % page + size, page))
 			return true;
-	return false;
+	return extent.offset == offset && extent.size == size;
 }
 
 /* Loaders reserve room for the whole file by mapping its first segment too long. */
@@ -144,15 +144,38 @@ static bool was_written_since(const struct origin *origin, const struct stat *st
 			origin->wall_offset ? MIN(mapped, origin->end) : origin->end);
 }
 
-bool origin_admits(const struct origin *origin, const struct binary *binary,
+/* Many machines have a file at such a path, each another. */
+static bool is_system_path(const char *path)
+{
+	static const char *const folders[] = { "/bin/", "/sbin/", "/lib", "/usr/", "/opt/" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		if (starts_with(path, folders[i]))
+			return true;
+	return false;
+}
+
+static bool reaches_code(struct extent extent, const struct binary *binary)
+{
+	vec_each(segment, &binary->segments)
+		if (segment->is_executable && extent.offset < segment->offset + segment->size &&
+		    segment->offset - MIN(segment->offset, extent.offset) < extent.size)
+			return true;
+	return false;
+}
+
+bool origin_admits(const struct origin *origin, const struct binary *binary, const char *path,
 		   const struct file_id *id, struct extent extent, bool is_chosen)
 {
 	struct stat status;
 
 	if (is_chosen || !extent.size)
-		return fits(extent, binary);
+		return fits(extent, binary) || (!id->inode && reaches_code(extent, binary));
 	if (fstat(binary->file.fd, &status))
 		return false;
+	/* Converters and simulators name a file by its path alone, and map it as they please. */
+	if (!(id->inode && (id->major || id->minor)) && !is_system_path(path))
+		return reaches_code(extent, binary) && !is_after(status.st_mtim, origin->end);
 
 	bool is_other =
 		id->inode ? is_other_inode(binary->file.fd, &status, id) : origin->is_other_host;

@@ -27,7 +27,7 @@ struct origin origin_of(const struct features *features, int fd);
 bool extent_is_code_of(struct extent extent, const struct binary *binary);
 
 /* For a mapping without a build ID. If the user has chosen the file, it need only fit. */
-bool origin_admits(const struct origin *origin, const struct binary *binary,
+bool origin_admits(const struct origin *origin, const struct binary *binary, const char *path,
 		   const struct file_id *id, struct extent extent, bool is_chosen);
 
 /* sonde's recorder mixes the time of change into the generation of a file without a build ID. */

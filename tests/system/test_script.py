@@ -180,7 +180,7 @@ class KnownAnswers(recording.TestCase):
         [stack] = collapse(script(record_probe(chain(), "recursive", 10000)))
         self.assertRegex(stack, r"^chain;\[cut\];recurse;")
         [stack] = collapse(script(record_probe(chain("-s"), "plain")))
-        self.assertRegex(stack, r"^chain;\[chain\];.*;\[chain\]$")
+        self.assertRegex(stack, r"^chain;chain\+0x\w+;.*;chain\+0x\w+$")
 
     def test_json_has_inlines_and_lines(self):
         work, main = samples(self.path, "-F", "+srcline")[0]["stack"][:2]

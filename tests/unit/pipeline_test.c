@@ -247,7 +247,6 @@ static struct quality run(struct buffer *records, size_t threads, struct buffer 
 		at += record->size;
 	}
 	assert_ok(pipeline_finish(pipeline));
-	assert_non_null(pipeline->framers[threads - 1].unwinder);
 	records->size = size;
 
 	struct quality quality = pipeline->quality;

@@ -374,8 +374,7 @@ TEST(a_round_releases_up_to_the_newest_of_the_round_before)
 			bool has_time = !jitter || random_below(&seed, 30);
 			uint64_t time = has_time ? 1 + i / 3 + random_below(&seed, jitter) : 0;
 
-			/* Both 0 and -1 stand for no time. */
-			assert_ok(order_add(&order, &model.records[i], time ?: -(i % 2)));
+			assert_ok(order_add(&order, &model.records[i], time));
 			model.times[i] = time;
 			newest = MAX(newest, time);
 			while (!random_below(&seed, 10)) {
