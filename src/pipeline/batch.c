@@ -5,19 +5,21 @@
 
 enum {
 	BATCH_ITEMS = 2048,
-	BATCH_WORDS = 1 << 20,
+	BATCH_FRAMES = 1 << 15, /* they should stay in a cache until they are delivered */
+	STACK_BYTES_PER_FRAME = 256,
 	PART_ITEMS = 64,
 };
 
 void batch_count_sample(struct batch *batch, const struct sonde_sample *sample)
 {
 	batch->stack_copies += sample->stack.size != 0;
-	batch->words += sample->stack.size / 8 + sample->chain_length + 2 * sample->branch_count;
+	batch->likely_frames += sample->stack.size / STACK_BYTES_PER_FRAME + sample->chain_length +
+				2 * sample->branch_count;
 }
 
 bool batch_is_full(const struct batch *batch)
 {
-	return batch->all.count >= BATCH_ITEMS || batch->words >= BATCH_WORDS;
+	return batch->all.count >= BATCH_ITEMS || batch->likely_frames >= BATCH_FRAMES;
 }
 
 void batch_clear(struct batch *batch)
@@ -28,7 +30,7 @@ void batch_clear(struct batch *batch)
 	}
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		batch->frames[i].count = 0;
-	batch->all.count = batch->stack_copies = batch->words = 0;
+	batch->all.count = batch->stack_copies = batch->likely_frames = 0;
 }
 
 void batch_free(struct batch *batch)

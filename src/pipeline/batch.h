@@ -18,7 +18,7 @@ struct pending {
 struct batch {
 	VEC(struct pending) all;
 	size_t stack_copies;
-	size_t words; /* of stacks, chains and branches, which bounds the frames */
+	size_t likely_frames;
 	frame_list frames[MAX_THREADS]; /* by the thread that found them */
 };
 

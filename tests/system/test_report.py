@@ -50,7 +50,8 @@ def perf(*args):
 
 
 def without_tip(report):
-    return re.sub(r"# \(Tip: .*", "", report)
+    """Nor the mark that perf, from memory that it has not set, may give the rest of a fork."""
+    return re.sub(r"# \(Tip: .*", "", report).replace("[...] (inlined)", "[...]")
 
 
 class KnownSplit(support.TestCase):
