@@ -22,7 +22,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(PROFILER REQUIRED IMPORTED_TARGET libelf libdw libdeflate liblzma libtraceevent)
+pkg_check_modules(PROFILER REQUIRED IMPORTED_TARGET libelf libdeflate liblzma libtraceevent)
 find_library(IBERTY iberty REQUIRED)
 
 # What all our own code is compiled with. The programs that the tests profile do without it.
@@ -48,7 +48,7 @@ function(layer_sources variable)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-layer_sources(library_sources base abi kernel perfdata)
+layer_sources(library_sources base abi kernel perfdata precise)
 add_library(sonde_objects OBJECT ${library_sources})
 target_link_libraries(sonde_objects PUBLIC sonde_flags PkgConfig::ZSTD Threads::Threads)
 

@@ -21,6 +21,7 @@ import subprocess
 import tarfile
 import tempfile
 import unittest
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -249,7 +250,7 @@ def _busybox(architecture):
 
 def unpacked(architecture, name, *packages):
     """A folder with the files of Debian packages, downloaded on first use and never installed."""
-    cached = cache(architecture) / name
+    cached = cache(architecture) / f"{name}-{zlib.crc32(repr(packages).encode()):08x}"
     if not cached.exists():
         options = _apt_options(architecture)
         with tempfile.TemporaryDirectory(dir=cached.parent) as folder:

@@ -15,7 +15,7 @@ from support import CUT, KERNEL, PROGRAMS, names, report, require, run, samples
 
 COMPILER = "aarch64-linux-gnu-gcc"
 PACKAGES = """
-    libzstd1 libzstd-dev libelf1 libelf-dev zlib1g zlib1g-dev libdw1 libdw-dev libbz2-1.0 libbz2-dev
+    libzstd1 libzstd-dev libelf1 libelf-dev zlib1g zlib1g-dev libdw-dev
     liblzma5 liblzma-dev libdeflate0 libdeflate-dev libtraceevent1 libtraceevent-dev libiberty-dev
     libpfm4-dev libdebuginfod-dev
 """
@@ -60,7 +60,7 @@ def system_files():
     """Builds sonde and its examples. Returns them and their libraries, by path in the guest."""
     libc = Path(run(require(COMPILER), "-print-file-name=libc.so.6").stdout.strip())
     root = guest.unpacked(ARM64, "libraries", *PACKAGES.split())
-    source, tree = support.TESTS.parent, guest.cache(ARM64) / "build"
+    source, tree = support.TESTS.parent, root.with_name(f"build-with-{root.name}")
     toolchain = source / "cmake/aarch64-linux-gnu.cmake"
     options = [f"-DCMAKE_TOOLCHAIN_FILE={toolchain}", f"-DARM64_ROOT={root}", "-DSONDE_WERROR=ON"]
     run("cmake", "-S", source, "-B", tree, "-DCMAKE_BUILD_TYPE=MinSizeRel", *options)
