@@ -54,9 +54,9 @@ def compiled(scratch: Path, language: str, debug_info: bool) -> str:
     """A program that works for as many seconds as its argument says."""
     compiler = COMPILERS[language]
     program = str(scratch / (Path(compiler[-1]).stem + ("-g" if debug_info else "")))
-    output_of([*compiler, "-g", "-o", program])
-    if not debug_info:
-        output_of(["strip", "--strip-debug", program])
+    # Not stripped afterwards, as its build ID would then lead to the other's debug info.
+    without = ["-Cstrip=debuginfo"] if language == "Rust" else []
+    output_of([*compiler, *(["-g"] if debug_info else without), "-o", program])
     return program
 
 

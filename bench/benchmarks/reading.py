@@ -17,7 +17,7 @@ LONG_RUN_SECONDS = 2  # a run that is longer is not repeated
 COMMANDS = {"script": ["script"], "report": ["report", "--stdio"]}
 EACH = Target("<=", 1 / 4, of_ratio=True)
 MEAN = Target("<=", 1 / 10, of_ratio=True)
-MEAN_MEMORY = Target("<=", 1 / 4, of_ratio=True)
+MEMORY = Target("<=", 1 / 4, of_ratio=True)
 SHORT = Target("<=", 1, of_ratio=True)
 
 
@@ -26,14 +26,16 @@ class Recording:
     name: str
     recorder: Profiler
     workload: Command
+    memory: Target | None = None  # in a small program, symbols take more than the profile
 
 
 def recordings(bench: Bench) -> Iterator[Recording]:
     frame_pointers = replace(bench.perf, stack_flags=("-g",))
     recorders = {"DWARF": bench.perf, "fp": frame_pointers, "sonde": bench.sonde}
     for kind, recorder in recorders.items():
-        yield Recording(f"CPython, {kind}", recorder, programs.cpython())
-    yield Recording("clang++, sonde", bench.sonde, programs.clang())
+        memory = None if recorder is bench.sonde else MEMORY
+        yield Recording(f"CPython, {kind}", recorder, programs.cpython(), memory)
+    yield Recording("clang++, sonde", bench.sonde, programs.clang(), MEMORY)
     for language in programs.COMPILERS:
         for debug_info in True, False:
             program = programs.compiled(bench.scratch, language, debug_info)
@@ -70,7 +72,7 @@ def time_row(bench: Bench, name: str, command: Command, target: Target) -> Row:
     return Row(name, "{:.3f} s", target, sonde, perf)
 
 
-def mean_row(name: str, rows: list[Row], target: Target) -> Row:
+def mean_row(name: str, rows: list[Row], target: Target | None) -> Row:
     sonde = statistics.geometric_mean(row.sonde for row in rows)
     perf = statistics.geometric_mean(row.perf or 0 for row in rows)
     return Row(f"{name}: geometric mean", rows[0].form, target, sonde, perf)
@@ -92,11 +94,11 @@ def usual_files(bench: Bench) -> Iterator[Row]:
             times[name].append(time_row(bench, f"{name}: {recording.name}", command, EACH))
             yield times[name][-1]
         sonde, perf = (peak_mb(bench, run) for run in both(bench, COMMANDS["report"]))
-        memory.append(Row("  its memory", "{:.0f} MB", None, sonde, perf))
+        memory.append(Row("  its memory", "{:.0f} MB", recording.memory, sonde, perf))
         yield memory[-1]
     for name, rows in times.items():
         yield mean_row(name, rows, MEAN)
-    yield mean_row("report's memory", memory, MEAN_MEMORY)
+    yield mean_row("report's memory", memory, None)
 
 
 def growth(bench: Bench) -> Iterator[Row]:
