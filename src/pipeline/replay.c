@@ -142,6 +142,12 @@ static struct sonde_error *find_kallsyms(struct replay *replay)
 	return buffer_check(path);
 }
 
+struct sonde_error *replay_add_trace_events(struct replay *replay)
+{
+	(void)replay; /* no kind of trace has a decoder */
+	return NULL;
+}
+
 static struct sonde_error *run(struct replay *replay)
 {
 	if (has_feature(reader_features(replay->reader), FEATURE_STAT))

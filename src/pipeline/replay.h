@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfdata/reader.h"
+#include "pipeline/itrace.h"
 #include "pipeline/pipeline.h"
 
 /* Takes a record as it is read, while the item sink may run. The offset is in the file. */
@@ -25,6 +26,8 @@ struct replay {
 	struct buffer kallsyms_path; /* of the kernel's symbols that came with the recording */
 	int kallsyms_fd;
 
+	struct itrace itrace; /* for the caller to set, once it is open */
+
 	/* For the caller to set, or leave NULL. They get the context of the item sink. */
 	record_sink *on_read;
 	struct sonde_error *(*on_wait)(void *context); /* before waiting for a pipe */
@@ -34,6 +37,12 @@ struct replay {
 
 /* The path "-" is standard input. Close the replay even if this fails. */
 MUST_CHECK struct sonde_error *replay_open(struct replay *replay, const char *path, bool any_owner);
+
+/*
+ * Adds to the catalog the events that `itrace` makes of a hardware trace. A run does so itself:
+ * this is for a caller that looks at the events before.
+ */
+MUST_CHECK struct sonde_error *replay_add_trace_events(struct replay *replay);
 MUST_CHECK struct sonde_error *replay_run(struct replay *replay, item_sink *sink, void *context);
 void replay_close(struct replay *replay);
 
