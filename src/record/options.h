@@ -17,6 +17,7 @@ struct record_options {
 	bool has_clock, data_addresses, sample_cpu, switch_events;
 
 	size_t ring_size;
+	size_t aux_size; /* of each AUX area; once sampling is planned, 0 if no event fills one */
 	uint32_t wakeup_samples, wakeup_bytes;
 	uint64_t max_latency;
 
