@@ -2,10 +2,12 @@
 #ifndef SONDE_SONDE_H
 #define SONDE_SONDE_H
 
+#include <sonde/access.h>
 #include <sonde/counter.h>
 #include <sonde/error.h>
 #include <sonde/events.h>
 #include <sonde/file.h>
+#include <sonde/ibs.h>
 #include <sonde/sample.h>
 #include <sonde/sampler.h>
 #include <sonde/target.h>

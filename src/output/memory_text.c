@@ -1,8 +1,7 @@
 #include "output/memory_text.h"
 
-#include <linux/perf_event.h>
-
 #include "output/text.h"
+#include "precise/access.h"
 
 /* Names the set bits, joined by "or". False if none has a name. */
 static bool put_bits(struct buffer *out, uint64_t bits, const char *const *names, size_t count)
@@ -19,30 +18,25 @@ static bool put_bits(struct buffer *out, uint64_t bits, const char *const *names
 	return has_any;
 }
 
-static const char *operation_name(union perf_mem_data_src source)
+void put_source_operation(struct buffer *out, union perf_mem_data_src source)
 {
 	static const char *const names[] = { "N/A", "LOAD", "STORE", "PFETCH", "EXEC" };
 
-	return source.mem_op ? names[__builtin_ctz(source.mem_op)] : "No";
+	put_text(out, source.mem_op ? names[__builtin_ctz(source.mem_op)] : "No");
 }
 
 static void put_numbered_level(struct buffer *out, union perf_mem_data_src source)
 {
 	static const char *const hops[8] = { NULL, "core, same node ", "node, same socket ",
 					     "socket, same board ", "board " };
-	static const char *const levels[16] = {
-		NULL,	"L1",	    "L2",  "L3",  "L4",	       "L2 MHB",  "Memory-side Cache",
-		"L0",	"Uncached", "CXL", "I/O", "Any cache", "LFB/MAB", "RAM",
-		"PMEM",
-	};
 
 	put_text(out, source.mem_remote ? "Remote " : "");
 	put_text(out, hops[source.mem_hops] ?: "");
-	put_text(out, levels[source.mem_lvl_num]);
+	put_text(out, sonde_level_name(source.mem_lvl_num));
 }
 
 /* Newer kernels give the level as a number, and older ones as bits. */
-static void put_level(struct buffer *out, union perf_mem_data_src source)
+void put_source_level(struct buffer *out, union perf_mem_data_src source)
 {
 	static const char *const levels[] = {
 		[3] = "L1",
@@ -58,7 +52,7 @@ static void put_level(struct buffer *out, union perf_mem_data_src source)
 		"Uncached",
 	};
 
-	if (source.mem_lvl_num && source.mem_lvl_num != PERF_MEM_LVLNUM_NA) {
+	if (has_level_number(source)) {
 		put_numbered_level(out, source);
 	} else if (!put_bits(out, source.mem_lvl, levels, ARRAY_SIZE(levels))) {
 		put_text(out, "N/A");
@@ -70,7 +64,7 @@ static void put_level(struct buffer *out, union perf_mem_data_src source)
 		put_text(out, source.mem_lvl & PERF_MEM_LVL_MISS ? " miss" : " ");
 }
 
-static void put_snoop(struct buffer *out, union perf_mem_data_src source)
+void put_source_snoop(struct buffer *out, union perf_mem_data_src source)
 {
 	static const char *const names[] = { "N/A", "None", "Hit", "Miss", "HitM", "Fwd", "Peer" };
 	uint64_t bits = source.mem_snoop | (uint64_t)source.mem_snoopx << 5;
@@ -78,7 +72,7 @@ static void put_snoop(struct buffer *out, union perf_mem_data_src source)
 	put_bits(out, bits ?: PERF_MEM_SNOOP_NA, names, ARRAY_SIZE(names));
 }
 
-static void put_tlb(struct buffer *out, union perf_mem_data_src source)
+void put_source_tlb(struct buffer *out, union perf_mem_data_src source)
 {
 	static const char *const names[] = { "N/A", [3] = "L1", "L2", "Walker", "Fault" };
 
@@ -88,7 +82,7 @@ static void put_tlb(struct buffer *out, union perf_mem_data_src source)
 	put_text(out, source.mem_dtlb & PERF_MEM_TLB_MISS ? " miss" : "");
 }
 
-static void put_blocker(struct buffer *out, union perf_mem_data_src source)
+void put_source_blocker(struct buffer *out, union perf_mem_data_src source)
 {
 	if (!source.mem_blk || source.mem_blk & PERF_MEM_BLK_NA) {
 		put_text(out, " N/A");
@@ -98,23 +92,29 @@ static void put_blocker(struct buffer *out, union perf_mem_data_src source)
 	put_text(out, source.mem_blk & PERF_MEM_BLK_ADDR ? " Addr" : "");
 }
 
+void put_source_lock(struct buffer *out, union perf_mem_data_src source)
+{
+	static const char *const names[] = { "No", "N/A", "Yes", "N/A" };
+
+	put_text(out, names[source.mem_lock]);
+}
+
 void put_data_source(struct buffer *out, uint64_t data_source)
 {
-	static const char *const locks[] = { "No", "N/A", "Yes", "N/A" };
 	union perf_mem_data_src source = { .val = data_source };
 
 	put_text(out, "|OP ");
-	put_text(out, operation_name(source));
+	put_source_operation(out, source);
 	put_text(out, "|LVL ");
-	put_level(out, source);
+	put_source_level(out, source);
 	put_text(out, "|SNP ");
-	put_snoop(out, source);
+	put_source_snoop(out, source);
 	put_text(out, "|TLB ");
-	put_tlb(out, source);
+	put_source_tlb(out, source);
 	put_text(out, "|LCK ");
-	put_text(out, locks[source.mem_lock]);
+	put_source_lock(out, source);
 	put_text(out, "|BLK ");
-	put_blocker(out, source);
+	put_source_blocker(out, source);
 }
 
 void put_page_size(struct buffer *out, uint64_t size)

@@ -1,0 +1,110 @@
+#include "precise/ibs_recording.h"
+
+#include "precise/access.h"
+
+/* Not members of `enum feature`, as nothing else looks into them. */
+enum {
+	CPUID_BIT = 9,
+	PMU_CAPS_BIT = 31,
+};
+
+/* From "AuthenticAMD,25,17,1". */
+static struct sonde_ibs_cpu read_cpu(struct cursor body)
+{
+	const char *numbers = strchr(take_sized_string(&body), ',');
+	struct sonde_ibs_cpu cpu = { 0 };
+	char *end;
+
+	if (!numbers)
+		return cpu;
+	cpu.family = (uint32_t)strtoul(numbers + 1, &end, 10);
+	cpu.model = *end == ',' ? (uint32_t)strtoul(end + 1, NULL, 10) : 0;
+	return cpu;
+}
+
+static uint32_t capability_named(const char *name)
+{
+	if (equal(name, "zen4_ibs_extensions"))
+		return SONDE_IBS_CAN_ZEN4;
+	if (equal(name, "ldlat"))
+		return SONDE_IBS_CAN_LATENCY_FILTER;
+	if (equal(name, "dtlb_pgsize"))
+		return SONDE_IBS_CAN_PAGE_SIZE;
+	if (equal(name, "rmtsocket") || equal(name, "strmst"))
+		return SONDE_IBS_CAN_STREAMING_AND_SOCKET;
+	return 0;
+}
+
+/* Each PMU's name follows its capabilities. */
+static uint32_t read_capabilities(struct cursor body)
+{
+	for (uint32_t pmus = take_u32(&body); pmus && !body.overrun; pmus--) {
+		uint32_t capabilities = 0;
+
+		for (uint32_t count = take_u32(&body); count && !body.overrun; count--) {
+			capabilities |= capability_named(take_sized_string(&body));
+			take_sized_string(&body);
+		}
+		if (equal(take_sized_string(&body), "ibs_op"))
+			return capabilities;
+	}
+	return 0;
+}
+
+struct recorded_ibs recorded_ibs_of(const struct features *features)
+{
+	struct cursor pmus = feature_body(features, FEATURE_PMU_MAPPINGS);
+	struct recorded_ibs ibs = { .cpu = read_cpu(
+					    feature_body(features, (enum feature)CPUID_BIT)) };
+
+	ibs.cpu.capabilities =
+		read_capabilities(feature_body(features, (enum feature)PMU_CAPS_BIT));
+	for (uint32_t count = take_u32(&pmus); count && !pmus.overrun; count--) {
+		uint32_t type = take_u32(&pmus);
+		const char *name = take_sized_string(&pmus);
+
+		if (equal(name, "ibs_fetch"))
+			ibs.fetch_type = type;
+		else if (equal(name, "ibs_op"))
+			ibs.op_type = type;
+	}
+	return ibs;
+}
+
+bool has_fetch_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr)
+{
+	return ibs->fetch_type && attr->sample_type & PERF_SAMPLE_RAW &&
+	       attr->type == ibs->fetch_type;
+}
+
+/* The kernel hands precise events of the core's PMU on to ibs_op. */
+bool has_op_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr)
+{
+	bool is_of_core = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_RAW;
+
+	return ibs->op_type && attr->sample_type & PERF_SAMPLE_RAW &&
+	       (attr->type == ibs->op_type || (is_of_core && attr->precise_ip));
+}
+
+struct sonde_access recorded_access(const struct recorded_ibs *ibs,
+				    const struct perf_event_attr *attr,
+				    const struct sonde_sample *sample)
+{
+	struct sonde_access sampled = { sizeof sampled }, derived = { sizeof derived };
+	struct sonde_ibs_op op = { sizeof op };
+
+	sonde_access_decode(attr, sample, &sampled);
+	if (!has_op_registers(ibs, attr) || !sonde_ibs_op_decode(sample->raw, ibs->cpu, &op) ||
+	    !sonde_ibs_op_access(&op, &derived))
+		return sampled;
+
+	/* Before Linux 6.1, the driver left these fields empty even if they were asked for. */
+	struct sonde_access access = sampled.operation ? sampled : derived;
+
+	access.address = sampled.address ?: derived.address;
+	access.physical_address = sampled.physical_address ?: derived.physical_address;
+	access.page_size = sampled.page_size ?: derived.page_size;
+	access.latency = sampled.latency ?: derived.latency;
+	access.instruction_latency = sampled.instruction_latency ?: derived.instruction_latency;
+	return access;
+}
