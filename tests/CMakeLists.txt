@@ -39,6 +39,12 @@ if(thread_tests AND NOT SONDE_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   endforeach()
 endif()
 
+# The command once more, on a simulated kernel with hardware that this machine lacks.
+file(GLOB simulated_sources CONFIGURE_DEPENDS simulated/*.c)
+add_executable(sonde_simulated ${command_sources} ${simulated_sources})
+target_link_libraries(sonde_simulated PRIVATE sonde_core)
+target_link_options(sonde_simulated PRIVATE LINKER:--wrap=poll,--wrap=ppoll,--wrap=epoll_wait)
+
 set(environment SONDE=$<TARGET_FILE:sonde> SONDE_BUILD=${PROJECT_BINARY_DIR})
 if(SONDE_SANITIZE)
   list(APPEND environment SONDE_SANITIZED=1)
