@@ -55,4 +55,18 @@ SONDE_API const struct perf_event_attr *sonde_events_attr(const struct sonde_eve
 							  size_t index);
 SONDE_API struct perf_event_attr *sonde_events_edit(struct sonde_events *events, size_t index);
 
+enum sonde_pebs_mode {
+	SONDE_PEBS_NONE,	 /* Intel's PEBS does not take the event's samples */
+	SONDE_PEBS_SINGLE_ENTRY, /* an interrupt delivers each sample */
+	SONDE_PEBS_MULTI_ENTRY,	 /* the hardware gathers many: cheaper, but they come late */
+};
+
+/*
+ * Predicts the mode, which the kernel does not tell, from the attrs and from sysfs. For a sampler,
+ * ask of sonde_sampler_events. `reason`, unless it is NULL, gets a static phrase that says why.
+ * Another program's single-entry event on the same CPU forces that mode, and cannot be seen.
+ */
+SONDE_API enum sonde_pebs_mode sonde_events_pebs_mode(const struct sonde_events *events,
+						      size_t index, const char **reason);
+
 #endif

@@ -8,8 +8,19 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "kernel/missing.h"
 #include "kernel/probe.h"
 #include "kernel/syscalls.h"
+
+void put_on_one_line(struct buffer *out, const char *message)
+{
+	const char *cure = strstr(message, CURE);
+
+	if (cure)
+		put_format(out, "%.*s (%s)", (int)(cure - message), message, cure + strlen(CURE));
+	else
+		put_text(out, message);
+}
 
 /* The kernel rejects unknown flags before all else, so any other answer is a filter's. */
 static bool blocked_by_seccomp(void)
@@ -48,6 +59,10 @@ static struct permission permission_for(const struct perf_event_attr *attr, pid_
 		return (struct permission){ 0, "profiling of whole CPUs" };
 	if (!attr->exclude_kernel)
 		return (struct permission){ 1, "profiling of the kernel" };
+	if (attr->sample_type & PERF_SAMPLE_PHYS_ADDR)
+		return (struct permission){ 1, "physical addresses" };
+	if (attr->branch_sample_type & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV))
+		return (struct permission){ 1, "the kernel's branches" };
 	return (struct permission){ 2, "all profiling" };
 }
 
@@ -111,9 +126,7 @@ static struct sonde_error *unknown_event(const struct perf_event_attr *attr, int
 	sys_event_close(fd);
 	if (fd >= 0)
 		return error_new(code, "this CPU's PMU does not count that event");
-	return error_new(code,
-			 "this machine has no hardware PMU, as is usual in a virtual machine" CURE
-			 "sample the clock with -e cpu-clock, or give the machine a virtual PMU");
+	return missing_core_pmu(code);
 }
 
 static struct sonde_error *out_of_descriptors(void)
@@ -181,10 +194,12 @@ struct sonde_error *diagnose_open(const struct perf_event_attr *attr, pid_t tid,
 	case EPERM:
 		return denied(attr, tid, code);
 	case ENOENT:
-		return unknown_event(attr, code);
+		return missing_for(attr, tid, code) ?: unknown_event(attr, code);
+	case ENODATA:
+		return error_new(code, "on this CPU it needs mem-loads-aux before it in its group");
 	case EINVAL:
 	case EOPNOTSUPP:
-		return unsupported(attr, tid, cpu, code);
+		return missing_for(attr, tid, code) ?: unsupported(attr, tid, cpu, code);
 	case EMFILE:
 		return out_of_descriptors();
 	case ESRCH:

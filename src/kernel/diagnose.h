@@ -3,10 +3,13 @@
 
 #include <linux/perf_event.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 /* Goes between a cause and its cure. */
 #define CURE "\nTo fix it: "
+
+/* A message that may have a cure, for a note rather than an error. */
+void put_on_one_line(struct buffer *out, const char *message);
 
 /* `code` is the errno that perf_event_open gave for these arguments. */
 MAKES_ERROR struct sonde_error *diagnose_open(const struct perf_event_attr *attr, pid_t tid,

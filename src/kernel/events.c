@@ -221,6 +221,19 @@ bool event_is_probe(const struct event *event)
 	return event->attr.type == PERF_TYPE_TRACEPOINT || event->attr.type == PERF_TYPE_BREAKPOINT;
 }
 
+bool event_is_hardware(const struct event *event)
+{
+	return event->attr.type != PERF_TYPE_SOFTWARE && !event_is_probe(event);
+}
+
+bool events_share_cpus(const struct event *a, const struct event *b)
+{
+	cpus_each(cpu, &a->cpus)
+		if (event_counts_on(b, cpu))
+			return true;
+	return !cpus_count(&a->cpus);
+}
+
 bool event_needs_kernel(const struct event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;

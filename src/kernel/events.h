@@ -6,6 +6,14 @@
 #include "base/vec.h"
 #include "kernel/cpus.h"
 
+/* The hardware that takes an event's samples, if that is not an interrupt. */
+enum precise_unit {
+	UNIT_NONE,
+	UNIT_PEBS,
+	UNIT_IBS,
+	UNIT_SPE,
+};
+
 struct event {
 	char *name; /* as perf would show it */
 
@@ -22,6 +30,10 @@ struct event {
 
 	struct uprobe *uprobe; /* what keeps its tracepoint defined, or NULL; copies share it */
 
+	enum precise_unit unit; /* known once it is to be sampled */
+	const char *note;	/* static: how it falls short of what was asked; or NULL */
+
+	bool only_counts;     /* for the sake of another in its group, so it gets no rate */
 	bool chose_privilege; /* u, k or h was given, so the exclude bits are not ours to change */
 	bool chose_guest;     /* likewise G or H */
 	bool most_precise;    /* P: precise_ip is 3, to be lowered until the event opens */
@@ -48,6 +60,11 @@ static inline bool event_counts_on(const struct event *event, int cpu)
 {
 	return cpus_has(&event->cpus, cpu) || cpus_from(&event->cpus, 0) < 0;
 }
+
+bool events_share_cpus(const struct event *a, const struct event *b);
+
+/* Whether a PMU other than the kernel's own software, probes and breakpoints counts it. */
+bool event_is_hardware(const struct event *event);
 
 /* Tracepoints, breakpoints and uprobes, of which every hit is usually wanted. */
 bool event_is_probe(const struct event *event);

@@ -13,13 +13,18 @@ static const char *join(char path[PATH_MAX], const char *first, const char *seco
 	return path;
 }
 
+const char *sysfs_root(void)
+{
+	return secure_getenv("SYSFS_PATH") ?: "/sys";
+}
+
 struct sonde_error *pmus_load(struct pmus *pmus)
 {
 	char path[PATH_MAX];
 
 	if (pmus->path)
 		return NULL;
-	join(path, secure_getenv("SYSFS_PATH") ?: "/sys", "bus/event_source/devices", "");
+	join(path, sysfs_root(), "bus/event_source/devices", "");
 	TRY_ALLOC(pmus->path = strdup(path));
 	TRY(names_from_directory(AT_FDCWD, pmus->path, &pmus->names));
 	for (const char *name = NULL; names_next(&pmus->names, &name);)
@@ -159,6 +164,35 @@ void pmu_close(struct pmu *pmu)
 	close_descriptor(&pmu->directory);
 	buffer_free(&pmu->fields);
 	buffer_free(&pmu->aliases);
+}
+
+struct sonde_error *pmu_open_for(struct pmus *pmus, const struct perf_event_attr *attr,
+				 struct pmu *pmu)
+{
+	bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+	uint32_t type = is_generic ? (uint32_t)(attr->config >> 32) ?: PERF_TYPE_RAW : attr->type;
+
+	TRY(pmus_load(pmus));
+
+	const char *name = pmus_with_type(pmus, type);
+
+	if (!name && type == PERF_TYPE_RAW && pmus->cores.size) /* as on Arm */
+		name = pmus->cores.data;
+	return name ? pmu_open(pmus, name, pmu) : NULL;
+}
+
+bool pmu_read_cap(const struct pmu *pmu, const char *name, char *text, size_t size)
+{
+	char path[PATH_MAX];
+
+	return file_read_line(pmu->directory, join(path, "caps", name, ""), text, size);
+}
+
+long pmu_cap(const struct pmu *pmu, const char *name)
+{
+	char path[PATH_MAX];
+
+	return file_read_number(pmu->directory, join(path, "caps", name, ""), -1);
 }
 
 /* Such as "config:0-7,32-35". The bits are listed in the way that CPUs are. */

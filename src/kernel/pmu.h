@@ -1,6 +1,8 @@
 /* The PMUs that sysfs describes. SYSFS_PATH in the environment stands in for /sys. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "base/buffer.h"
 #include "kernel/cpus.h"
 #include "kernel/syntax.h"
@@ -29,6 +31,8 @@ struct pmu_field {
 	uint64_t mask;
 };
 
+const char *sysfs_root(void);
+
 /* Does nothing the second time. */
 MUST_CHECK struct sonde_error *pmus_load(struct pmus *pmus);
 void pmus_free(struct pmus *pmus);
@@ -47,6 +51,14 @@ const char *pmus_with_type(const struct pmus *pmus, uint32_t type);
 /* `name` must outlive the PMU, which is to be closed even on failure. */
 MUST_CHECK struct sonde_error *pmu_open(const struct pmus *pmus, const char *name, struct pmu *pmu);
 void pmu_close(struct pmu *pmu);
+
+/* Loads `pmus`, and opens the one that would take `attr`. If none would, `pmu` is untouched. */
+MUST_CHECK struct sonde_error *pmu_open_for(struct pmus *pmus, const struct perf_event_attr *attr,
+					    struct pmu *pmu);
+
+/* A file in its caps folder: as text, or as a number that is -1 if there is no such file. */
+bool pmu_read_cap(const struct pmu *pmu, const char *name, char *text, size_t size);
+long pmu_cap(const struct pmu *pmu, const char *name);
 
 /* `name` is one of pmu->fields, or of pmu->aliases. */
 MUST_CHECK struct sonde_error *pmu_read_field(const struct pmu *pmu, const char *name,

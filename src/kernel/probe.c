@@ -73,6 +73,14 @@ struct sonde_error *probe_abilities(const struct sonde_events *events, bool on_c
 	return NULL;
 }
 
+bool probe_sample_type(uint64_t fields)
+{
+	struct perf_event_attr attr = dummy_attr();
+
+	attr.sample_type = fields;
+	return opens(&attr, -1);
+}
+
 bool probe_sampling(const struct sonde_events *events)
 {
 	vec_each(event, &events->list) {

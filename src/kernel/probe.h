@@ -17,6 +17,9 @@ MUST_CHECK struct sonde_error *probe_abilities(const struct sonde_events *events
 /* Whether each of the events can sample this thread in user mode. */
 bool probe_sampling(const struct sonde_events *events);
 
+/* Whether the kernel knows these PERF_SAMPLE_ bits. */
+bool probe_sample_type(uint64_t fields);
+
 /* An event that counts nothing, is disabled, and needs the least privilege. */
 struct perf_event_attr dummy_attr(void);
 

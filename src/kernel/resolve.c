@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "abi/event_name.h"
+#include "kernel/missing.h"
 #include "kernel/modifiers.h"
 #include "kernel/names.h"
 #include "kernel/terms.h"
@@ -148,6 +149,14 @@ static struct sonde_error *no_cpu_pmu(const struct pmus *pmus)
 				 "machine; cpu-clock works without one");
 }
 
+static bool has_unit(const struct pmus *pmus, enum precise_unit unit)
+{
+	for (const char *name = NULL; names_next(&pmus->names, &name);)
+		if (unit_named(name) == unit)
+			return true;
+	return false;
+}
+
 static struct sonde_error *unknown_name(const struct pmus *pmus, const struct event_spec *spec)
 {
 	AUTO_BUFFER struct buffer known = { 0 };
@@ -162,6 +171,9 @@ static struct sonde_error *unknown_name(const struct pmus *pmus, const struct ev
 				 "unknown event '%s'; names from a vendor's tables need a "
 				 "resolver, so give its encoding, as in cpu/event=0xc0,umask=0/",
 				 name);
+	if (unit_named(name) && !has_unit(pmus, unit_named(name)))
+		return error_wrap(missing_unit(unit_named(name), ENOENT), "there is no %s here",
+				  name);
 	if (spec->has_slashes)
 		put_bytes(&known, pmus->names.data, pmus->names.size);
 	else if (names_find(&pmus->names, name))

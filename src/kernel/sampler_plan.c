@@ -1,4 +1,5 @@
 /* From a sampler's options to the attrs that the kernel is given. */
+#include "kernel/pmu_rules.h"
 #include "kernel/sampler.h"
 
 enum {
@@ -109,7 +110,8 @@ void events_set_rates(struct sonde_events *events, uint64_t period, uint64_t fre
 			leader->attr.read_format |= PERF_FORMAT_GROUP;
 			attr->read_format |= PERF_FORMAT_GROUP;
 			attr->sample_period = attr->freq = 0;
-		} else if (!attr->sample_period) {
+			event->only_counts = true;
+		} else if (!attr->sample_period && !event->only_counts) {
 			attr->freq = !period && (frequency || !event_is_probe(event));
 			attr->sample_period = attr->freq ? frequency ?: usual : MAX(period, 1);
 		}
@@ -119,7 +121,7 @@ void events_set_rates(struct sonde_events *events, uint64_t period, uint64_t fre
 /* The fields of the trailer must be the same for all events, and tell whose each record is. */
 static uint64_t common_fields(const struct sonde_sampler *sampler)
 {
-	uint64_t flags = sampler->options.flags, fields = sampler->options.sample_type;
+	uint64_t flags = sampler->options.flags, fields = 0;
 
 	vec_each(event, &sampler->set.events.list)
 		fields |= event->attr.sample_type & TRAILER_FIELDS;
@@ -174,11 +176,24 @@ static void complete_attr(const struct sonde_sampler *sampler, struct perf_event
 	attr->use_clockid = first->use_clockid;
 	attr->clockid = first->clockid;
 	attr->write_backward = (options->flags & SONDE_OVERWRITE) != 0;
-	attr->context_switch = attr == first && options->flags & SONDE_TRACK_SWITCHES;
 	attr->sigtrap = options->delivery == SONDE_BY_TRAP;
 	attr->sig_data = options->trap_data;
 	set_lineage(attr, options);
 	set_wakeups(attr, options);
+}
+
+/* One event on each CPU tells of its switches: the first, unless the CPUs are of several kinds. */
+static void track_switches(struct sonde_events *events, bool wanted)
+{
+	vec_each(event, &events->list) {
+		event->attr.context_switch = wanted;
+		for (const struct event *earlier = events->list.items; wanted && earlier < event;
+		     earlier++)
+			if (earlier->attr.context_switch && events_share_cpus(earlier, event)) {
+				event->attr.context_switch = 0;
+				break;
+			}
+	}
 }
 
 /* Events can share a ring only if they share a clock. */
@@ -228,12 +243,19 @@ struct sonde_error *sampler_plan(struct sonde_sampler *sampler)
 	struct sonde_sampler_options *options = &sampler->options;
 	struct sonde_events *events = &sampler->set.events;
 
+	TRY(rules_find_units(events));
+	if (events_use(events, UNIT_SPE) && !options->aux_size)
+		options->aux_size = SMALL_AUX_SIZE;
 	TRY(settle_options(options));
 	TRY(probe_abilities(events, false, &sampler->abilities));
 	TRY(choose_cpus(sampler));
 	if (!sampler->abilities.kernel_mode)
 		TRY(event_set_limit_to_user_mode(&sampler->set));
 	events_set_rates(events, options->period, options->frequency);
+	vec_each(event, &events->list)
+		event->attr.sample_type |= options->sample_type;
+	TRY(rules_apply(events));
+	track_switches(events, options->flags & SONDE_TRACK_SWITCHES);
 	TRY_ALLOC(sampler->word_maps = calloc(events->list.count, sizeof *sampler->word_maps));
 
 	uint64_t fields = common_fields(sampler);

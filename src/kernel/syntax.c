@@ -150,8 +150,11 @@ static struct sonde_error *parse_breakpoint(struct parser *parser, struct event_
 		*parser = ahead;
 		TRY(parse_number(parser, "a length in bytes", &event->breakpoint.length));
 	}
-	accept_suffix(parser, "rwx", event->breakpoint.access);
-	return NULL;
+	ahead = *parser;
+	if (!accept(&ahead, ':') || !comes_next(&ahead, "rwx"))
+		return NULL;
+	*parser = ahead;
+	return take(parser, strspn(parser->pos, "rwx"), "an access", event->breakpoint.access);
 }
 
 /* What follows NAME: is a tracepoint, unless it could be modifiers. */
@@ -247,7 +250,8 @@ static struct sonde_error *parse_event(struct parser *parser, struct item_spec *
 		if (!accept(parser, '/'))
 			return expected(parser, "',' or '/'");
 	}
-	TRY(parse_modifiers(parser, !event->has_slashes, event->modifiers));
+	TRY(parse_modifiers(parser, !event->has_slashes && !*event->breakpoint.access,
+			    event->modifiers));
 	TRY_ALLOC(event->text = copy_without_space(start, parser->pos));
 	return NULL;
 }

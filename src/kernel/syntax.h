@@ -4,6 +4,7 @@
  *	list:	item [, item]...
  *	item:	event | [NAME] { event [, event]... } [:MODIFIERS]
  *	event:	head [:MODIFIERS] | head / [terms] / [[:]MODIFIERS]
+ *		| mem:ADDRESS[/LENGTH]:ACCESS MODIFIERS, in one word
  *	head:	NAME | SYSTEM:NAME | mem:ADDRESS[/LENGTH][:ACCESS] | foreign
  *	foreign: any other word with a colon, such as ./prog:main+4 or skl::UOPS_ISSUED:c=1
  *	terms:	NAME[=VALUE] [, NAME[=VALUE]]...

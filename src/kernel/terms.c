@@ -1,8 +1,10 @@
 #include "kernel/terms.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "abi/event_name.h"
+#include "kernel/missing.h"
 #include "kernel/names.h"
 
 static const char *const common_terms[] = {
@@ -116,12 +118,41 @@ static struct sonde_error *apply_field(const struct term *term, const struct pmu
 	return NULL;
 }
 
+struct sonde_error *terms_set(const struct pmu *pmu, const char *name, uint64_t value,
+			      struct perf_event_attr *attr)
+{
+	struct term term = { 0 };
+
+	snprintf(term.value, sizeof term.value, "%" PRIu64, value);
+	return apply_field(&term, pmu, name, attr);
+}
+
+struct sonde_error *terms_get(const struct pmu *pmu, const char *name,
+			      const struct perf_event_attr *attr, uint64_t *value)
+{
+	struct pmu_field field;
+
+	*value = 0;
+	if (!names_find(&pmu->fields, name))
+		return NULL;
+	TRY(pmu_read_field(pmu, name, &field));
+
+	const __u64 *config = config_named((struct perf_event_attr *)attr, field.config);
+
+	for (uint64_t mask = field.mask, bit = 1; config && mask; mask &= mask - 1, bit <<= 1)
+		if (*config & mask & -mask)
+			*value |= bit;
+	return NULL;
+}
+
 static struct sonde_error *refuse(const struct term *term, const struct pmu *pmu)
 {
 	AUTO_BUFFER struct buffer known = { 0 };
 
 	if (is_among(term->name, unsupported_terms) || term->name[0] == '@')
 		return error_new(ENOTSUP, "perf's term '%s' is not supported", term->name);
+	if (pmu && pmu->is_core && unit_named(term->name) && !*term->value)
+		return missing_unit(UNIT_PEBS, ENODEV);
 	if (pmu) {
 		put_bytes(&known, pmu->fields.data, pmu->fields.size);
 		put_bytes(&known, pmu->aliases.data, pmu->aliases.size);

@@ -15,5 +15,11 @@ MUST_CHECK struct sonde_error *terms_apply(const struct terms *terms, const stru
 MUST_CHECK struct sonde_error *terms_encode(const struct terms *terms, const struct pmu *pmu,
 					    const char *base, struct event *event);
 
+/* One of the PMU's fields. Reading one that it lacks gives 0. */
+MUST_CHECK struct sonde_error *terms_set(const struct pmu *pmu, const char *name, uint64_t value,
+					 struct perf_event_attr *attr);
+MUST_CHECK struct sonde_error *terms_get(const struct pmu *pmu, const char *name,
+					 const struct perf_event_attr *attr, uint64_t *value);
+
 /* Aims a generic hardware, cache or raw event at one of the core PMUs. */
 void terms_aim_generic(const struct pmu *pmu, struct perf_event_attr *attr);
