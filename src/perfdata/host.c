@@ -1,14 +1,22 @@
 #include "perfdata/host.h"
 
-#include <stdio.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "kernel/cpuid.h"
 #include "kernel/names.h"
 #include "kernel/pmu.h"
 #include "kernel/tracing_data.h"
+
+/* The features that perf calls CPUID, CPU_PMU_CAPS, HYBRID_TOPOLOGY and PMU_CAPS. */
+enum {
+	ID_OF_CPU = 9,
+	CAPS_OF_CPU = 28,
+	KINDS_OF_CORE = 30,
+	CAPS_OF_PMUS = 31,
+};
 
 static void describe_system(struct buffer *bodies)
 {
@@ -26,16 +34,14 @@ static void describe_system(struct buffer *bodies)
 	put_u64(&bodies[FEATURE_TOTAL_MEM], (uint64_t)memory.totalram * memory.mem_unit / KiB(1));
 }
 
-static void describe_cpu(struct buffer *body)
+static void describe_cpu(struct buffer *bodies)
 {
-	static const char label[] = "model name\t: ";
-	char first_cpu[KiB(1)];
-	char *line = file_read_line(AT_FDCWD, "/proc/cpuinfo", first_cpu, sizeof first_cpu)
-			     ? strstr(first_cpu, label)
-			     : NULL;
+	struct cpu_identity cpu = cpu_identify();
 
-	if (line)
-		put_sized_string(body, strsep(&line, "\n") + strlen(label));
+	if (*cpu.model)
+		put_sized_string(&bodies[FEATURE_CPUDESC], cpu.model);
+	if (*cpu.id)
+		put_sized_string(&bodies[ID_OF_CPU], cpu.id);
 }
 
 void features_describe_command_line(struct features *features, const char *const *arguments)
@@ -64,20 +70,101 @@ void features_describe_clock(struct features *features, clockid_t clock)
 	put_u64(&bodies[FEATURE_CLOCK_DATA], clock_now(clock));
 }
 
-static struct sonde_error *describe_pmus(struct buffer *body)
+/* The file `name` of a PMU, in a buffer that the next call reuses. */
+static const char *path_in(const struct pmus *pmus, const char *pmu, const char *name,
+			   struct buffer *path)
 {
-	CLEANUP(pmus_free) struct pmus pmus = { 0 };
+	path->size = 0;
+	put_format(path, "%s/%s/%s", pmus->path, pmu, name);
+	return buffer_text(path);
+}
 
-	TRY(pmus_load(&pmus));
-	put_u32(body, (uint32_t)names_count(&pmus.names));
-	for (const char *name = NULL; names_next(&pmus.names, &name);) {
-		char path[PATH_MAX];
+static void put_contents(struct buffer *body, int directory, const char *path)
+{
+	char text[KiB(4)];
 
-		snprintf(path, sizeof path, "%s/%s/type", pmus.path, name);
-		put_u32(body, (uint32_t)file_read_number(AT_FDCWD, path, -1));
+	put_sized_string(body, file_read_line(directory, path, text, sizeof text) ? text : "");
+}
+
+/* Puts nothing if there are none. */
+static struct sonde_error *put_caps(struct buffer *body, const char *folder)
+{
+	AUTO_CLOSE int directory = open(folder, O_PATH | O_CLOEXEC);
+	AUTO_BUFFER struct buffer names = { 0 };
+
+	if (directory >= 0)
+		TRY(names_from_directory(directory, ".", &names));
+	if (names.size)
+		put_u32(body, (uint32_t)names_count(&names));
+	for (const char *name = NULL; names_next(&names, &name);) {
 		put_sized_string(body, name);
+		put_contents(body, directory, name);
 	}
 	return NULL;
+}
+
+/* The PMU called cpu has a feature to itself. */
+static struct sonde_error *describe_caps(const struct pmus *pmus, struct buffer *bodies)
+{
+	AUTO_BUFFER struct buffer path = { 0 }, others = { 0 };
+	uint32_t count = 0;
+
+	for (const char *name = NULL; names_next(&pmus->names, &name);) {
+		size_t before = others.size;
+
+		TRY(put_caps(equal(name, "cpu") ? &bodies[CAPS_OF_CPU] : &others,
+			     path_in(pmus, name, "caps", &path)));
+		if (others.size > before) {
+			put_sized_string(&others, name);
+			count++;
+		}
+	}
+	if (count) {
+		put_u32(&bodies[CAPS_OF_PMUS], count);
+		put_bytes(&bodies[CAPS_OF_PMUS], others.data, others.size);
+	}
+	return buffer_check(&others);
+}
+
+static void describe_kinds_of_core(const struct pmus *pmus, struct buffer *body)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+
+	put_u32(body, (uint32_t)names_count(&pmus->cores));
+	for (const char *name = NULL; names_next(&pmus->cores, &name);) {
+		put_sized_string(body, name);
+		put_contents(body, AT_FDCWD, path_in(pmus, name, "cpus", &path));
+	}
+}
+
+static struct sonde_error *describe_pmus(struct buffer *bodies)
+{
+	CLEANUP(pmus_free) struct pmus pmus = { 0 };
+	AUTO_BUFFER struct buffer path = { 0 };
+	struct buffer *types = &bodies[FEATURE_PMU_MAPPINGS];
+
+	TRY(pmus_load(&pmus));
+	put_u32(types, (uint32_t)names_count(&pmus.names));
+	for (const char *name = NULL; names_next(&pmus.names, &name);) {
+		put_u32(types, (uint32_t)file_read_number(AT_FDCWD,
+							  path_in(&pmus, name, "type", &path), -1));
+		put_sized_string(types, name);
+	}
+	if (pmus_are_hybrid(&pmus))
+		describe_kinds_of_core(&pmus, &bodies[KINDS_OF_CORE]);
+	return describe_caps(&pmus, bodies);
+}
+
+/* The feature says so by being there. Its body, which nobody reads, keeps it from being left out.
+ */
+static void describe_branches(const struct sonde_events *events, struct buffer *body)
+{
+	vec_each(event, &events->list) {
+		uint64_t kinds = event->attr.branch_sample_type;
+
+		if (kinds && !(kinds & PERF_SAMPLE_BRANCH_CALL_STACK) && !body->size)
+			put_u64(body, 0);
+	}
 }
 
 struct sonde_error *features_describe_host(struct features *features,
@@ -86,7 +173,8 @@ struct sonde_error *features_describe_host(struct features *features,
 	struct buffer *bodies = features->bodies;
 
 	describe_system(bodies);
-	describe_cpu(&bodies[FEATURE_CPUDESC]);
-	TRY(describe_pmus(&bodies[FEATURE_PMU_MAPPINGS]));
+	describe_cpu(bodies);
+	describe_branches(events, &bodies[FEATURE_BRANCH_STACK]);
+	TRY(describe_pmus(bodies));
 	return tracing_data_build(events, &bodies[FEATURE_TRACING_DATA]);
 }
