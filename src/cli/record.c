@@ -4,15 +4,12 @@
 
 #include "cli/cli.h"
 #include "cli/ending.h"
+#include "cli/record_events.h"
 #include "cli/record_options.h"
 #include "output/text.h"
 #include "output/trust.h"
+#include "record/plan.h"
 #include "record/recorder.h"
-
-static void say_nothing(const char *format, ...)
-{
-	(void)format;
-}
 
 static void print_outcome(const struct recorder *recorder)
 {
@@ -33,9 +30,14 @@ static int record(const struct record_settings *settings)
 {
 	CLEANUP(recorder_close) struct recorder recorder;
 	const struct command *command = &recorder.command;
+	struct sonde_error *error = recorder_start(&recorder, &settings->options);
 
-	if (say_error(recorder_start(&recorder, &settings->options), EXIT_FAILURE))
+	if (settings->verbose && recorder.sampler)
+		print_attrs(recorder.sampler, &recorder.store.features);
+	if (say_error(error, EXIT_FAILURE))
 		return command->status ?: W_EXITCODE(EXIT_FAILURE, 0);
+	if (!settings->quiet)
+		say_shortfalls(sonde_sampler_events(recorder.sampler));
 
 	int failure = say_error(recorder_run(&recorder), EXIT_FAILURE);
 
@@ -52,16 +54,31 @@ static int record(const struct record_settings *settings)
 	return command->status;
 }
 
+int record_and_end(struct record_settings *settings)
+{
+	int status = say_error(plan_options(&settings->options), EXIT_USAGE);
+	int wait_status = status ? W_EXITCODE(status, 0) : record(settings);
+
+	record_settings_free(settings); /* end_like may not return, and uprobes must be removed */
+	return end_like(wait_status);
+}
+
 int run_record(int argc, char **argv)
 {
+	static const struct command_spec command = {
+		"Usage: sonde record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+		"       sonde record [OPTION]... -p PID | -t TID | -a | -C CPUS [-- COMMAND]\n"
+		"Samples whole call stacks into a perf.data file. With -p, -t, -a or -C, the\n"
+		"recording lasts as long as COMMAND, or until Ctrl-C.\n",
+		record_option_specs,
+		record_option_apply,
+		.takes_operands = true,
+	};
 	struct record_settings settings;
-	int status, wait_status = 0;
-	bool runs = record_settings_read(argc, argv, &settings, &status);
+	int status = say_error(record_settings_init(&settings, argv), EXIT_FAILURE);
 
-	settings.options.notify = settings.quiet ? say_nothing : say;
-	if (runs)
-		wait_status = record(&settings);
-	record_settings_free(
-		&settings); /* first, as end_like may not return, and uprobes must be removed */
-	return runs ? end_like(wait_status) : status;
+	if (!status && record_settings_read(&command, argc, argv, &settings, &status))
+		return record_and_end(&settings);
+	record_settings_free(&settings);
+	return status;
 }

@@ -6,11 +6,13 @@
 
 #include "abi/registers.h"
 #include "cli/cli.h"
-#include "cli/options.h"
+#include "cli/record_branches.h"
 #include "record/event_resolver.h"
 
 enum {
-	OPTION_CALL_GRAPH = FIRST_LONG_ONLY,
+	OPTION_CALL_GRAPH = OPTION_PHYS_DATA + 1,
+	OPTION_DATA_PAGE_SIZE,
+	OPTION_CODE_PAGE_SIZE,
 	OPTION_DURATION,
 	OPTION_NO_COMPRESS,
 	OPTION_SAMPLE_CPU,
@@ -28,16 +30,27 @@ enum {
 	HIGHEST_COMPRESSION = 22,
 };
 
-static const struct option_spec specs[] = {
+const struct option_spec record_option_specs[] = {
 	{ 'e', "event", "LIST", "what to sample (default: cycles, or else cpu-clock)" },
 	{ 'F', "freq", "HZ", "samples a second, or max (default: 999)" },
 	{ 'c', "count", "N", "sample every Nth event instead" },
 	{ 'g', NULL, NULL, "record whole stacks, as is the default" },
-	{ OPTION_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (default), fp or none" },
+	{ OPTION_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (default), fp, lbr or none" },
 	{ 'd', "data", NULL, "record data addresses" },
+	{ 'W', "weight", NULL, "record latencies" },
+	{ OPTION_PHYS_DATA, "phys-data", NULL, "record the physical addresses of data" },
+	{ OPTION_DATA_PAGE_SIZE, "data-page-size", NULL, "record the size of the data's page" },
+	{ OPTION_CODE_PAGE_SIZE, "code-page-size", NULL, "record the size of the code's page" },
+	{ 'R', "raw-samples", NULL, "record the PMU's raw data, such as IBS's registers" },
+	{ 'b', "branch-any", NULL, "record the last branches taken" },
+	{ 'j', "branch-filter", "LIST",
+	  "record the last branches of some kinds, such as any_call,u" },
+	{ OPTION_ALL_USER, "all-user", NULL, "sample only user mode" },
+	{ OPTION_ALL_KERNEL, "all-kernel", NULL, "sample only the kernel" },
 	{ OPTION_SAMPLE_CPU, "sample-cpu", NULL, "record each sample's CPU" },
 	{ OPTION_USER_REGS, "user-regs", "[=LIST]",
 	  "record user registers: all, or such as ip,sp" },
+	{ 'I', "intr-regs", "[=LIST]", "likewise, those at the sample, be it in the kernel" },
 	{ OPTION_SWITCH_EVENTS, "switch-events", NULL, "record context switches" },
 	{ 'k', "clockid", "CLOCK", "take times from this clock, such as monotonic" },
 	{ 'p', "pid", "LIST", "record these running processes" },
@@ -53,7 +66,8 @@ static const struct option_spec specs[] = {
 	{ 'o', "output", "FILE", "where to write; - is standard output (default: perf.data)" },
 	{ 'z', "compression-level", "[=N]", "zstd's level, from 1 to 22 (default: 1)" },
 	{ OPTION_NO_COMPRESS, "no-compress", NULL, "write the records as they are" },
-	{ 'm', "mmap-pages", "SIZE", "each CPU's ring, in pages or as 512K or 4M" },
+	{ 'm', "mmap-pages", "SIZE[,AUX]",
+	  "each CPU's ring and AUX area, in pages or as 512K or 4M" },
 	{ OPTION_WAKEUP_EVENTS, "wakeup-events", "N", "empty a ring at every Nth sample" },
 	{ OPTION_WATERMARK, "watermark", "BYTES",
 	  "empty a ring each time that it gets so many bytes" },
@@ -61,6 +75,7 @@ static const struct option_spec specs[] = {
 	  "leave no record in a ring longer: 10 (ms), 500us or 2s" },
 	{ OPTION_OVERWRITE, "overwrite", NULL,
 	  "keep only the last samples before the end, or before a SIGUSR2" },
+	{ 'v', "verbose", NULL, "print each event's attr, and the mode of PEBS" },
 	{ 'q', "quiet", NULL, "print nothing but errors" },
 	{ 0 },
 };
@@ -135,8 +150,6 @@ static struct sonde_error *parse_ring_size(const char *text, size_t *size)
 {
 	uint64_t bytes;
 
-	if (strchr(text, ','))
-		return error_new(ENOTSUP, "a size for the AUX area is not supported");
 	TRY(parse_size(text, getpagesize(), "a number of pages, or a size such as 512K or 4M",
 		       &bytes));
 	for (*size = (size_t)getpagesize(); *size < bytes;)
@@ -144,19 +157,41 @@ static struct sonde_error *parse_ring_size(const char *text, size_t *size)
 	return NULL;
 }
 
+/* Either may be left out, as in ",4M". */
+static struct sonde_error *parse_ring_sizes(const char *text, struct record_options *options)
+{
+	AUTO_FREE char *copy = strdup(text);
+	char *aux = copy;
+
+	TRY_ALLOC(copy);
+
+	const char *ring = strsep(&aux, ",");
+
+	if (*ring || !aux)
+		TRY(parse_ring_size(ring, &options->ring_size));
+	if (!aux)
+		return NULL;
+	TRY(parse_ring_size(aux, &options->aux_size));
+	return options->aux_size < 2 * (size_t)getpagesize()
+		       ? error_new(EINVAL, "an AUX area needs at least two pages")
+		       : NULL;
+}
+
 static struct sonde_error *parse_call_graph(const char *text, struct record_options *options)
 {
 	uint64_t size = 0;
 
+	options->lbr_stacks = equal(text, "lbr");
 	if (equal(text, "none") || equal(text, "no"))
 		options->stack_mode = STACKS_NONE;
-	else if (equal(text, "fp"))
+	else if (equal(text, "fp") || options->lbr_stacks)
 		options->stack_mode = STACKS_FRAME_POINTER;
 	else if (equal(text, "dwarf") || starts_with(text, "dwarf,"))
 		options->stack_mode = STACKS_UNWOUND;
 	else
 		return error_new(ENOTSUP,
-				 "'%s' is not supported; use dwarf, dwarf,BYTES, fp or none", text);
+				 "'%s' is not supported; use dwarf, dwarf,BYTES, fp, lbr or none",
+				 text);
 	if (strchr(text, ','))
 		TRY(parse_number(strchr(text, ',') + 1, 1, KiB(64), &size));
 	options->stack_size = (uint32_t)MIN(align8(size), RECORD_MAX_SIZE);
@@ -216,11 +251,33 @@ static struct sonde_error *parse_registers(const char *text, uint64_t *mask)
 	return registers_parse(system.machine, text, mask);
 }
 
+static uint64_t fields_of(int id)
+{
+	switch (id) {
+	case 'R':
+		return PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+	case OPTION_PHYS_DATA:
+		return PERF_SAMPLE_PHYS_ADDR;
+	case OPTION_DATA_PAGE_SIZE:
+		return PERF_SAMPLE_DATA_PAGE_SIZE;
+	case OPTION_CODE_PAGE_SIZE:
+		return PERF_SAMPLE_CODE_PAGE_SIZE;
+	default:
+		return 0;
+	}
+}
+
 static void apply_switch(struct record_settings *settings, int id)
 {
 	struct record_options *options = &settings->options;
 
 	settings->quiet |= id == 'q';
+	settings->verbose |= id == 'v';
+	options->fields |= fields_of(id);
+	options->branches |= id == 'b' ? PERF_SAMPLE_BRANCH_ANY : 0;
+	options->weights |= id == 'W';
+	options->only_user |= id == OPTION_ALL_USER;
+	options->only_kernel |= id == OPTION_ALL_KERNEL;
 	options->all_cpus |= id == 'a';
 	options->data_addresses |= id == 'd';
 	options->no_inherit |= id == 'i';
@@ -234,7 +291,7 @@ static void apply_switch(struct record_settings *settings, int id)
 		options->stack_mode = STACKS_UNWOUND;
 }
 
-static struct sonde_error *apply(void *context, int id, const char *value)
+struct sonde_error *record_option_apply(void *context, int id, const char *value)
 {
 	struct record_settings *settings = context;
 	struct record_options *options = &settings->options;
@@ -266,6 +323,10 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		return NULL;
 	case OPTION_USER_REGS:
 		return parse_registers(value, &options->user_registers);
+	case 'I':
+		return parse_registers(value, &options->interrupt_registers);
+	case 'j':
+		return parse_branch_filter(value, &options->branches);
 	case OPTION_WAKEUP_EVENTS:
 		TRY(parse_number(value, 1, INT32_MAX, &number));
 		options->wakeup_samples = (uint32_t)number;
@@ -284,7 +345,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	case 'z':
 		return parse_compression(value, &options->compression_level);
 	case 'm':
-		return parse_ring_size(value, &options->ring_size);
+		return parse_ring_sizes(value, options);
 	default:
 		apply_switch(settings, id);
 		return NULL;
@@ -295,6 +356,12 @@ static struct sonde_error *check_agreement(const struct record_options *options)
 {
 	if (options->frequency && options->period)
 		return error_new(EINVAL, "-F and -c both set the rate; give one of them");
+	if (options->only_user && options->only_kernel)
+		return error_new(EINVAL,
+				 "--all-user and --all-kernel leave nothing; give one of them");
+	if (options->lbr_stacks && options->branches)
+		return error_new(EINVAL, "the LBR holds either a call stack or the last branches; "
+					 "give --call-graph lbr, or -b and -j");
 	if (options->starts_disabled && !options->control)
 		return error_new(
 			EINVAL,
@@ -314,33 +381,30 @@ static struct sonde_error *check_agreement(const struct record_options *options)
 	return NULL;
 }
 
-bool record_settings_read(int argc, char **argv, struct record_settings *settings, int *status)
+struct sonde_error *record_settings_init(struct record_settings *settings, char **argv)
 {
-	static const struct command_spec command = {
-		"Usage: sonde record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-		"       sonde record [OPTION]... -p PID | -t TID | -a | -C CPUS [-- COMMAND]\n"
-		"Samples whole call stacks into a perf.data file. With -p, -t, -a or -C, the\n"
-		"recording lasts as long as COMMAND, or until Ctrl-C.\n",
-		specs,
-		apply,
-		.takes_operands = true,
-	};
-	struct record_options *options = &settings->options;
-
 	*settings = (struct record_settings){ {
 		.stack_mode = STACKS_UNWOUND,
 		.output = "perf.data",
 		.compression_level = DEFAULT_COMPRESSION,
 		.command_line = argv,
 	} };
-	*status = say_error(events_new_with_resolvers(&options->events), EXIT_FAILURE);
-	if (*status || !options_read(&command, argc, argv, settings, status))
+	return events_new_with_resolvers(&settings->options.events);
+}
+
+static void say_nothing(const char *format, ...)
+{
+	(void)format;
+}
+
+bool record_settings_read(const struct command_spec *command, int argc, char **argv,
+			  struct record_settings *settings, int *status)
+{
+	struct record_options *options = &settings->options;
+
+	if (!options_read(command, argc, argv, settings, status))
 		return false;
-	/* A known clock lets records be compared with files, but keeps a PMU from batching. */
-	if (!options->has_clock && (options->stack_mode || !options->period)) {
-		options->has_clock = true;
-		options->clock = CLOCK_MONOTONIC;
-	}
+	options->notify = settings->quiet ? say_nothing : say;
 	options->command = optind < argc ? argv + optind : NULL;
 	*status = say_error(check_agreement(options), EXIT_USAGE);
 	return !*status;

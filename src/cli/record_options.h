@@ -1,13 +1,35 @@
-/* The command line of `sonde record`. */
+/* The command line of `sonde record`, which `sonde mem record` builds on. */
 #pragma once
 
+#include "cli/options.h"
 #include "record/options.h"
+
+/* Those without a letter that other files name. */
+enum {
+	OPTION_ALL_KERNEL = FIRST_LONG_ONLY,
+	OPTION_ALL_USER,
+	OPTION_PHYS_DATA,
+};
 
 struct record_settings {
 	struct record_options options;
-	bool quiet;
+	bool quiet, verbose;
 };
 
-/* False if the program should exit with `status`. Free the settings in either case. */
-bool record_settings_read(int argc, char **argv, struct record_settings *settings, int *status);
+extern const struct option_spec record_option_specs[];
+MUST_CHECK struct sonde_error *record_option_apply(void *context, int id, const char *value);
+
+/* Gives the defaults. Free the settings even on failure. */
+MUST_CHECK struct sonde_error *record_settings_init(struct record_settings *settings, char **argv);
 void record_settings_free(struct record_settings *settings);
+
+/*
+ * False if the program should exit with `status`. The command's `apply` is given `settings`, which
+ * may be the first member of something larger.
+ */
+bool record_settings_read(const struct command_spec *command, int argc, char **argv,
+			  struct record_settings *settings, int *status);
+
+/* record.c: makes the recording, frees the settings, and ends as the recorded command did. */
+int record_and_end(struct record_settings *settings);
+int run_mem_record(int argc, char **argv);

@@ -11,13 +11,18 @@ struct record_options {
 	struct sonde_events *events; /* the recorder adds to it, and changes it */
 	uint64_t frequency, period;
 	uint64_t user_registers; /* a mask of those to keep in the file */
+	uint64_t interrupt_registers;
+	uint64_t fields;   /* further PERF_SAMPLE_ bits */
+	uint64_t branches; /* PERF_SAMPLE_BRANCH_ bits */
 	enum stack_mode stack_mode;
+	bool lbr_stacks; /* beside the kernel's chain */
 	uint32_t stack_size;
 	clockid_t clock;
-	bool has_clock, data_addresses, sample_cpu, switch_events;
+	bool has_clock, data_addresses, sample_cpu, switch_events, weights;
+	bool only_user, only_kernel;
 
 	size_t ring_size;
-	size_t aux_size; /* of each AUX area; once sampling is planned, 0 if no event fills one */
+	size_t aux_size; /* of each AUX area; after plan_options, 0 if no event fills one */
 	uint32_t wakeup_samples, wakeup_bytes;
 	uint64_t max_latency;
 

@@ -1,6 +1,83 @@
 #include "record/plan.h"
 
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+
+#include "kernel/diagnose.h"
+#include "kernel/missing.h"
 #include "kernel/sampler.h"
+
+enum {
+	LARGE_AUX_SIZE = MiB(4),
+	LBR_CALL_STACK = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+			 PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES |
+			 PERF_SAMPLE_BRANCH_HW_INDEX,
+};
+
+/* Root may lock any amount. Others have ulimit -l, of which half is left to the rings. */
+static size_t default_aux_size(void)
+{
+	struct rlimit limit = { 0 };
+	size_t size = LARGE_AUX_SIZE;
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	while (geteuid() && size > SMALL_AUX_SIZE &&
+	       2 * size * (size_t)get_nprocs() > limit.rlim_max)
+		size /= 2;
+	return size;
+}
+
+static struct sonde_error *plan_spe(struct record_options *options)
+{
+	bool has_others = false, has_frequency = false;
+
+	vec_each(event, &options->events->list) {
+		has_others |= event->unit != UNIT_SPE;
+		has_frequency |= event->unit == UNIT_SPE && event->attr.freq;
+	}
+	if (has_frequency || (options->frequency && !has_others))
+		return error_new(EINVAL,
+				 "SPE samples every Nth operation, and has no frequency" CURE
+				 "give -c N, or the term period=N");
+	if (options->overwrite)
+		return error_new(ENOTSUP, "--overwrite is not supported with SPE");
+	if (options->has_clock)
+		return error_new(EINVAL, "SPE's timestamps can be compared only with the kernel's "
+					 "own clock" CURE "drop -k");
+	options->aux_size = options->aux_size ?: default_aux_size();
+	options->switch_events = true; /* they tell whose each of its records is */
+	return NULL;
+}
+
+/* Whether the user asks for nothing that keeps a PMU from batching, as far as a clock matters. */
+static bool may_batch(const struct record_options *options)
+{
+	if (options->stack_mode)
+		return false;
+	vec_each(event, &options->events->list)
+		if (event->unit == UNIT_PEBS && event->attr.sample_period && !event->attr.freq)
+			return true;
+	return options->period;
+}
+
+struct sonde_error *plan_options(struct record_options *options)
+{
+	TRY(rules_find_units(options->events));
+	if (events_use(options->events, UNIT_SPE))
+		return plan_spe(options);
+	options->aux_size = 0;
+	/* A known clock lets records be compared with files, but keeps a PMU from batching. */
+	if (!options->has_clock && !may_batch(options)) {
+		options->has_clock = true;
+		options->clock = CLOCK_MONOTONIC;
+	}
+	return NULL;
+}
+
+static uint64_t branch_filter(const struct record_options *options)
+{
+	return options->lbr_stacks ? LBR_CALL_STACK : options->branches;
+}
 
 static struct sonde_error *add_default_event(const struct record_options *options)
 {
@@ -13,6 +90,10 @@ static struct sonde_error *add_default_event(const struct record_options *option
 
 	sonde_error_free(error);
 	sonde_events_free(cycles);
+	if (!has_cycles && branch_filter(options))
+		return error_new(ENOENT,
+				 "branch stacks come from a hardware PMU, and there is none "
+				 "here, as is usual in a virtual machine");
 	if (!has_cycles)
 		options->notify("no hardware PMU samples cycles here, so the CPU clock is sampled");
 	return sonde_events_add(options->events, has_cycles ? "cycles" : "cpu-clock");
@@ -44,6 +125,32 @@ static void set_stacks(struct perf_event_attr *attr, enum stack_mode mode, const
 	attr->sample_regs_user |= arch->sampled_registers;
 }
 
+/* Events that cannot have branch stacks do without, as long as one can. */
+static struct sonde_error *set_branches(struct sonde_events *events, uint64_t filter)
+{
+	bool has_taker = false;
+
+	vec_each(event, &events->list) {
+		if (!event_is_hardware(event) || event->unit == UNIT_SPE)
+			continue;
+		event->attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		event->attr.branch_sample_type = filter;
+		has_taker = true;
+	}
+	return has_taker ? NULL
+			 : error_new(EINVAL, "only the CPU's own events, such as cycles, have "
+					     "branch stacks");
+}
+
+static void set_modes(struct event *event, const struct record_options *options)
+{
+	if (!options->only_user && !options->only_kernel)
+		return;
+	event->chose_privilege = true;
+	event->attr.exclude_kernel = options->only_user;
+	event->attr.exclude_user = options->only_kernel;
+}
+
 static uint64_t common_fields(const struct record_options *options)
 {
 	uint64_t fields =
@@ -53,7 +160,12 @@ static uint64_t common_fields(const struct record_options *options)
 		fields |= PERF_SAMPLE_CPU;
 	if (options->data_addresses)
 		fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
-	return fields | (options->user_registers ? PERF_SAMPLE_REGS_USER : 0);
+	if (options->weights) /* the struct came with Linux 5.12 */
+		fields |= probe_sample_type(PERF_SAMPLE_WEIGHT_STRUCT) ? PERF_SAMPLE_WEIGHT_STRUCT
+								       : PERF_SAMPLE_WEIGHT;
+	if (options->interrupt_registers)
+		fields |= PERF_SAMPLE_REGS_INTR;
+	return fields | options->fields | (options->user_registers ? PERF_SAMPLE_REGS_USER : 0);
 }
 
 static uint64_t sampler_flags(const struct record_options *options)
@@ -92,13 +204,19 @@ struct sonde_error *plan_sampling(const struct record_options *options, const st
 		attr->use_clockid = options->has_clock;
 		attr->clockid = options->clock;
 		attr->sample_regs_user = options->user_registers;
-		set_stacks(attr, options->stack_mode, arch);
+		attr->sample_regs_intr = options->interrupt_registers;
+		set_modes(event, options);
+		if (event->unit != UNIT_SPE)
+			set_stacks(attr, options->stack_mode, arch);
 	}
+	if (branch_filter(options))
+		TRY(set_branches(options->events, branch_filter(options)));
 	*settings = (struct sonde_sampler_options){
 		.size = sizeof *settings,
 		.flags = sampler_flags(options),
 		.sample_type = common_fields(options),
 		.cpus = options->cpu_list,
+		.aux_size = options->aux_size,
 		.wakeup_samples = options->wakeup_samples,
 	};
 	return NULL;

@@ -6,6 +6,9 @@
 #include "record/options.h"
 #include "unwind/rule.h"
 
+/* First makes the choices that follow from the events: the clock, and whether there is AUX data. */
+MUST_CHECK struct sonde_error *plan_options(struct record_options *options);
+
 /* Fills in options->events, and all of `settings` but the sizes of rings. */
 MUST_CHECK struct sonde_error *plan_sampling(const struct record_options *options,
 					     const struct arch *arch,
