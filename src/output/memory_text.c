@@ -125,7 +125,7 @@ void put_page_size(struct buffer *out, uint64_t size)
 		put_text(out, "N/A");
 		return;
 	}
-	for (; size >= 1024 && unit[1]; unit++)
+	for (; size >= 2048 && unit[1]; unit++)
 		size /= 1024;
 	put_decimal(out, size, 0, ' ');
 	put_char(out, *unit);

@@ -13,5 +13,5 @@ typedef void source_printer(struct buffer *out, union perf_mem_data_src source);
 source_printer put_source_operation, put_source_level, put_source_snoop, put_source_tlb,
 	put_source_lock, put_source_blocker;
 
-/* As in "4K", or "N/A" for 0. */
+/* As in "4K", "2M" and "1024M", or "N/A" for 0. */
 void put_page_size(struct buffer *out, uint64_t size);

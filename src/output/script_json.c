@@ -1,4 +1,6 @@
+#include "output/access_json.h"
 #include "output/branch_text.h"
+#include "output/ibs_json.h"
 #include "output/memory_text.h"
 #include "output/record_text.h"
 #include "output/script_entry.h"
@@ -124,6 +126,22 @@ static void json_data(struct json *json, const struct entry *entry)
 		json_address(json, "phys_addr", item->sample.physical_address);
 }
 
+static void json_precise(struct json *json, const struct entry *entry)
+{
+	const struct sonde_sample *sample = &entry->item->sample;
+	const struct perf_event_attr *attr = &entry->item->event->attr;
+	struct recorded_ibs ibs =
+		recorded_ibs_for(reader_features(entry->script->replay->reader), attr);
+
+	if (has_data_sources(&ibs, attr)) {
+		struct sonde_access access = recorded_access(&ibs, attr, sample);
+
+		json_access(json, &access);
+	}
+	if (attr->sample_type & PERF_SAMPLE_RAW)
+		json_ibs_registers(json, &ibs, attr, sample->raw);
+}
+
 static void json_numbers(struct json *json, const struct entry *entry)
 {
 	const struct item *item = entry->item;
@@ -230,6 +248,8 @@ static struct sonde_error *json_sample(struct json *json, const struct entry *en
 		json_trace(json, entry);
 	json_data(json, entry);
 	json_numbers(json, entry);
+	if (entry->fields & (FIELD(EVENT) | FIELD(DATA_SRC)))
+		json_precise(json, entry);
 	if (entry->fields & FIELD(CGROUP))
 		json_text(json, "cgroup", past_cgroup(&script->past, sample->cgroup));
 	json_hardware_state(json, entry);

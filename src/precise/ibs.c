@@ -116,7 +116,7 @@ static void read_op_control(struct sonde_ibs_op *op, uint64_t word)
 	op->l3_miss_only = word & BIT(16);
 	op->counts_ops = word & BIT(19);
 	op->count = (uint32_t)bit_field(word, 32, 58);
-	op->latency_threshold = (uint16_t)((bit_field(word, 59, 62) + 1) * 128);
+	op->latency_threshold = (uint16_t)((bit_field(word, 59, 62) + 1) * IBS_LATENCY_STEP);
 	op->filters_latency = word & BIT(63);
 }
 
@@ -200,7 +200,7 @@ static uint32_t valid_translation_parts(const struct sonde_ibs_op *op)
 {
 	bool is_zen4 = op->capabilities & SONDE_IBS_CAN_ZEN4;
 	bool codes_size = op->capabilities & SONDE_IBS_CAN_PAGE_SIZE;
-	bool has_address = op->data3 & BIT(17), is_translated = op->data3 & BIT(18);
+	bool has_address = op->data3 & BIT(17), is_translated = ibs_is_translated(op);
 	bool has_tlb = codes_size ? is_translated : has_address;
 
 	return when(has_address, SONDE_IBS_OP_HAS_ADDRESS) |

@@ -2,7 +2,6 @@
 
 #include "precise/access.h"
 
-/* Not members of `enum feature`, as nothing else looks into them. */
 enum {
 	CPUID_BIT = 9,
 	PMU_CAPS_BIT = 31,
@@ -69,6 +68,15 @@ struct recorded_ibs recorded_ibs_of(const struct features *features)
 			ibs.op_type = type;
 	}
 	return ibs;
+}
+
+struct recorded_ibs recorded_ibs_for(const struct features *features,
+				     const struct perf_event_attr *attr)
+{
+	if (!(attr->sample_type & PERF_SAMPLE_RAW) || attr->type == PERF_TYPE_SOFTWARE ||
+	    attr->type == PERF_TYPE_TRACEPOINT)
+		return (struct recorded_ibs){ 0 };
+	return recorded_ibs_of(features);
 }
 
 bool has_fetch_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr)

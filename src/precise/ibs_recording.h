@@ -19,6 +19,10 @@ struct recorded_ibs {
 /* Keep the result. A stream's features come before its samples, but maybe after replay_open. */
 struct recorded_ibs recorded_ibs_of(const struct features *features);
 
+/* The same for one event's sake, and at no cost unless that event may have registers. */
+struct recorded_ibs recorded_ibs_for(const struct features *features,
+				     const struct perf_event_attr *attr);
+
 bool has_fetch_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr);
 bool has_op_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr);
 

@@ -85,6 +85,7 @@ def op_registers(rng, cpu, ip, address):
             [1, 2, 3, 3, 5, 6, 7, 8, 12] if cpu.capabilities & HAS_ZEN4 else [2, 3, 4, 7]
         )
         data2 = bits(data3, 20) * (code & 7 | code >> 3 << 6 | flags(rng, {4: 0.2, 5: 0.5}))
+        data2 *= code == 7 or not bits(data3, 14)  # uncached data comes from no cache
     elif rng.random() < 0.5:
         data |= 1 << 37 | flags(rng, {34: 0.2, 35: 0.6, 36: 0.1})
     control = 3 << 17 | PERIOD >> 4 | rng.randrange(128) << 32
