@@ -7,6 +7,9 @@
 #define FORMAT_LOST BIT(4)
 #define BRANCH_COUNTERS BIT(19)
 
+/* perf's own use of the `reserved` bits of a branch, for those of a hardware trace. */
+#define BRANCH_NOT_TAKEN BIT(0)
+
 #define TRAILER_FIELDS                                                                 \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)

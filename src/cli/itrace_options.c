@@ -69,12 +69,10 @@ static struct sonde_error *take_letter(const char **text, struct itrace *itrace)
 	}
 	if (letter == 'l')
 		return take_branch_depth(text, itrace);
-	if (letter == 'Z')
-		itrace->ignores_time = true;
-	else if (letter != 'e') /* errors are always told */
+	if (letter != 'e') /* errors are always told */
 		return error_new(EINVAL,
 				 "'%c' is not supported; these are: i[PERIOD], b, f, m, t, a, M, "
-				 "l[DEPTH], e, Z",
+				 "l[DEPTH], e",
 				 isprint((unsigned char)letter) ? letter : '?');
 	return NULL;
 }

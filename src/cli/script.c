@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/input.h"
+#include "cli/itrace_options.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 #include "output/header.h"
@@ -19,6 +20,7 @@ enum {
 	OPTION_NS,
 	OPTION_RELTIME,
 	OPTION_DELTATIME,
+	OPTION_ITRACE,
 	OPTION_NO_ITRACE,
 	OPTION_HEADER,
 	OPTION_HEADER_ONLY,
@@ -37,6 +39,7 @@ enum {
 struct settings {
 	struct input input;
 	struct script_options script;
+	struct itrace itrace;
 	bool shows_header, shows_full_header, shows_only_header;
 };
 
@@ -56,7 +59,7 @@ static const struct option_spec options[] = {
 	{ OPTION_RELTIME, "reltime", NULL, "count times from the first line" },
 	{ OPTION_DELTATIME, "deltatime", NULL, "count times from the line before" },
 	{ 'L', "Latency", NULL, "print the comm and the CPU in narrow columns" },
-	{ OPTION_NO_ITRACE, "no-itrace", NULL, "decode no hardware trace, as is the default" },
+	ITRACE_OPTIONS(OPTION_ITRACE, OPTION_NO_ITRACE),
 	{ OPTION_HEADER, "header", NULL, "print the recording's header first" },
 	{ OPTION_HEADER_ONLY, "header-only", NULL, "print only that" },
 	{ 'I', "show-info", NULL, "add the machine's topology to the header" },
@@ -137,6 +140,11 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		TRY(parse_number(value, 0, INT32_MAX, &number));
 		script->max_stack = number;
 		return NULL;
+	case OPTION_ITRACE:
+		return parse_itrace(value, &settings->itrace);
+	case OPTION_NO_ITRACE:
+		settings->itrace.is_off = true;
+		return NULL;
 	case OPTION_RELTIME:
 		return set_time_origin(script, TIME_SINCE_FIRST);
 	case OPTION_DELTATIME:
@@ -171,6 +179,8 @@ static struct sonde_error *print_all(struct settings *settings)
 		TRY(print_header(&replay, settings->shows_full_header));
 	if (settings->shows_only_header)
 		return NULL;
+	replay.itrace = settings->itrace;
+	TRY(replay_add_trace_events(&replay));
 	if (isatty(STDOUT_FILENO))
 		settings->script.before_writing = clear_progress;
 	fcntl(STDOUT_FILENO, F_SETPIPE_SZ,

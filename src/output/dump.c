@@ -15,7 +15,6 @@
 #include "output/text.h"
 
 enum {
-	FLUSH_SIZE = KiB(128),
 	BYTES_PER_LINE = 16,
 	HEX_COLUMN = sizeof ".  0000:  " - 1,
 	TEXT_COLUMN = HEX_COLUMN + 3 * BYTES_PER_LINE + 1,
@@ -173,13 +172,15 @@ static struct sonde_error *print_record(struct dump *dump, const struct perf_eve
 	TRY(stats_add(&dump->stats, record, &samples));
 	put_heading(dump, &dumped, offset);
 	dump_record(&dump->out, &dumped);
+	if (record->type == RECORD_AUXTRACE)
+		TRY(print_trace(&dump->out, &dumped));
 	if (record->type == SHOWN_BPF_METADATA)
 		put_text(&dump->out, UNHANDLED);
 	if (dumped.event && record->type != PERF_RECORD_SAMPLE)
 		TRY(follow(dump, &dumped));
 	for (; dumped.event && samples; samples--)
 		TRY(put_whereabouts(dump, &dumped));
-	return dump->out.size < FLUSH_SIZE ? NULL : print_buffer(&dump->out);
+	return dump->out.size < DUMP_FLUSH_SIZE ? NULL : print_buffer(&dump->out);
 }
 
 static struct sonde_error *print_released(struct dump *dump)

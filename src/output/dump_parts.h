@@ -16,6 +16,8 @@ enum {
 	SHOWN_BPF_METADATA = 84,
 };
 
+#define DUMP_FLUSH_SIZE KiB(128)
+
 /* perf's word for a record that its report has no use for. */
 #define UNHANDLED ": unhandled!\n"
 
@@ -33,6 +35,9 @@ dump_printer dump_sample, dump_deferred_chain, dump_read;
 
 /* dump_aux.c */
 dump_printer dump_aux_info, dump_aux_data;
+
+/* The packets of the AUXTRACE record that was read last. It prints `out` whenever that is full. */
+MUST_CHECK struct sonde_error *print_trace(struct buffer *out, const struct dumped *dumped);
 
 /* dump_records.c: any record, with its name. */
 dump_printer dump_record;

@@ -9,6 +9,7 @@ void description_free(struct description *description)
 	catalog_free(&description->catalog);
 	features_free(&description->features);
 	buffer_free(&description->kernel_symbols);
+	buffer_free(&description->trace_info);
 	buffer_free(&description->joined);
 }
 
@@ -213,6 +214,7 @@ static struct sonde_error *read_joined_record(struct description *description)
 bool description_wants(const struct perf_event_header *record)
 {
 	return record_describes_file(record) || record->type == RECORD_AUXTRACE_INFO ||
+	       record->type == RECORD_TIME_CONV ||
 	       (record->type >= RECORD_SIMPLEPERF_KERNEL_SYMBOLS &&
 		record->type <= RECORD_SIMPLEPERF_EVENT_IDS) ||
 	       record->type == RECORD_SIMPLEPERF_TRACING_DATA;
@@ -238,6 +240,10 @@ struct sonde_error *description_read_record(struct description *description,
 		return set_tracing_data(description, payload);
 	case RECORD_AUXTRACE_INFO:
 		description->trace_type = take_u32(&body);
+		take_u32(&body);
+		return replace(&description->trace_info, body);
+	case RECORD_TIME_CONV:
+		description->trace_clock = take_trace_clock(&body);
 		return NULL;
 	case RECORD_SIMPLEPERF_SPLIT:
 		put_bytes(&description->joined, body.pos, cursor_left(&body));

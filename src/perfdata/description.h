@@ -1,6 +1,7 @@
 /* What a recording says about itself, in its header or in records. */
 #pragma once
 
+#include "perfdata/auxtrace.h"
 #include "perfdata/format.h"
 
 /* All zeroes is an empty one. */
@@ -8,7 +9,9 @@ struct description {
 	struct catalog catalog;
 	struct features features;
 	struct buffer kernel_symbols; /* the text of kallsyms, which simpleperf may carry */
-	uint32_t trace_type;	      /* from AUXTRACE_INFO */
+	uint32_t trace_type;	      /* from AUXTRACE_INFO, */
+	struct buffer trace_info;     /* and the words after it */
+	struct trace_clock trace_clock;
 	size_t unknown_features;
 	bool is_unfinished, is_cut_short;
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "perfdata/parts.h"
 
@@ -36,7 +37,7 @@ struct reader {
 	char damage[160];
 };
 
-static bool is_pipe(const struct reader *reader)
+bool reader_is_pipe(const struct reader *reader)
 {
 	return !reader->parts.all.items->map;
 }
@@ -97,7 +98,7 @@ static void follow_rounds(struct reader *reader, const struct perf_event_header 
 		reader->round_ends[0] = reader->round_ends[1];
 		reader->round_ends[1] = reader->part->stream.position;
 	} else if (reader->round_size < GUESSED_ROUND || reader->round_ends[1] ||
-		   !is_pipe(reader)) {
+		   !reader_is_pipe(reader)) {
 		return;
 	}
 	reader->horizon = MAX(reader->horizon, reader->newest_of_last_round);
@@ -120,6 +121,8 @@ static struct sonde_error *take_in(struct reader *reader, const struct perf_even
 	struct stream *stream = &reader->part->stream;
 	uint64_t time = catalog_time(&reader->description.catalog, record) ?: reader->horizon;
 
+	if (record->type == RECORD_AUXTRACE)
+		time = reader->newest;
 	stream_stamp(stream, time);
 	reader->last = (struct placed_record){ record, stream->record_offset, time };
 	reader->newest = MAX(reader->newest, time);
@@ -142,6 +145,7 @@ static struct sonde_error *read_next(struct reader *reader, bool may_wait,
 			start_turn(reader);
 			continue;
 		}
+		stream->keeps_trace = is_decodable(reader->description.trace_type);
 		TRY(stream_next(stream, may_wait, record));
 		if (*record)
 			return take_in(reader, *record);
@@ -186,7 +190,7 @@ static struct sonde_error *read_description(struct reader *reader)
 		TRY(read_next(reader, true, &record));
 		TRY_ALLOC(!record || vec_push(&reader->ahead, reader->last));
 	} while (record && record->type >= RECORD_FIRST_USER_TYPE &&
-		 record->type != RECORD_FINISHED_ROUND &&
+		 record->type != RECORD_FINISHED_ROUND && record->type != RECORD_AUXTRACE &&
 		 reader->part->stream.position < MAX_DESCRIPTION);
 	return description_complete(&reader->description);
 }
@@ -246,7 +250,7 @@ struct sonde_error *reader_look_ahead(struct reader *reader, size_t threads)
 {
 	bool has_need = reader->parts.all.count > 1 || reader->round_size > LONG_ROUND;
 
-	return has_need && !is_pipe(reader) ? make_forecasts(reader, threads) : NULL;
+	return has_need && !reader_is_pipe(reader) ? make_forecasts(reader, threads) : NULL;
 }
 
 struct sonde_error *reader_sample_times(struct reader *reader, size_t threads, uint64_t *first,
@@ -258,7 +262,7 @@ struct sonde_error *reader_sample_times(struct reader *reader, size_t threads, u
 	*last = take_u64(&told);
 	if (*first && *first <= *last) /* perf leaves them 0 unless it has read its own file */
 		return NULL;
-	if (is_pipe(reader))
+	if (reader_is_pipe(reader))
 		return error_new(ESPIPE, "a pipe does not tell how long its recording is");
 	TRY(make_forecasts(reader, threads));
 	*first = *last = 0;
@@ -268,6 +272,53 @@ struct sonde_error *reader_sample_times(struct reader *reader, size_t threads, u
 		*last = MAX(*last, part->forecast.last_sample);
 	}
 	return NULL;
+}
+
+struct cursor reader_trace(const struct reader *reader)
+{
+	return reader->part->stream.trace;
+}
+
+static struct sonde_error *scan_part(const struct part *part, const struct catalog *catalog,
+				     trace_sink *sink, void *context)
+{
+	CLEANUP(stream_free)
+	struct stream stream = stream_of_map(part->map, part->start, part->end);
+	const struct perf_event_header *record;
+	uint64_t newest = 0;
+
+	for (;;) {
+		TRY(stream_next(&stream, true, &record));
+		if (!record)
+			return NULL;
+		newest = MAX(newest, catalog_time(catalog, record));
+		if (record->type == RECORD_AUXTRACE)
+			TRY(sink(context, record, stream.trace, newest));
+		stream_recycle(&stream, 0, UINT64_MAX, 0);
+	}
+}
+
+struct sonde_error *reader_scan_traces(struct reader *reader, trace_sink *sink, void *context)
+{
+	vec_each(part, &reader->parts.all)
+		TRY(scan_part(part, &reader->description.catalog, sink, context));
+	return NULL;
+}
+
+void reader_drop_pages(struct reader *reader)
+{
+	vec_each(part, &reader->parts.all)
+		if (part->map)
+			madvise(part->map, part->map_size, MADV_DONTNEED);
+}
+
+struct sonde_error *reader_add_event(struct reader *reader, const struct perf_event_attr *attr,
+				     const char *name, uint64_t id)
+{
+	struct catalog *catalog = &reader->description.catalog;
+
+	TRY(catalog_add(catalog, attr, name));
+	return catalog_add_id(catalog, catalog->events.count - 1, id);
 }
 
 static void recycle(struct reader *reader, uint64_t time, uint64_t position, unsigned delay)

@@ -17,6 +17,11 @@ const struct description *reader_description(const struct reader *reader);
 const struct catalog *reader_catalog(const struct reader *reader);
 const struct features *reader_features(const struct reader *reader);
 
+/* For samples that are made of other records. Events move. */
+MUST_CHECK struct sonde_error *reader_add_event(struct reader *reader,
+						const struct perf_event_attr *attr,
+						const char *name, uint64_t id);
+
 /* Has `prepare` called before each such change. */
 void reader_before_change(struct reader *reader, struct sonde_error *(*prepare)(void *context),
 			  void *context);
@@ -32,11 +37,29 @@ MUST_CHECK struct sonde_error *reader_next(struct reader *reader,
 MUST_CHECK struct sonde_error *reader_next_if_ready(struct reader *reader,
 						    const struct perf_event_header **record);
 bool reader_has_ended(const struct reader *reader);
+bool reader_is_pipe(const struct reader *reader);
+
+/*
+ * The trace that came with the last record, an AUXTRACE. That of a pipe lasts until the next
+ * record, and is empty unless it is decodable; that of a file lasts as long as the reader.
+ */
+struct cursor reader_trace(const struct reader *reader);
+
+/* `time` is that of the newest record before it. */
+typedef struct sonde_error *trace_sink(void *context, const struct perf_event_header *record,
+				       struct cursor trace, uint64_t time);
+
+/* Gives every AUXTRACE record of a file or folder, in a pass of its own. */
+MUST_CHECK struct sonde_error *reader_scan_traces(struct reader *reader, trace_sink *sink,
+						  void *context);
+
+/* Gives back the memory of the mapped files. What is still in use comes back by itself. */
+void reader_drop_pages(struct reader *reader);
 
 /* Where the last record starts in its file, or the compressed record that it came out of. */
 uint64_t reader_record_offset(const struct reader *reader);
 
-/* The time of the last record. One that has none gets the horizon. */
+/* The time of the last record. One that has none gets the horizon, and a trace the newest. */
 uint64_t reader_record_time(const struct reader *reader);
 
 /* No record that is yet to come is older than this. */

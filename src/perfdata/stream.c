@@ -34,6 +34,7 @@ void stream_free(struct stream *stream)
 	vec_free(&stream->retired);
 	vec_free(&stream->spare);
 	buffer_free(&stream->tracing_data);
+	buffer_free(&stream->kept_trace);
 	ZSTD_freeDCtx(stream->zstd);
 }
 
@@ -172,6 +173,18 @@ static struct sonde_error *pass_payload(struct stream *stream, uint64_t size, st
 	return kept ? buffer_check(kept) : NULL;
 }
 
+static struct sonde_error *take_trace(struct stream *stream, uint64_t size)
+{
+	struct buffer *kept = &stream->kept_trace;
+
+	kept->size = 0;
+	stream->trace = cursor_over(stream->input.pos, MIN(size, window_size(&stream->input)));
+	TRY(pass_payload(stream, size, !stream->map && stream->keeps_trace ? kept : NULL));
+	if (!stream->map)
+		stream->trace = cursor_over(kept->data, kept->size);
+	return NULL;
+}
+
 /* Reading on may move the input to another block, so the record must not stay there. */
 static struct sonde_error *take_payload(struct stream *stream,
 					const struct perf_event_header *record)
@@ -179,7 +192,7 @@ static struct sonde_error *take_payload(struct stream *stream,
 	struct cursor body = record_body(record);
 
 	if (record->type == RECORD_AUXTRACE)
-		return pass_payload(stream, take_u64(&body), NULL);
+		return take_trace(stream, take_u64(&body));
 
 	size_t size = take_u32(&body);
 	size_t inside = cursor_left(&body) >= size ? size : 0; /* where old simpleperfs put it */

@@ -30,8 +30,12 @@ struct stream {
 	uint64_t pieces;	/* compressed records so far */
 	uint32_t piece_type;
 	struct buffer tracing_data;
+	struct cursor trace; /* what followed the last AUXTRACE record, or as much as is there */
 	const char *damage;
 	bool ended, ended_inside_record;
+
+	bool keeps_trace; /* for the caller to set, or else that of a pipe is passed over */
+	struct buffer kept_trace;
 
 	int fd;
 	uint8_t *map; /* the whole file, or NULL for a pipe */

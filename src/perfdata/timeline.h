@@ -23,6 +23,12 @@ struct run {
 MUST_CHECK struct sonde_error *timeline_add(struct timeline *timeline,
 					    const struct perf_event_header *record);
 
+/* Counts bytes that wait elsewhere for the next release. */
+static inline void timeline_add_weight(struct timeline *timeline, size_t bytes)
+{
+	timeline->added_bytes += bytes;
+}
+
 /* Whether enough has been added to be worth a release. */
 bool timeline_is_due(const struct timeline *timeline);
 

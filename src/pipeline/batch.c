@@ -17,6 +17,17 @@ void batch_count_sample(struct batch *batch, const struct sonde_sample *sample)
 				2 * sample->branch_count;
 }
 
+struct sonde_error *batch_keep_branches(struct batch *batch, struct sonde_sample *sample)
+{
+	/* They must not move. A branch counts as two frames, so a full batch has room to spare. */
+	TRY_ALLOC(batch->branches.capacity || vec_reserve(&batch->branches, BATCH_FRAMES));
+	sample->branch_count = MIN(sample->branch_count, BATCH_FRAMES / 2);
+	sample->branches = memcpy(batch->branches.items + batch->branches.count, sample->branches,
+				  sample->branch_count * sizeof *sample->branches);
+	batch->branches.count += sample->branch_count;
+	return NULL;
+}
+
 bool batch_is_full(const struct batch *batch)
 {
 	return batch->all.count >= BATCH_ITEMS || batch->likely_frames >= BATCH_FRAMES;
@@ -30,13 +41,14 @@ void batch_clear(struct batch *batch)
 	}
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		batch->frames[i].count = 0;
-	batch->all.count = batch->stack_copies = batch->likely_frames = 0;
+	batch->all.count = batch->branches.count = batch->stack_copies = batch->likely_frames = 0;
 }
 
 void batch_free(struct batch *batch)
 {
 	batch_clear(batch);
 	vec_free(&batch->all);
+	vec_free(&batch->branches);
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		vec_free(&batch->frames[i]);
 }

@@ -17,12 +17,17 @@ struct pending {
 /* All zeroes is an empty one. */
 struct batch {
 	VEC(struct pending) all;
+	VEC(struct perf_branch_entry) branches; /* of samples that have no record to hold them */
 	size_t stack_copies;
 	size_t likely_frames;
 	frame_list frames[MAX_THREADS]; /* by the thread that found them */
 };
 
 void batch_count_sample(struct batch *batch, const struct sonde_sample *sample);
+
+/* Makes the sample's branches last as long as the batch, which must not be full. */
+MUST_CHECK struct sonde_error *batch_keep_branches(struct batch *batch,
+						   struct sonde_sample *sample);
 bool batch_is_full(const struct batch *batch);
 void batch_clear(struct batch *batch);
 void batch_free(struct batch *batch);

@@ -5,8 +5,19 @@
 #include "pipeline/stack_loan.h"
 #include "unwind/stack.h"
 
+/* What a hardware trace says of a sample that is a branch. */
+enum branch_flag {
+	IS_BRANCH = 1 << 0,
+	IS_CALL = 1 << 1,
+	IS_RETURN = 1 << 2,
+	IS_CONDITIONAL = 1 << 3,
+	IS_MISPREDICTED = 1 << 4,
+	IS_NOT_TAKEN = 1 << 5,
+	IS_IN_TRANSACTION = 1 << 6,
+};
+
 struct item {
-	const struct perf_event_header *record;
+	const struct perf_event_header *record; /* of a sample made of a trace, only a header */
 	const struct catalog_event *event;
 	struct sonde_sample sample; /* of other records, their trailer */
 	struct module *mapped;	    /* of a mapping of code */
@@ -28,6 +39,7 @@ struct item {
 	struct frame *data;	/* under WANT_DATA: at sample.address */
 	struct stack_end end;
 	bool is_in_other_code;	 /* than the filter takes, by its leaf */
+	uint16_t branch_flags;	 /* a sum of `enum branch_flag` */
 	struct stack_loan *loan; /* if set, it has the bytes of sample.stack */
 };
 

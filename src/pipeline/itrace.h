@@ -22,5 +22,4 @@ struct itrace {
 	uint64_t period;       /* of instructions; 0 for the decoder's own */
 	bool period_is_time;   /* it is in nanoseconds or ticks */
 	uint32_t branch_depth; /* of the branch stack that samples get; 0 for none */
-	bool ignores_time;
 };

@@ -217,6 +217,40 @@ struct sonde_error *pipeline_add_in_order(struct pipeline *pipeline,
 	return follow(pipeline, record);
 }
 
+struct sonde_error *pipeline_add_sample(struct pipeline *pipeline, size_t event,
+					const struct sonde_sample *sample, bool in_kernel,
+					uint16_t branch_flags)
+{
+	static const struct perf_event_header headers[] = {
+		{ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof *headers },
+		{ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, sizeof *headers },
+	};
+	static const struct pending empty;
+
+	if (!filter_takes_moment(&pipeline->filter, sample))
+		return NULL;
+	if (batch_is_full(pipeline->filling))
+		TRY(run_batch(pipeline));
+
+	struct batch *batch = pipeline->filling;
+
+	TRY_ALLOC(vec_push(&batch->all, empty));
+
+	struct pending *pending = &batch->all.items[batch->all.count - 1];
+	struct item *item = &pending->item;
+
+	item->record = &headers[in_kernel];
+	item->event = &pipeline->catalog->events.items[event];
+	item->sample = *sample;
+	item->sample.id = item->sample.stream_id = *item->event->ids.items;
+	item->branch_flags = branch_flags;
+	if (sample->branch_count)
+		TRY(batch_keep_branches(batch, &item->sample));
+	TRY(follow_sample(pipeline, pending));
+	item->is_of_other_task = !filter_takes_task(&pipeline->filter, item);
+	return NULL;
+}
+
 struct sonde_error *pipeline_run(struct pipeline *pipeline)
 {
 	size_t count;

@@ -53,6 +53,11 @@ MUST_CHECK struct sonde_error *pipeline_add(struct pipeline *pipeline,
 MUST_CHECK struct sonde_error *pipeline_add_in_order(struct pipeline *pipeline,
 						     const struct perf_event_header *record);
 
+/* The same for a sample that is made of a hardware trace. It and its branches are copied. */
+MUST_CHECK struct sonde_error *pipeline_add_sample(struct pipeline *pipeline, size_t event,
+						   const struct sonde_sample *sample,
+						   bool in_kernel, uint16_t branch_flags);
+
 /*
  * Delivers, in time order, the records that no earlier one can still arrive for. Unless it is live,
  * it returns while other threads are still at work on them. The catalog must not change then, and

@@ -1,5 +1,7 @@
 #include "pipeline/quality.h"
 
+#include <inttypes.h>
+
 /* The example is found by the Boyer-Moore majority vote, which needs no count for each module. */
 static void tally_cut(struct cut_tally *tally, const struct module *module)
 {
@@ -42,6 +44,39 @@ static void add_sample(struct quality *quality, const struct item *item)
 	}
 }
 
+static void add_trace_gaps(struct trace_gaps *gaps, struct cursor body)
+{
+	take_array(&body, 2, sizeof(uint64_t)); /* the offset and the size */
+
+	uint64_t flags = take_u64(&body);
+
+	gaps->truncated += !!(flags & PERF_AUX_FLAG_TRUNCATED);
+	gaps->partial += !!(flags & PERF_AUX_FLAG_PARTIAL);
+	gaps->collided += !!(flags & PERF_AUX_FLAG_COLLISION);
+}
+
+void trace_gaps_describe(const struct trace_gaps *gaps, struct buffer *out)
+{
+	const struct {
+		uint64_t count;
+		const char *what;
+	} all[] = {
+		{ gaps->truncated, "lost data to a full buffer" },
+		{ gaps->partial, "broke off inside a record" },
+		{ gaps->collided, "dropped samples that collided" },
+		{ gaps->damage, "could not be decoded" },
+	};
+	const char *before = "the trace ";
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		if (!all[i].count)
+			continue;
+		put_format(out, "%s%s in %" PRIu64 " place%s", before, all[i].what, all[i].count,
+			   all[i].count == 1 ? "" : "s");
+		before = ", ";
+	}
+}
+
 void quality_add(struct quality *quality, const struct item *item)
 {
 	switch (item->record->type) {
@@ -54,6 +89,9 @@ void quality_add(struct quality *quality, const struct item *item)
 	case PERF_RECORD_LOST_SAMPLES: /* perf's own have no time */
 		*(item->sample.time ? &quality->dropped_by_pmu : &quality->dropped_in_sum) +=
 			lost_count(item->record);
+		break;
+	case PERF_RECORD_AUX:
+		add_trace_gaps(&quality->trace, record_body(item->record));
 		break;
 	case PERF_RECORD_THROTTLE:
 		quality->throttles++;

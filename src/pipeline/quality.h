@@ -17,6 +17,12 @@ struct cut_tally {
 	uint64_t example_lead;
 };
 
+/* What a hardware trace lacks. The first three count the kernel's AUX records that say so. */
+struct trace_gaps {
+	uint64_t truncated, partial, collided;
+	uint64_t damage; /* stretches that could not be decoded */
+};
+
 /* All zeroes is that of an empty profile. */
 struct quality {
 	enum stack_mode stack_mode;
@@ -29,6 +35,8 @@ struct quality {
 	uint64_t dropped_by_pmu;
 	uint64_t dropped_tracking; /* those of `dropped` that were no samples */
 
+	struct trace_gaps trace;
+
 	/* Of the first event: its final count (0 if unknown), and its samples' periods. */
 	uint64_t counted, sampled;
 	bool counts_time;
@@ -40,6 +48,9 @@ struct quality {
 
 void quality_set_stacks(struct quality *quality, const struct perf_event_attr *attr);
 void quality_add(struct quality *quality, const struct item *item);
+
+/* Appends a line, without its end. May add nothing. */
+void trace_gaps_describe(const struct trace_gaps *gaps, struct buffer *out);
 
 uint64_t quality_lost(const struct quality *quality);
 uint64_t quality_cut(const struct quality *quality);

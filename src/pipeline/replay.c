@@ -45,6 +45,7 @@ struct sonde_error *replay_open(struct replay *replay, const char *path, bool an
 void replay_close(struct replay *replay)
 {
 	pipeline_free(TAKE(replay->pipeline));
+	trace_free(&replay->trace);
 	reader_free(TAKE(replay->reader));
 	buffer_free(&replay->kallsyms_path);
 	if (replay->path) {
@@ -114,6 +115,8 @@ static struct sonde_error *prepare_filter(struct replay *replay)
 
 	if (error)
 		return error_wrap(error, "--time cannot take percentages");
+	if (!first && replay->trace.decoder)
+		return error_new(ENOTSUP, "--time cannot take percentages of a hardware trace");
 	filter_set_duration(filter, first, last);
 	return NULL;
 }
@@ -144,8 +147,7 @@ static struct sonde_error *find_kallsyms(struct replay *replay)
 
 struct sonde_error *replay_add_trace_events(struct replay *replay)
 {
-	(void)replay; /* no kind of trace has a decoder */
-	return NULL;
+	return trace_start(&replay->trace, replay->reader, replay->pipeline, replay->itrace);
 }
 
 static struct sonde_error *run(struct replay *replay)
@@ -153,6 +155,7 @@ static struct sonde_error *run(struct replay *replay)
 	if (has_feature(reader_features(replay->reader), FEATURE_STAT))
 		return error_new(ENOTSUP, "it holds the counts of 'perf stat record', and no "
 					  "samples; 'perf stat report' shows them");
+	TRY(replay_add_trace_events(replay));
 	TRY(prepare_filter(replay));
 	TRY(find_kallsyms(replay));
 	replay->pipeline->arch = arch_by_name(replay_arch(replay));
@@ -202,4 +205,11 @@ void replay_describe_skipped(const struct replay *replay, struct buffer *out)
 			   all[i].count == 1 ? "" : "s", all[i].kind);
 		before = ", ";
 	}
+
+	AUTO_BUFFER struct buffer gaps = { 0 };
+
+	if (replay->trace.decoder)
+		trace_gaps_describe(&replay->pipeline->quality.trace, &gaps);
+	if (gaps.size)
+		put_format(out, "%s%s", *before == ',' ? "; " : "", buffer_text(&gaps));
 }

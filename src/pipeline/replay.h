@@ -1,9 +1,7 @@
 /* A recording as the source of a pipeline. */
 #pragma once
 
-#include "perfdata/reader.h"
-#include "pipeline/itrace.h"
-#include "pipeline/pipeline.h"
+#include "pipeline/trace.h"
 
 /* Takes a record as it is read, while the item sink may run. The offset is in the file. */
 typedef struct sonde_error *record_sink(void *context, const struct perf_event_header *record,
@@ -22,6 +20,7 @@ struct replay {
 	int fd;
 	struct reader *reader;
 	struct pipeline *pipeline;
+	struct trace trace;
 	struct skipped skipped;
 	struct buffer kallsyms_path; /* of the kernel's symbols that came with the recording */
 	int kallsyms_fd;

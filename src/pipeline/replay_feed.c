@@ -57,6 +57,8 @@ static struct sonde_error *add_late_build_id(struct pipeline *pipeline, struct c
 
 static struct sonde_error *add_in_order(struct feed *feed, const struct perf_event_header *record)
 {
+	if (feed->replay->trace.decoder)
+		TRY(trace_follow(&feed->replay->trace, record));
 	TRY(pipeline_add_in_order(feed->pipeline, record));
 	return carried_symbols_follow(&feed->symbols, feed->pipeline, record);
 }
@@ -122,10 +124,32 @@ static struct sonde_error *catch_up(struct feed *feed)
 	return NULL;
 }
 
+static struct sonde_error *add_trace(struct feed *feed, const struct perf_event_header *record)
+{
+	struct trace *trace = &feed->replay->trace;
+
+	if (!trace->decoder) {
+		feed->replay->skipped.trace = true;
+		return NULL;
+	}
+	TRY(trace_add(trace, record));
+	if (trace->is_timed && !trace_is_overfull(trace)) {
+		timeline_add_weight(&feed->timeline, auxtrace_of(record).size);
+		return timeline_is_due(&feed->timeline) ? release(feed) : NULL;
+	}
+	TRY(release(feed));
+	TRY(trace_flush(trace));
+	show_progress(feed->replay);
+	return pipeline_run(feed->pipeline);
+}
+
 static struct sonde_error *add_user_record(struct feed *feed,
 					   const struct perf_event_header *record)
 {
-	feed->replay->skipped.trace |= record->type == RECORD_AUXTRACE;
+	if (record->type == RECORD_AUXTRACE)
+		return add_trace(feed, record);
+	if (record->type == RECORD_AUXTRACE_INFO)
+		return replay_add_trace_events(feed->replay);
 	if (record->type == RECORD_BUILD_ID)
 		return add_late_build_id(feed->pipeline, cursor_over(record, record->size));
 	return pipeline_add(feed->pipeline, record);
@@ -182,6 +206,7 @@ static struct sonde_error *feed_all(struct feed *feed)
 	}
 	TRY(release(feed));
 	TRY(add_joined(feed, (struct run){ 0 }, true));
+	TRY(trace_finish(&feed->replay->trace));
 	return pipeline_finish(feed->pipeline);
 }
 

@@ -1,4 +1,4 @@
-/* The loop of a replay: reader -> checks -> time order -> deferred chains -> pipeline. */
+/* The loop of a replay: reader -> checks -> time order -> deferred chains -> trace -> pipeline. */
 #pragma once
 
 #include "pipeline/replay.h"
