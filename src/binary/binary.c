@@ -43,7 +43,8 @@ static struct sonde_error *read_headers(struct binary *binary)
 			restore_offset(binary, &header);
 
 		struct segment segment = { header.p_vaddr, header.p_offset, header.p_filesz,
-					   header.p_flags & PF_X };
+					   header.p_flags & PF_X,
+					   header.p_memsz - MIN(header.p_memsz, header.p_filesz) };
 
 		if (header.p_type == PT_LOAD) {
 			TRY_ALLOC(vec_push(&binary->segments, segment));
@@ -125,6 +126,27 @@ const struct segment *binary_segment_at(const struct binary *binary, uint64_t ad
 		if (address - segment->address < segment->size)
 			return segment;
 	return NULL;
+}
+
+uint64_t binary_data_offset(const struct binary *binary, uint64_t address)
+{
+	vec_each(segment, &binary->segments)
+		if (address - segment->address < segment->size + segment->zeroes)
+			return address - segment->address + segment->offset;
+	return 0;
+}
+
+uint64_t binary_data_address(const struct binary *binary, uint64_t offset, bool is_beyond_file)
+{
+	const struct segment *found = binary_segment_at_offset(binary, offset);
+
+	if (!found || (is_beyond_file && !binary->lacks_code)) {
+		found = NULL;
+		vec_each(segment, &binary->segments)
+			if (offset - segment->offset - segment->size < segment->zeroes)
+				found = segment;
+	}
+	return found ? offset - found->offset + found->address : 0;
 }
 
 void binary_read(const struct binary *binary, uint64_t address, void *bytes, size_t size)

@@ -12,6 +12,7 @@
 struct segment {
 	uint64_t address, offset, size;
 	bool is_executable;
+	uint64_t zeroes; /* how many bytes follow it in memory only, as .bss does */
 };
 
 /* Sorted by function, and laid out as in .eh_frame_hdr so that it can be used in place. */
@@ -76,6 +77,13 @@ void binary_free(struct binary *binary);
 /* The loaded segment that holds a file offset, or an address; NULL if none does. */
 const struct segment *binary_segment_at_offset(const struct binary *binary, uint64_t offset);
 const struct segment *binary_segment_at(const struct binary *binary, uint64_t address);
+
+/*
+ * Between the addresses of data and their offsets, which for .bss go on from the end of its
+ * segment. Such an offset may be another segment's too, so `is_beyond_file` tells which is meant.
+ */
+uint64_t binary_data_offset(const struct binary *binary, uint64_t address);
+uint64_t binary_data_address(const struct binary *binary, uint64_t offset, bool is_beyond_file);
 
 /* Reads what is loaded at `address`, and fills what the file lacks with zeroes. */
 void binary_read(const struct binary *binary, uint64_t address, void *bytes, size_t size);

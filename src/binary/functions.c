@@ -29,14 +29,20 @@ static bool is_code(const struct binary *binary, const GElf_Sym *symbol)
 	return segment && segment->is_executable;
 }
 
-/* How far a symbol that has no size can reach: to the end of its section, if that holds code. */
-static uint64_t size_bound(Elf *elf, const GElf_Sym *symbol)
+static bool is_variable(const struct binary *binary, const GElf_Sym *symbol)
+{
+	return GELF_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_name &&
+	       symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+	       binary_data_offset(binary, symbol->st_value);
+}
+
+/* How far a symbol that has no size can reach: to the end of its section, if that has the flag. */
+static uint64_t size_bound(Elf *elf, const GElf_Sym *symbol, uint64_t flag)
 {
 	GElf_Shdr section;
 
 	if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
-	    !(section.sh_flags & SHF_EXECINSTR) ||
-	    symbol->st_value - section.sh_addr >= section.sh_size)
+	    !(section.sh_flags & flag) || symbol->st_value - section.sh_addr >= section.sh_size)
 		return 0;
 	return section.sh_addr + section.sh_size - symbol->st_value;
 }
@@ -52,8 +58,11 @@ static bool read_symbol(Elf_Data *table, bool is_64_bit, size_t index, GElf_Sym 
 	return true;
 }
 
-static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t table_type)
+/* Adds functions if `to` is the binary's own table, and else variables. */
+static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t table_type,
+				       symbol_table *to)
 {
+	bool of_code = to == &binary->symbols.table;
 	GElf_Shdr header;
 	Elf_Scn *section = section_of_type(elf, table_type, &header);
 	Elf_Data *table = elf_getdata(section, NULL);
@@ -64,12 +73,15 @@ static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t
 	if (!names || !names->d_buf || !names->d_size ||
 	    ((const char *)names->d_buf)[names->d_size - 1] != '\0')
 		return NULL;
-	TRY_ALLOC(vec_reserve(&binary->symbols.table, table->d_size / sizeof entry));
+	TRY_ALLOC(vec_reserve(to, table->d_size / sizeof entry));
 	for (size_t i = 0; read_symbol(table, is_64_bit, i, &entry); i++) {
-		if (!is_code(binary, &entry) || entry.st_name >= names->d_size)
+		if (!(of_code ? is_code(binary, &entry) : is_variable(binary, &entry)) ||
+		    entry.st_name >= names->d_size)
 			continue;
 
-		uint64_t size = entry.st_size ?: size_bound(elf, &entry);
+		uint64_t size =
+			entry.st_size
+				?: size_bound(elf, &entry, of_code ? SHF_EXECINSTR : SHF_ALLOC);
 		struct symbol symbol = {
 			.start = entry.st_value,
 			.name = (const char *)names->d_buf + entry.st_name,
@@ -80,7 +92,7 @@ static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t
 
 		/* Arm's $x and $d only tell code from data. */
 		if (size && !(symbol.size_is_bound && *symbol.name == '$'))
-			TRY_ALLOC(vec_push(&binary->symbols.table, symbol));
+			TRY_ALLOC(vec_push(to, symbol));
 	}
 	return NULL;
 }
@@ -95,7 +107,7 @@ static struct sonde_error *add_mini_symbols(struct binary *binary)
 	if (!image->size)
 		return NULL;
 	binary->symbols.mini_elf = elf_memory(image->allocation, image->size);
-	return add_symbols(binary, binary->symbols.mini_elf, SHT_SYMTAB);
+	return add_symbols(binary, binary->symbols.mini_elf, SHT_SYMTAB, &binary->symbols.table);
 }
 
 static struct sonde_error *load_symbols(struct binary *binary)
@@ -103,16 +115,27 @@ static struct sonde_error *load_symbols(struct binary *binary)
 	symbol_table *table = &binary->symbols.table;
 
 	binary->symbols.tried = true;
-	TRY(add_symbols(binary, binary->file.elf, SHT_SYMTAB));
+	TRY(add_symbols(binary, binary->file.elf, SHT_SYMTAB, table));
 	if (!table->count)
-		TRY(add_symbols(binary, binary_debug_file(binary), SHT_SYMTAB));
+		TRY(add_symbols(binary, binary_debug_file(binary), SHT_SYMTAB, table));
 	if (!table->count) {
 		TRY(add_mini_symbols(binary));
 		TRY(go_add_symbols(binary, table));
 	}
 	/* Even beside a full table, as that may have been stripped in part. */
-	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM));
+	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM, table));
 	return aliases_index(table, &binary->symbols.aliases);
+}
+
+struct sonde_error *binary_variables(struct binary *binary, symbol_table *variables)
+{
+	AUTO_VEC symbol_table aliases = { 0 };
+
+	TRY(add_symbols(binary, binary->file.elf, SHT_SYMTAB, variables));
+	if (!variables->count)
+		TRY(add_symbols(binary, binary_debug_file(binary), SHT_SYMTAB, variables));
+	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM, variables));
+	return aliases_index(variables, &aliases);
 }
 
 /* A symbol without a size also ends where the CFI starts another function. */

@@ -2,6 +2,7 @@
 
 #include "abi/deferred.h"
 #include "abi/sample.h"
+#include "process/variables.h"
 
 void framer_free(struct framer *framer)
 {
@@ -172,6 +173,55 @@ static struct sonde_error *add_branches(struct framer *framer, struct spaces spa
 	return NULL;
 }
 
+/*
+ * A site for each address of data would be one for nearly each sample. So until name_data, the
+ * frame has the offset that stands for all of its module's data, and its own in place of its
+ * address.
+ */
+static struct sonde_error *add_data(struct framer *framer, struct spaces spaces, uint64_t address)
+{
+	const struct modules *modules = &framer->machine->modules;
+	const struct map *code = space_find(spaces.user, address);
+	const struct map *map = code ?: spaces.user ? space_find(spaces.user->data, address) : NULL;
+
+	TRY(add_address(framer, map, spaces.kernel, address));
+
+	struct frame *data = &framer->frames->items[framer->frames->count - 1];
+
+	if (code && code->module->kind != MODULE_ANONYMOUS)
+		return NULL;
+	/* The kernel's mapping may end with its code. */
+	if (address >= BIT(63) && equal(data->module->path, modules->unmapped->path))
+		data->module = modules->kernel;
+	data->address = data->offset;
+	data->offset = DATA_OFFSET;
+	return NULL;
+}
+
+/* For a frame that has its site. Doing it again changes nothing. */
+static void name_data(struct frame *data, uint64_t address)
+{
+	struct module *module = data->site->module;
+
+	if (data->offset == DATA_OFFSET)
+		data->offset = data->address;
+	data->address = address;
+	if (data->site->function->symbol)
+		return;
+
+	struct function *variable = variable_at(module, data->offset);
+
+	if (variable)
+		data->function = variable;
+	else if (module->plain)
+		data->function = module->plain->unknown;
+	else if (module == module->owner->kernel && !is_in_kernel_image(module, address))
+		data->function = module->owner->unmapped->unknown;
+	data->module = data->function->module;
+	if (data->module == module->plain)
+		data->offset = address;
+}
+
 struct sonde_error *framer_add(struct framer *framer, struct spaces spaces, struct item *item)
 {
 	const struct sonde_sample *sample = &item->sample;
@@ -186,8 +236,7 @@ struct sonde_error *framer_add(struct framer *framer, struct spaces spaces, stru
 	if (framer->wants & WANT_BRANCHES)
 		TRY(add_branches(framer, spaces, sample));
 	if (framer->wants & WANT_DATA)
-		TRY(add_address(framer, space_find_data(spaces.user, sample->address),
-				spaces.kernel, sample->address));
+		TRY(add_data(framer, spaces, sample->address));
 	return NULL;
 }
 
@@ -201,6 +250,8 @@ void item_set_frames(struct item *item, struct frame *frames, unsigned wants)
 	}
 	if (wants & WANT_DATA)
 		item->data = frames;
+	if (item->data && item->data->site)
+		name_data(item->data, item->sample.address);
 }
 
 void forgive_start_code(struct item *item)

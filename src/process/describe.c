@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "binary/source.h"
+#include "process/variables.h"
 
 struct loaded_module {
 	struct module *module;
@@ -62,6 +63,11 @@ static void job_free(struct job *job)
 static bool wants_dwarf(const struct job *job)
 {
 	return job->wants & (WANT_INLINES | WANT_LINES);
+}
+
+static bool is_of_data(const struct site *site)
+{
+	return site->offset == DATA_OFFSET;
 }
 
 static struct loaded_module *loaded_for(const struct job *job, const struct site *site)
@@ -139,7 +145,8 @@ static struct sonde_error *plan_loads(struct job *job, struct loaded_module *loa
 static struct sonde_error *load_modules(struct job *job)
 {
 	for (size_t i = 0; i < job->count; i++)
-		TRY(note_module(job, job->sites[i]->module));
+		if (!is_of_data(job->sites[i]))
+			TRY(note_module(job, job->sites[i]->module));
 	if (wants_dwarf(job))
 		TRY(parallel_for(job->new_modules.count, usable_threads(), open_task, job));
 	vec_each(loaded, &job->new_modules)
@@ -187,7 +194,8 @@ static struct sonde_error *search_task(void *context, size_t index, size_t threa
 static struct sonde_error *search_dwarf(struct job *job)
 {
 	for (size_t i = 0; i < job->count; i++)
-		TRY(add_query(job, i));
+		if (!is_of_data(job->sites[i]))
+			TRY(add_query(job, i));
 	TRY_ALLOC(vec_sort_by_key(&job->queries));
 	for (size_t i = 0; i < job->queries.count; i++)
 		if (!i || job->queries.items[i].unit != job->queries.items[i - 1].unit)
@@ -226,9 +234,24 @@ static struct sonde_error *find_inlined(struct namer *namer, struct loaded_modul
 	return NULL;
 }
 
+/* A file may have variables among its code, as older linkers put constants there. */
+static struct sonde_error *prepare_for_data(struct namer *namer, const struct site *site)
+{
+	struct module *module = site->module;
+	struct function *unknown;
+
+	if (module->plain)
+		TRY(namer_unknown(namer, module->plain, &unknown));
+	if (is_of_data(site) || module->kind == MODULE_FILE)
+		TRY(variables_load(namer, module->continues ?: module));
+	return NULL;
+}
+
 static struct sonde_error *name_site(struct namer *namer, unsigned wants, struct site *site)
 {
-	if (!(wants & WANT_NAMES))
+	if (wants & WANT_DATA)
+		TRY(prepare_for_data(namer, site));
+	if (!(wants & WANT_NAMES) || is_of_data(site))
 		return namer_unknown(namer, site->module, &site->function);
 	return namer_find_frame(namer, site->module, site->offset, site->is_return,
 				&site->function);

@@ -158,7 +158,7 @@ static struct map map_of(const struct mmap_record *mmap, struct module *module)
 {
 	struct map map = { mmap->start, mmap_end(mmap), mmap->start, module };
 
-	if (module && module->kind == MODULE_FILE)
+	if (module && (module->kind == MODULE_FILE || module->is_shared))
 		map.offset = mmap->offset;
 	else if (module && module->kind == MODULE_VDSO)
 		map.offset = 0;
@@ -173,8 +173,16 @@ static struct sonde_error *map_data(struct machine *machine, struct process *pro
 
 	if (machine->is_live)
 		return space_map(&process->space, map_of(mmap, NULL));
-	TRY(modules_get(&machine->modules, mmap->path, &mmap->file, false, &module));
-	return space_map_data(&process->space, map_of(mmap, module));
+
+	const struct map *before = space_find_data(process->space, mmap->start - 1);
+
+	TRY(modules_get_data(&machine->modules, mmap, before ? before->module : NULL, &module));
+
+	struct map map = map_of(mmap, module);
+
+	if (before && module->continues)
+		map.offset = before->offset + (map.start - before->start);
+	return space_map_data(&process->space, map);
 }
 
 static bool is_of_guest(const struct perf_event_header *record)

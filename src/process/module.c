@@ -1,6 +1,7 @@
 #include "process/module.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 static const struct file_id no_file;
 
@@ -83,12 +84,31 @@ void modules_set_recording(struct modules *modules, const struct features *featu
 	modules->finder.is_for_replay = true;
 }
 
+static bool is_same_mapped(const struct module *module, const char *path, const struct file_id *id)
+{
+	return is_same_file(&module->id, id) && equal(module->path, path);
+}
+
+static struct sonde_error *add_mapped(struct modules *modules, enum module_kind kind,
+				      const char *path, const struct file_id *id,
+				      struct module **module)
+{
+	struct table_slot *slot = table_insert(&modules->by_hash, hash_of(path, id));
+
+	TRY_ALLOC(slot);
+	TRY(add_module(modules, kind, path, module));
+	(*module)->id = *id;
+	(*module)->next_with_hash = slot->pointer;
+	slot->pointer = *module;
+	return NULL;
+}
+
 static struct module *find_module(const struct modules *modules, const char *path,
 				  const struct file_id *id)
 {
 	struct module *module = table_pointer(&modules->by_hash, hash_of(path, id));
 
-	while (module && !(is_same_file(&module->id, id) && equal(module->path, path)))
+	while (module && (module->kind == MODULE_DATA || !is_same_mapped(module, path, id)))
 		module = module->next_with_hash;
 	return module;
 }
@@ -114,15 +134,44 @@ struct sonde_error *modules_get(struct modules *modules, const char *path, const
 		return NULL;
 
 	const struct module *expected = find_module(modules, path, &no_file);
-	struct table_slot *slot = table_insert(&modules->by_hash, hash_of(path, id));
 
-	TRY_ALLOC(slot);
-	TRY(add_module(modules, kind, path, module));
-	(*module)->id = *id;
+	TRY(add_mapped(modules, kind, path, id, module));
 	if (expected)
 		(*module)->found_build_id = expected->found_build_id;
-	(*module)->next_with_hash = slot->pointer;
-	slot->pointer = *module;
+	return NULL;
+}
+
+static struct sonde_error *get_memory(struct modules *modules, const char *path,
+				      const struct file_id *id, bool is_shared,
+				      struct module **module)
+{
+	for (*module = table_pointer(&modules->by_hash, hash_of(path, id)); *module;
+	     *module = (*module)->next_with_hash)
+		if ((*module)->kind == MODULE_DATA && (*module)->is_shared == is_shared &&
+		    is_same_mapped(*module, path, id))
+			return NULL;
+	TRY(add_mapped(modules, MODULE_DATA, path, id, module));
+	(*module)->is_shared = is_shared;
+	return NULL;
+}
+
+struct sonde_error *modules_get_data(struct modules *modules, const struct mmap_record *mmap,
+				     struct module *before, struct module **module)
+{
+	struct module *file = before && before->continues ? before->continues : before, *plain;
+
+	if (mmap->flags & MAP_SHARED && mmap->file.inode + mmap->file.minor)
+		return get_memory(modules, mmap->path, &mmap->file, true, module);
+	if (!is_anonymous(mmap->path, &mmap->file))
+		return modules_get(modules, mmap->path, &mmap->file, false, module);
+	TRY(get_memory(modules, mmap->path, &no_file, false, module));
+	if (!file || file->kind != MODULE_FILE)
+		return NULL;
+	plain = *module;
+	TRY(get_memory(modules, mmap->path, &(struct file_id){ .inode = file->number }, false,
+		       module));
+	(*module)->continues = file;
+	(*module)->plain = plain;
 	return NULL;
 }
 

@@ -20,16 +20,18 @@ enum module_kind {
 	MODULE_KERNEL,	  /* the kernel, or one of its own modules */
 	MODULE_UNMAPPED,  /* stands in where no mapping holds an address */
 	MODULE_CUT,	  /* stands in for the frames that a cut stack lacks */
+	MODULE_DATA, /* memory without symbols: [heap], [stack], //anon, or any that is shared */
 };
 
 /* Its place is a file offset, or an address in a module that has no file. */
 struct function {
 	struct module *module;
 	uint64_t start, end;
-	char *symbol;	 /* mangled; NULL if it has none */
-	uint32_t index;	 /* counts up from 0 over all modules */
-	bool is_settled; /* no better name is to be had */
-	bool is_inlined; /* it stands for all inlined copies in its module, and has no bounds */
+	char *symbol;	  /* mangled; NULL if it has none */
+	uint32_t index;	  /* counts up from 0 over all modules */
+	bool is_settled;  /* no better name is to be had */
+	bool is_inlined;  /* it stands for all inlined copies in its module, and has no bounds */
+	bool is_variable; /* it is no code; its module's variables own it */
 };
 
 /* Even one that has no name may have them, from CFI. */
@@ -63,8 +65,15 @@ struct module {
 	bool was_found; /* by us, or by the recorder */
 	struct binary *binary;
 
-	bool named_by_recorder;	  /* the recording carries the names that were to be had */
-	struct function *unknown; /* for addresses that lie in no function */
+	bool named_by_recorder;	     /* the recording carries the names that were to be had */
+	struct function *unknown;    /* for addresses that lie in no function */
+	struct variables *variables; /* NULL until they are loaded; the namer owns them */
+
+	/* Of MODULE_DATA. */
+	bool is_shared; /* an offset in it is the same memory in every process */
+	struct module
+		*continues;   /* the file that it is mapped right after, and may be the .bss of */
+	struct module *plain; /* with that: the module of the same name that continues none */
 
 	uint64_t unnamed_samples;
 };
@@ -88,6 +97,11 @@ void modules_set_recording(struct modules *modules, const struct features *featu
 MUST_CHECK struct sonde_error *modules_get(struct modules *modules, const char *path,
 					   const struct file_id *id, bool in_kernel,
 					   struct module **module);
+
+/* The same for a mapping that holds no code. `before` is mapped just under it, or is NULL. */
+MUST_CHECK struct sonde_error *modules_get_data(struct modules *modules,
+						const struct mmap_record *mmap,
+						struct module *before, struct module **module);
 
 /* For recordings that list build IDs apart from their mappings. It affects later modules only. */
 MUST_CHECK struct sonde_error *modules_expect(struct modules *modules, const char *path,

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "binary/functions.h"
+#include "process/variables.h"
 
 enum {
 	PAGE = KiB(2),
@@ -30,9 +31,14 @@ struct sonde_error *namer_init(struct namer *namer, struct machine *machine)
 void namer_free(struct namer *namer)
 {
 	vec_each(function, &namer->functions) {
+		if ((*function)->is_variable)
+			continue;
 		free((*function)->symbol);
 		free(*function);
 	}
+	vec_each(variables, &namer->variables)
+		variables_free(*variables);
+	vec_free(&namer->variables);
 	vec_free(&namer->functions);
 	vec_free(&namer->links);
 	table_free(&namer->pages);

@@ -20,6 +20,7 @@ struct namer {
 	VEC(struct function *) functions; /* by index */
 	struct table pages;		  /* leads to the functions in each stretch of a module */
 	VEC(struct page_link) links;
+	VEC(struct variables *) variables;
 	struct name_cache_slot *cache;
 	struct kallsyms kallsyms; /* of the running kernel */
 	struct kernel_names kernel;
