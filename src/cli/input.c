@@ -1,10 +1,12 @@
 #include "cli/input.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "cli/cli.h"
 #include "cli/filter_options.h"
+#include "cli/perf_config.h"
 #include "cli/progress.h"
 #include "cli/shrinking.h"
 #include "record/limits.h"
@@ -30,9 +32,10 @@ static struct sonde_error *set_symfs(struct input *input, const char *value)
 	const char *comma = strrchr(value, ',') ?: "";
 	bool has_layout = equal(comma, ",flat") || equal(comma, ",hierarchy");
 
+	input->search.symfs = NULL;
 	free(input->symfs);
 	TRY_ALLOC(input->symfs = strndup(value, strlen(value) - (has_layout ? strlen(comma) : 0)));
-	return set_path(&input->search.symfs, input->symfs, S_IFDIR);
+	return *input->symfs ? set_path(&input->search.symfs, input->symfs, S_IFDIR) : NULL;
 }
 
 struct sonde_error *input_apply(struct input *input, int id, const char *value)
@@ -93,7 +96,8 @@ static struct search complete_search(struct input *input)
 
 	search.build_id_cache = search.build_id_cache ?: getenv("PERF_BUILDID_DIR");
 	if (!search.build_id_cache && home) {
-		put_format(&input->home_cache, "%s/.debug", home);
+		if (!perf_config_get(home, "buildid", "dir", &input->home_cache))
+			put_format(&input->home_cache, "%s/.debug", home);
 		search.build_id_cache = buffer_text(&input->home_cache);
 	}
 	search.show_progress = progress_show;
@@ -110,6 +114,7 @@ struct sonde_error *input_open(struct input *input, struct replay *replay)
 	if (!path && !is_piped_to())
 		return error_new(ENOENT, "there is no " DEFAULT_PATH " here: make one with "
 					 "'sonde record', or name a recording with -i");
+	signal(SIGPIPE, SIG_DFL); /* a closed pipe ends us quietly, also under systemd */
 	explain_shrinking_files();
 	raise_limits(); /* each module keeps its file open */
 	TRY(replay_open(replay, path ?: "-", input->any_owner));

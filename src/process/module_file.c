@@ -18,8 +18,15 @@ struct attempt {
 	char path[PATH_MAX]; /* what it was called before any deletion */
 	const char *root;    /* under which we are looking, or NULL */
 	char process_root[48];
-	bool is_hopeless; /* even its build ID may be another file's */
+	bool is_elsewhere; /* it has only a listed build ID, and its path leads to another inode */
+	bool was_refused;  /* an ELF file that had the path */
+	bool is_hopeless;  /* even its build ID may be another file's */
 };
+
+static bool has_only_listed_id(const struct module *module)
+{
+	return module->found_build_id.size && !module->id.build_id.size && !module->sighting.pid;
+}
 
 static bool is_live_file(const struct module *module, const struct binary *binary)
 {
@@ -39,6 +46,8 @@ static bool is_mapped_file(const struct attempt *attempt, const struct binary *b
 	/* The offsets of its segments are inferred. */
 	if (binary->lacks_code && module->extent.size && !extent_is_code_of(module->extent, binary))
 		return false;
+	if (attempt->is_elsewhere && !extent_is_code_of(module->extent, binary))
+		return false; /* the header may list the path once for each container */
 	if (expected->size)
 		return build_id_equal(expected, &binary->build_id);
 	if (module->named_by_recorder)
@@ -55,8 +64,10 @@ static void keep_if_mapped_file(struct attempt *attempt)
 {
 	struct module *module = attempt->module;
 
-	if (module->binary && !is_mapped_file(attempt, module->binary))
+	if (module->binary && !is_mapped_file(attempt, module->binary)) {
 		binary_free(TAKE(module->binary));
+		attempt->was_refused = true;
+	}
 }
 
 static struct sonde_error *try_file(struct attempt *attempt, struct elf_file file)
@@ -72,7 +83,7 @@ static struct sonde_error *try_path(struct attempt *attempt, const char *folder,
 
 	if (attempt->module->binary)
 		return NULL;
-	quest_try(&quest, "%s%s", folder, name);
+	quest_try(&quest, "%s%s%s", folder, *folder && *name != '/' ? "/" : "", name);
 	return try_file(attempt, quest.found);
 }
 
@@ -97,13 +108,12 @@ static struct sonde_error *try_own_path(struct attempt *attempt)
 
 	if (attempt->root) {
 		TRY(try_path(attempt, attempt->root, attempt->path));
-		return try_path(attempt, attempt->root, strrchr(attempt->path, '/'));
+		return try_path(attempt, attempt->root, basename(attempt->path));
 	}
 	TRY(try_path(attempt, "", attempt->path));
 	if (module->sighting.pid)
 		return module->binary ? NULL : try_through_process(attempt);
-	attempt->is_hopeless = module->binary && module->found_build_id.size &&
-			       !module->id.build_id.size &&
+	attempt->is_hopeless = module->binary && has_only_listed_id(module) &&
 			       origin_doubts_listed_id(&module->owner->origin, module->binary,
 						       &module->id, module->extent);
 	if (attempt->is_hopeless)
@@ -188,6 +198,34 @@ static void copy_undeleted(char path[PATH_MAX], const char *mapped)
 	snprintf(path, PATH_MAX, "%.*s", (int)length, mapped);
 }
 
+/* A listed build ID is that of the last file to have had the path. */
+static struct sonde_error *judge_listed_id(struct attempt *attempt)
+{
+	struct module *module = attempt->module;
+
+	attempt->is_elsewhere = has_only_listed_id(module) && module->id.inode &&
+				module->extent.size && !leads_to_inode(attempt->path, &module->id);
+	if (!attempt->is_elsewhere)
+		return NULL;
+	return successors_find(&module->owner->origin.successors, module->path, &module->id,
+			       &attempt->is_hopeless);
+}
+
+/* On another host, most files differ. */
+static void warn_of_refusal(const struct module *module)
+{
+	const struct modules *owner = module->owner;
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (!owner->search.warn || !owner->origin.is_this_kernel || module->named_by_recorder)
+		return;
+	put_format(&text, "%s may not be the file that ran, so it lends no names; --symfs %s",
+		   module->path,
+		   module->id.build_id.size ? "names a folder that has the right one"
+					    : "names a folder whose file is trusted");
+	owner->search.warn(buffer_text(&text));
+}
+
 struct sonde_error *module_open(struct module *module)
 {
 	if (module->open_tried || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
@@ -195,13 +233,20 @@ struct sonde_error *module_open(struct module *module)
 	module->open_tried = true;
 
 	struct attempt attempt = { module, .root = module->owner->search.symfs };
+	/* Only a converter writes a relative path. */
+	bool is_path = *module->path == '/' ||
+		       (*module->path != '[' && !module->id.inode && !module->sighting.pid);
 
 	copy_undeleted(attempt.path, module->path);
+	TRY(judge_listed_id(&attempt));
 	if (module->kind == MODULE_VDSO)
 		TRY(try_running_vdso(&attempt));
-	else if (attempt.path[0] == '/')
+	else if (is_path && !attempt.is_hopeless)
 		TRY(try_own_path(&attempt));
 	if (!module->binary && !attempt.is_hopeless && !module->sighting.pid)
 		TRY(try_by_build_id(&attempt));
+	if (!module->binary && module->kind == MODULE_FILE &&
+	    (attempt.was_refused || attempt.is_hopeless))
+		warn_of_refusal(module);
 	return module->binary ? finish(&attempt) : NULL;
 }

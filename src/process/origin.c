@@ -31,8 +31,10 @@ static void date_by_file(struct origin *origin, int fd, uint64_t duration)
 {
 	struct statx status;
 
-	if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MTIME | STATX_BTIME, &status) ||
-	    !S_ISREG(status.stx_mode))
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_MTIME | STATX_BTIME, &status))
+		return;
+	origin->successors.can_read = S_ISREG(status.stx_mode) || S_ISDIR(status.stx_mode);
+	if (!S_ISREG(status.stx_mode))
 		return;
 
 	uint64_t born = status.stx_mask & STATX_BTIME ? time_of(status.stx_btime) : UINT64_MAX;
@@ -47,7 +49,7 @@ struct origin origin_of(const struct features *features, int fd)
 	struct cursor samples = feature_body(features, FEATURE_SAMPLE_TIME);
 	struct cursor clocks = feature_body(features, FEATURE_CLOCK_DATA);
 	uint64_t first = take_u64(&samples), last = take_u64(&samples);
-	struct origin origin = { 0 };
+	struct origin origin = { .successors.fd = fd };
 	struct utsname here;
 
 	if (*host && uname(&here) == 0) {
@@ -119,6 +121,14 @@ static bool is_other_inode(int fd, const struct stat *status, const struct file_
 		(uint32_t)generation != (uint32_t)id->generation);
 }
 
+bool leads_to_inode(const char *path, const struct file_id *id)
+{
+	AUTO_CLOSE int fd = open_regular_file(path);
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 && !is_other_inode(fd, &status, id);
+}
+
 bool is_version_noted(int fd, const struct file_id *id)
 {
 	struct stat status;
@@ -139,9 +149,10 @@ static bool was_written_since(const struct origin *origin, const struct stat *st
 			      struct extent extent)
 {
 	uint64_t mapped = (extent.time ?: origin->first_sample) + origin->wall_offset;
+	uint64_t moment = origin->wall_offset ? MIN(mapped, origin->end) : origin->end;
 
-	return is_after(status->st_mtim,
-			origin->wall_offset ? MIN(mapped, origin->end) : origin->end);
+	/* A write moves both, but the first can be set to any time. */
+	return is_after(status->st_mtim, moment) && is_after(status->st_ctim, moment);
 }
 
 /* Many machines have a file at such a path, each another. */
@@ -153,6 +164,12 @@ static bool is_system_path(const char *path)
 		if (starts_with(path, folders[i]))
 			return true;
 	return false;
+}
+
+/* To the byte, as no loader maps it. */
+static bool is_whole_file(struct extent extent, const struct stat *status)
+{
+	return !extent.offset && extent.size == (uint64_t)status->st_size && extent.size % KiB(4);
 }
 
 static bool reaches_code(struct extent extent, const struct binary *binary)
@@ -169,12 +186,14 @@ bool origin_admits(const struct origin *origin, const struct binary *binary, con
 {
 	struct stat status;
 
-	if (is_chosen || !extent.size)
-		return fits(extent, binary) || (!id->inode && reaches_code(extent, binary));
 	if (fstat(binary->file.fd, &status))
 		return false;
+	if (is_chosen || !extent.size)
+		return fits(extent, binary) || is_whole_file(extent, &status) ||
+		       (!id->inode && reaches_code(extent, binary));
 	/* Converters and simulators name a file by its path alone, and map it as they please. */
-	if (!(id->inode && (id->major || id->minor)) && !is_system_path(path))
+	if (is_whole_file(extent, &status) ||
+	    (!(id->inode && (id->major || id->minor)) && !is_system_path(path)))
 		return reaches_code(extent, binary) && !is_after(status.st_mtim, origin->end);
 
 	bool is_other =
@@ -205,6 +224,11 @@ bool origin_doubts_listed_id(const struct origin *origin, const struct binary *b
 	if (origin->is_other_host || !origin->is_exact || !id->inode ||
 	    fstat(binary->file.fd, &status) || is_after(status.st_ctim, origin->end))
 		return false; /* this is not the file that perf read */
-	return is_other_inode(binary->file.fd, &status, id) ||
-	       was_written_since(origin, &status, extent) || !fits(extent, binary);
+	if (was_written_since(origin, &status, extent) || !fits(extent, binary))
+		return true;
+	/* Of a process that is still running, perf reads the files in its own root. */
+	if (!extent.time && extent_is_code_of(extent, binary) && extent.size >= TELLING_SIZE &&
+	    !is_after(status.st_ctim, origin->first_sample + origin->wall_offset))
+		return false;
+	return is_other_inode(binary->file.fd, &status, id);
 }

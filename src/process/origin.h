@@ -3,6 +3,7 @@
 
 #include "binary/binary.h"
 #include "perfdata/format.h"
+#include "process/successors.h"
 
 /* All zeroes knows nothing, and doubts nothing. */
 struct origin {
@@ -12,6 +13,7 @@ struct origin {
 	uint64_t end;			    /* by the wall clock; 0 if unknown */
 	uint64_t first_sample, wall_offset; /* the offset leads from a record's time to no earlier
 					       than the true one */
+	struct successors successors;
 };
 
 /* The part of a file that a process had mapped as code. Its size is 0 if that is unknown. */
@@ -29,6 +31,8 @@ bool extent_is_code_of(struct extent extent, const struct binary *binary);
 /* For a mapping without a build ID. If the user has chosen the file, it need only fit. */
 bool origin_admits(const struct origin *origin, const struct binary *binary, const char *path,
 		   const struct file_id *id, struct extent extent, bool is_chosen);
+
+bool leads_to_inode(const char *path, const struct file_id *id);
 
 /* sonde's recorder mixes the time of change into the generation of a file without a build ID. */
 bool is_version_noted(int fd, const struct file_id *id);

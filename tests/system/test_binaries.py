@@ -61,6 +61,16 @@ class AfterRecording(naming.TestCase):
         replace(impostor(), self.program)
         self.assert_named(path, "--buildid-dir", self.scratch / ".debug")
 
+    def test_the_cache_that_perfconfig_names(self):
+        path = perf_record(place(work(), self.program), ids="header", home=self.scratch)
+        self.program.unlink()
+        home = support.new_folder()
+        for value in f'"{self.scratch}/.debug"', f"{self.scratch}/.debug ; kept":
+            text = f"[tui]\r\n\tdir = /\r\n[buildid]\r\n\t# dir = /\r\n\tdir={value}\r\n"
+            (home / ".perfconfig").write_text(text)
+            shown = support.sonde("script", "-i", path, env={"HOME": home}).stdout
+            self.assertIn(f" {RIGHT[0]}+0x", shown)
+
     def test_older_layouts_of_the_cache(self):
         program = work("-Wl,--build-id=md5")
         path = perf_record(place(program, self.program))
@@ -106,6 +116,18 @@ class WhileRecording(naming.TestCase):
         for ids in "mmap", "header", None:
             with self.subTest(ids=ids):
                 self.assert_unnamed(perf_record(place(work(), self.program), self.swap(), ids=ids))
+
+    def test_a_successor_that_ran_is_known_in_a_copy_too(self):
+        script = f"{place(work(), self.program)}; {self.swap()}; {self.program}"
+        path = perf_record("sh", "-c", script, ids="header")
+        copy = place(path, self.scratch / "copy")
+        leaves = [support.names(sample)[0] for sample in support.samples(copy)]
+        self.assertEqual(leaves, [None, "wrong"])
+
+    def test_a_time_in_the_future_is_no_write(self):
+        os.utime(place(work(), self.program), (time.time() + 3600,) * 2)
+        time.sleep(2 * FILE_CLOCK_TICKS)
+        self.assert_named(perf_record(self.program, ids="header"))
 
     def test_a_file_that_is_made_and_then_run(self):
         self.program.parent.mkdir()
