@@ -134,6 +134,8 @@ static struct sonde_error *add_events(struct mem_settings *settings)
 		return request->operations || request->has_latency
 			       ? error_new(EINVAL, "-t and --ldlat choose events, and so does -e")
 			       : NULL;
+	if (request->operations == MEMORY_STORES && request->has_latency)
+		return error_new(EINVAL, "--ldlat chooses among loads, and -t asks for none");
 	request->operations = request->operations ?: MEMORY_BOTH;
 	return memory_events_add(request, &settings->record.options);
 }

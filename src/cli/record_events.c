@@ -12,7 +12,6 @@ enum {
 	RULE_WIDTH = 60,
 };
 
-/* Arm's PMUs and the kernel's own events accept any precision, and ignore it. */
 static void put_imprecision(struct buffer *text, const struct event *event)
 {
 	struct sonde_error *cause = event->note ? NULL : missing_precise_unit(event);
@@ -22,6 +21,7 @@ static void put_imprecision(struct buffer *text, const struct event *event)
 	sonde_error_free(cause);
 }
 
+/* Either :P came down to 0, or the PMU accepts any level and ignores it, as Arm's do. */
 static bool lacks_precision(const struct event *event)
 {
 	return event_is_hardware(event) && !event->only_counts &&
