@@ -238,7 +238,7 @@ class Starting(TestCase):
             "-D 2000 --duration 1": "ends before -D",
             "--duration soon": "--duration: 'soon' is not a time",
             "-z23": "-z: '23' is not .* to 22",
-            "--call-graph lbr": "'lbr' is not supported",
+            "--call-graph bts": "'bts' is not supported",
             "--call-graph dwarf,70000": "'70000' is not",
             "--quiet=yes": "--quiet takes no value",
             "--switch-output": "--switch-output is not supported",
