@@ -11,7 +11,8 @@ struct sonde_error *fork_guard_arm(struct fork_guard *guard, const struct sonde_
 {
 	guard->contexts[guard->count++].attr = dummy_attr();
 	vec_each(event, &events->list) {
-		if (event->attr.type == PERF_TYPE_SOFTWARE || event_is_probe(event))
+		/* SPE allows a task only one event, which is in the context for software. */
+		if (!event_is_hardware(event) || event->unit == UNIT_SPE)
 			continue;
 
 		struct perf_event_attr *attr = &guard->contexts[guard->count++].attr;

@@ -99,6 +99,11 @@ struct sonde_sampler {
 #define load_relaxed(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define store_relaxed(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
 
+static inline bool event_fills_aux(const struct event *event)
+{
+	return event->unit == UNIT_SPE;
+}
+
 /* Lists the events as they were opened. The trackers' ids count as the first event's. */
 MUST_CHECK struct sonde_error *sampler_describe(const struct sonde_sampler *sampler,
 						struct catalog *catalog);

@@ -23,7 +23,7 @@ static struct sonde_error *map_ring(struct sonde_sampler *sampler, struct sample
 	size_t size = sampler->options.ring_size,
 	       aux_size = ring->owns_fd ? 0 : sampler->options.aux_size;
 	size_t count =
-		ring->cpu == ANY_CPU ? sampler->rings.count : cpus_count(&sampler->online_cpus);
+		ring->cpu == ANY_CPU ? sampler->rings.count + 1 : cpus_count(&sampler->online_cpus);
 
 	if (is_backward ? !ring_map_backward(&ring->backward, ring->fd, size)
 			: !ring_map(&ring->ring, ring->fd, size))
@@ -41,12 +41,19 @@ static struct sonde_error *map_ring(struct sonde_sampler *sampler, struct sample
 static struct sonde_error *add_ring(struct sonde_sampler *sampler, struct sampler_ring ring,
 				    bool is_backward)
 {
-	if (!vec_reserve(&sampler->lanes, sampler->rings.count + 1) ||
-	    !vec_push(&sampler->rings, ring)) {
+	bool has_room = vec_reserve(&sampler->lanes, sampler->rings.count + 1) &&
+			vec_reserve(&sampler->rings, 1);
+	struct sonde_error *error =
+		has_room ? map_ring(sampler, &ring, is_backward) : error_no_memory();
+
+	/* Closing the sampler looks into each of its rings. */
+	if (ring.ring.control) {
+		sampler->rings.items[sampler->rings.count++] = ring;
+	} else {
+		ring_unmap(&ring.backward);
 		sys_event_close(ring.owns_fd ? ring.fd : -1);
-		return error_no_memory();
 	}
-	return map_ring(sampler, &sampler->rings.items[sampler->rings.count - 1], is_backward);
+	return error;
 }
 
 static struct sonde_error *add_dummys_ring(struct sonde_sampler *sampler, struct place place,
@@ -125,14 +132,21 @@ static struct sonde_error *open_tracker(struct sonde_sampler *sampler, struct pl
 	return join(sampler, tracker, true);
 }
 
+/* Each kind of core may have a PMU of its own, and so another event that comes first. */
+static bool owns_aux(const struct sonde_sampler *sampler, const struct descriptor *first)
+{
+	return sampler->options.aux_size &&
+	       (first->event == 0 ||
+		event_fills_aux(&sampler->set.events.list.items[first->event]));
+}
+
 /* For a place whose ring could not be made ahead, and whose events start at `first`. */
 static struct sonde_error *make_late_ring(struct sonde_sampler *sampler, struct place place,
 					  size_t first)
 {
 	const struct descriptor *descriptors = sampler->set.descriptors.items;
 
-	if (sampler->options.aux_size && first < sampler->set.descriptors.count &&
-	    descriptors[first].event == 0)
+	if (first < sampler->set.descriptors.count && owns_aux(sampler, &descriptors[first]))
 		return add_ring(sampler,
 				(struct sampler_ring){ .cpu = place.cpu,
 						       .fd = descriptors[first].fd,

@@ -156,6 +156,9 @@ static void put_escapes(struct page *page, const struct machine *machine)
 	end_line(page);
 }
 
+#define USER_ONLY \
+	", of user code only; for the kernel's too: sudo sysctl kernel.perf_event_paranoid=1"
+
 static void put_samples(struct page *page, const struct quality *quality)
 {
 	page->heading = "samples";
@@ -165,10 +168,34 @@ static void put_samples(struct page *page, const struct quality *quality)
 			 ": the event never fired while sampling was on; if the run was too "
 			 "short, sample more often with -F or -c");
 	else if (quality->kernel_denied)
-		put_text(&page->line, ", of user code only; for the kernel's too: "
-				      "sudo sysctl kernel.perf_event_paranoid=1");
+		put_text(&page->line, USER_ONLY);
 	end_line(page);
 	put_coverage(page, quality);
+}
+
+/* A recorder stores the trace as it is, and so counts none of the samples in it. */
+static bool has_undecoded_trace(const struct pipeline *pipeline)
+{
+	return pipeline->machine.is_live && pipeline->catalog->events.items->attr.aux_watermark;
+}
+
+static void put_trace(struct page *page, const struct quality *quality)
+{
+	const struct trace_gaps *gaps = &quality->trace;
+
+	page->heading = "trace";
+	put_text(&page->line, "becomes samples when the file is read");
+	if (quality->kernel_denied)
+		put_text(&page->line, USER_ONLY);
+	end_line(page);
+	trace_gaps_describe(gaps, &page->line);
+	if (gaps->truncated)
+		put_text(&page->line, ": raise the AUX area, as with -m ,16M (and ulimit -l for "
+				      "it), or raise the period with -c");
+	else if (gaps->collided)
+		put_text(&page->line, ": raise the period with -c");
+	if (page->line.size)
+		end_line(page);
 }
 
 static void put_lost(struct page *page, const struct quality *quality)
@@ -299,12 +326,18 @@ void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *
 	       size_t width)
 {
 	struct page page = { out, width };
+	bool is_only_trace = has_undecoded_trace(pipeline) && !pipeline->quality.samples;
 
-	put_samples(&page, &pipeline->quality);
+	if (!is_only_trace)
+		put_samples(&page, &pipeline->quality);
 	put_escapes(&page, &pipeline->machine);
+	if (has_undecoded_trace(pipeline))
+		put_trace(&page, &pipeline->quality);
 	put_lost(&page, &pipeline->quality);
-	put_cut(&page, &pipeline->quality);
-	put_unnamed(&page, &pipeline->quality, &pipeline->machine.modules);
+	if (!is_only_trace) {
+		put_cut(&page, &pipeline->quality);
+		put_unnamed(&page, &pipeline->quality, &pipeline->machine.modules);
+	}
 	put_jit_doubt(&page, pipeline);
 	if (damage) {
 		page.heading = "partial";

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
+#include "perfdata/auxtrace.h"
 
 enum {
 	/* The zstd stream is flushed after at most this much input. */
@@ -16,8 +17,9 @@ struct writer {
 	struct writer_options options;
 	struct features *features;
 	struct file_header header;
-	struct buffer records; /* appended by the caller */
-	struct buffer out;     /* on its way to the file */
+	struct buffer records;	    /* appended by the caller */
+	struct buffer out;	    /* on its way to the file */
+	VEC(struct section) traces; /* where the AUXTRACE records are */
 	uint64_t size;
 	ZSTD_CCtx *zstd;
 	bool is_in_round; /* it has records, and has not been ended */
@@ -200,6 +202,7 @@ void writer_free(struct writer *writer)
 	ZSTD_freeCCtx(writer->zstd);
 	buffer_free(&writer->records);
 	buffer_free(&writer->out);
+	vec_free(&writer->traces);
 	free(writer);
 }
 
@@ -276,6 +279,31 @@ struct sonde_error *writer_spill_if_full(struct writer *writer)
 	return write_out(writer);
 }
 
+struct sonde_error *writer_put_plain(struct writer *writer, const void *records, size_t size)
+{
+	put_bytes(&writer->out, records, size);
+	writer->is_in_round = true;
+	return writer->out.size < SLICE_SIZE ? buffer_check(&writer->out) : write_out(writer);
+}
+
+struct sonde_error *writer_put_trace(struct writer *writer, const struct perf_event_header *record)
+{
+	struct section place = { writer->size + writer->out.size, record->size };
+
+	TRY_ALLOC(writer->options.as_pipe || vec_push(&writer->traces, place));
+	return writer_put_plain(writer, record, record->size + auxtrace_of(record).size);
+}
+
+static void describe_traces(const struct writer *writer)
+{
+	struct buffer *index = &writer->features->bodies[FEATURE_AUXTRACE];
+
+	if (!writer->traces.count)
+		return;
+	put_u64(index, writer->traces.count);
+	put_bytes(index, writer->traces.items, writer->traces.count * sizeof(struct section));
+}
+
 static struct sonde_error *put_features(struct writer *writer)
 {
 	const struct buffer *bodies = writer->features->bodies;
@@ -306,6 +334,7 @@ struct sonde_error *writer_finish(struct writer *writer)
 	if (writer->options.as_pipe)
 		return NULL;
 	writer->header.data.size = writer->size - writer->header.data.offset;
+	describe_traces(writer);
 	TRY(put_features(writer));
 
 	/* The header goes first: if the disk fills up, it still says where the records end. */

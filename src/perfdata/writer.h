@@ -29,6 +29,14 @@ MUST_CHECK struct sonde_error *writer_flush_if_full(struct writer *writer);
 /* Like that, but the round goes on, so the records may be in any order. */
 MUST_CHECK struct sonde_error *writer_spill_if_full(struct writer *writer);
 
+/* Writes whole records without compression, ahead of those that are appended but not flushed. */
+MUST_CHECK struct sonde_error *writer_put_plain(struct writer *writer, const void *records,
+						size_t size);
+
+/* The same for an AUXTRACE record and the bytes that follow it. A file gets an index of these. */
+MUST_CHECK struct sonde_error *writer_put_trace(struct writer *writer,
+						const struct perf_event_header *record);
+
 MUST_CHECK struct sonde_error *writer_finish(struct writer *writer);
 
 /* How many bytes have been written. */

@@ -1,5 +1,7 @@
 #include "record/backlog.h"
 
+#include "record/aux_records.h"
+
 enum {
 	STACKS_LIMIT = MiB(40),
 	HARD_LIMIT = MiB(56),
@@ -110,10 +112,13 @@ static bool copy_record(void *context, const struct sonde_record *record)
 		stack_roots_set(backlog->roots, record->sample.tid, 0);
 		backlog->execs += (record->header->misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
 	}
-	if (record->header->type == PERF_RECORD_SAMPLE)
+	if (record->header->type == PERF_RECORD_SAMPLE) {
 		copy_sample(backlog, record);
-	else
-		put_bytes(&backlog->filling, record->header, record->header->size);
+		return true;
+	}
+	put_bytes(&backlog->filling, record->header, record->header->size);
+	if (record->header->type == PERF_RECORD_AUX)
+		aux_put_piece(&backlog->filling, record, backlog->traces_threads);
 	return true;
 }
 

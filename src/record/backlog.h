@@ -20,6 +20,7 @@ struct backlog {
 	struct stack_roots *roots;
 	pid_t own_pid;
 	bool keeps_all_stacks; /* as snapshots do, which their rings bound */
+	bool traces_threads;   /* and not CPUs, so that each piece of trace is of one thread */
 	const void *scratch; /* if stacks are lent: where the records lie that are not in a ring */
 	VEC(size_t) loans; /* where they are in the batch that is filling, or was last submitted */
 	char *lent_batch;
@@ -41,7 +42,8 @@ typedef size_t record_source(struct sonde_sampler *sampler, sonde_record_handler
 			     void *context);
 
 /*
- * For the producer. Copies records, with only the used part of each stack. When the queue is long,
+ * For the producer. Copies records, with only the used part of each stack, and trace in the form
+ * that it has in a file. When the queue is long,
  * samples lose their stacks. When it is full, the producer should leave records in the rings, where
  * the kernel counts what does not fit.
  */

@@ -51,10 +51,11 @@ static void put_mapping(const struct existing *existing, pid_t pid, const char *
 	sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mmap.start,
 	       &end, access, &mmap.offset, &mmap.file.major, &mmap.file.minor, &mmap.file.inode,
 	       &path_at);
-	if (!path_at || !strchr(access, 'x'))
+	if (!path_at || !(strchr(access, 'x') || existing->attr->mmap_data))
 		return;
 	mmap.length = end - mmap.start;
-	mmap.protection = PROT_EXEC | (strchr(access, 'r') ? PROT_READ : 0) |
+	mmap.protection = (strchr(access, 'x') ? PROT_EXEC : 0) |
+			  (strchr(access, 'r') ? PROT_READ : 0) |
 			  (strchr(access, 'w') ? PROT_WRITE : 0);
 	mmap.flags = strchr(access, 's') ? MAP_SHARED : MAP_PRIVATE;
 	mmap.path = line[path_at] ? line + path_at : "//anon";

@@ -6,13 +6,13 @@
 /* The records have no time, and the trailer that `attr` asks for. */
 struct existing {
 	struct buffer *out;
-	const struct perf_event_attr *attr;
+	const struct perf_event_attr *attr; /* its mmap_data asks for more than code */
 };
 
 /* A process as it is just after an exec. */
 void existing_put_name(const struct existing *existing, pid_t pid, const char *name);
 
-/* Its threads and its code. One that is gone, or is not ours to see, gives what can be had. */
+/* Its threads and its mappings. One that is gone, or is not ours to see, gives what can be had. */
 MUST_CHECK struct sonde_error *existing_put_process(const struct existing *existing, pid_t pid);
 
 /* The kernel itself, its modules, and its BPF programs. */

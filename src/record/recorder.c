@@ -18,39 +18,11 @@ static const struct arch *host_arch(void)
 	return uname(&names) ? NULL : arch_by_name(names.machine);
 }
 
-static struct sonde_error *open_rings(struct recorder *recorder)
+static struct sonde_error *add_target(target_list *targets, enum sonde_target_kind kind, pid_t id)
 {
-	const struct record_options *options = recorder->options;
-	struct pipeline *pipeline = recorder->pipeline;
-	struct sonde_sampler_options settings;
-	struct abilities abilities;
-	bool has_room_to_spare;
-
-	pipeline->arch = host_arch();
-	TRY(probe_abilities(options->events, targets_cpus(options), &abilities));
-	TRY(plan_sampling(options, pipeline->arch, &settings));
-	TRY(rings_open(options, settings, &recorder->sampler, &has_room_to_spare));
-	if (has_room_to_spare) {
-		sampler_hold_space(recorder->sampler);
-		recorder->backlog.scratch = &recorder->sampler->scratch;
-	}
-	if (options->has_clock)
-		pipeline->machine.wall_offset =
-			clock_now(CLOCK_REALTIME) - clock_now(options->clock);
-	quality_set_stacks(&pipeline->quality, &options->events->list.items->attr);
-	vec_each(event, &sonde_sampler_events(recorder->sampler)->list)
-		pipeline->quality.kernel_denied |= event->was_limited;
-	/* A target that is already busy would pile up samples during this. */
-	return !targets_command(options) && abilities.kernel_mode
-		       ? kallsyms_load(&pipeline->namer.kallsyms)
-		       : NULL;
-}
-
-static struct sonde_error *attach_to(struct recorder *recorder, enum sonde_target_kind kind,
-				     pid_t id)
-{
-	return sonde_sampler_attach(
-		recorder->sampler, &(struct sonde_target){ sizeof(struct sonde_target), kind, id });
+	TRY_ALLOC(
+		vec_push(targets, (struct sonde_target){ sizeof(struct sonde_target), kind, id }));
+	return NULL;
 }
 
 static bool contains(const task_list *tasks, pid_t task)
@@ -61,10 +33,10 @@ static bool contains(const task_list *tasks, pid_t task)
 	return false;
 }
 
-/* Attaches once to each thread, however often it is named, and lists their processes. */
-static struct sonde_error *attach_to_tasks(struct recorder *recorder, task_list *processes)
+/* Lists each thread once, however often it is named, and lists their processes. */
+static struct sonde_error *list_tasks(const struct record_options *options, target_list *targets,
+				      task_list *processes)
 {
-	const struct record_options *options = recorder->options;
 	AUTO_VEC task_list threads = { 0 };
 
 	vec_each(named, &options->processes) {
@@ -73,7 +45,7 @@ static struct sonde_error *attach_to_tasks(struct recorder *recorder, task_list 
 		if (pid < 0)
 			return error_new(ESRCH, "there is no process %d", *named);
 		if (!contains(processes, pid)) {
-			TRY(attach_to(recorder, SONDE_TARGET_PROCESS, pid));
+			TRY(add_target(targets, SONDE_TARGET_PROCESS, pid));
 			TRY_ALLOC(vec_push(processes, pid));
 		}
 	}
@@ -83,33 +55,73 @@ static struct sonde_error *attach_to_tasks(struct recorder *recorder, task_list 
 	vec_each(tid, &threads) {
 		pid_t pid = process_of_thread(*tid);
 
-		TRY(attach_to(recorder, SONDE_TARGET_THREAD, *tid));
+		TRY(add_target(targets, SONDE_TARGET_THREAD, *tid));
 		TRY_ALLOC(contains(processes, pid) || vec_push(processes, pid));
 	}
 	return NULL;
+}
+
+static struct sonde_error *list_targets(const struct recorder *recorder, target_list *targets,
+					task_list *processes)
+{
+	if (targets_tasks(recorder->options))
+		return list_tasks(recorder->options, targets, processes);
+	if (targets_cpus(recorder->options))
+		return add_target(targets, SONDE_TARGET_CPUS, 0);
+	return add_target(targets, SONDE_TARGET_THREAD, recorder->command.pid);
+}
+
+/* Gives the processes of the tasks that were named. */
+static struct sonde_error *open_rings(struct recorder *recorder, task_list *processes)
+{
+	const struct record_options *options = recorder->options;
+	struct pipeline *pipeline = recorder->pipeline;
+	AUTO_VEC target_list targets = { 0 };
+	struct sonde_sampler_options settings;
+	struct abilities abilities;
+	bool has_room_to_spare;
+
+	pipeline->arch = host_arch();
+	TRY(probe_abilities(options->events, targets_cpus(options), &abilities));
+	TRY(plan_sampling(options, pipeline->arch, &settings));
+	TRY(list_targets(recorder, &targets, processes));
+	/* A busy target would pile up samples during this, and a trace gives no cue for it. */
+	if (abilities.kernel_mode && (!targets_command(options) || options->aux_size))
+		TRY(kallsyms_load(&pipeline->namer.kallsyms));
+	TRY(rings_open(options, settings, &targets, &recorder->sampler, &has_room_to_spare));
+	if (has_room_to_spare) {
+		sampler_hold_space(recorder->sampler);
+		recorder->backlog.scratch = &recorder->sampler->scratch;
+	}
+	if (options->has_clock)
+		pipeline->machine.wall_offset =
+			clock_now(CLOCK_REALTIME) - clock_now(options->clock);
+	vec_each(event, &sonde_sampler_events(recorder->sampler)->list) {
+		if (!pipeline->quality.stack_mode)
+			quality_set_stacks(&pipeline->quality, &event->attr);
+		pipeline->quality.kernel_denied |= event->was_limited;
+	}
+	return sampler_describe(recorder->sampler, &recorder->catalog);
 }
 
 /* What exists is described after the tracker has started, so no change can fall in between. */
 static struct sonde_error *attach(struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
-	struct existing existing = { &recorder->backlog.filling,
-				     sonde_events_attr(sonde_sampler_events(recorder->sampler),
-						       0) };
 	AUTO_VEC task_list processes = { 0 };
 
-	if (targets_tasks(options)) {
-		TRY(attach_to_tasks(recorder, &processes));
-	} else if (targets_cpus(options)) {
-		TRY(attach_to(recorder, SONDE_TARGET_CPUS, 0));
+	TRY(open_rings(recorder, &processes));
+
+	struct existing existing = { &recorder->backlog.filling,
+				     &recorder->catalog.events.items->attr };
+
+	if (targets_cpus(options))
 		TRY(list_processes(&processes));
-	} else {
-		TRY(attach_to(recorder, SONDE_TARGET_THREAD, recorder->command.pid));
+	if (targets_command(options))
 		existing_put_name(&existing, recorder->command.pid, basename(options->command[0]));
-	}
 	vec_each(pid, &processes)
 		TRY(existing_put_process(&existing, *pid));
-	return sampler_describe(recorder->sampler, &recorder->catalog);
+	return NULL;
 }
 
 static struct sonde_error *open_store(struct recorder *recorder)
@@ -119,7 +131,10 @@ static struct sonde_error *open_store(struct recorder *recorder)
 
 	TRY(host_describe(recorder->options, &recorder->store.features));
 	recorder->store.user_registers = recorder->options->user_registers;
-	return store_open(&recorder->store, recorder->pipeline, &settings);
+	TRY(store_open(&recorder->store, recorder->pipeline, &settings));
+	return recorder->options->aux_size
+		       ? store_describe_trace(&recorder->store, recorder->sampler)
+		       : NULL;
 }
 
 struct sonde_error *recorder_start(struct recorder *recorder, const struct record_options *options)
@@ -136,8 +151,8 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 	TRY(pipeline_new(&recorder->catalog, true, &recorder->pipeline));
 	backlog_init(&recorder->backlog, recorder->pipeline, &recorder->store.roots);
 	recorder->backlog.keeps_all_stacks = options->overwrite;
+	recorder->backlog.traces_threads = !targets_cpus(options);
 	recorder->signals.takes_snapshots = options->overwrite;
-	TRY(open_rings(recorder));
 	TRY(attach(recorder));
 	TRY(open_store(recorder));
 	TRY(worker_start(&recorder->worker, &recorder->backlog, &recorder->store,

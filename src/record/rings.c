@@ -2,7 +2,7 @@
 
 #include <sys/sysinfo.h>
 
-#include "kernel/ring.h"
+#include "kernel/sampler.h"
 
 enum {
 	/* A ring should ride out this long a wait for its reader to get a CPU. */
@@ -57,7 +57,7 @@ static struct load expected_load(const struct record_options *options)
 	vec_each(event, &options->events->list) {
 		const struct perf_event_attr *attr = &event->attr;
 
-		if (!attr->sample_period)
+		if (!attr->sample_period || event_fills_aux(event))
 			continue;
 
 		uint64_t rate = steady_rate(event);
@@ -123,9 +123,12 @@ static uint32_t watermark_for(const struct record_options *options, const struct
 }
 
 static struct sonde_error *explain_sizes(const struct record_options *options,
-					 const struct load *load, size_t wanted, size_t ring_size,
+					 const struct load *load, size_t wanted,
+					 const struct sonde_sampler_options *settings,
 					 uint32_t stack_size)
 {
+	size_t ring_size = settings->ring_size;
+
 	if (stack_size && stack_size + CHAIN_SIZE > ring_size)
 		return error_new(EINVAL,
 				 "a ring of %zu KiB cannot hold a sample with %u bytes of "
@@ -150,6 +153,11 @@ static struct sonde_error *explain_sizes(const struct record_options *options,
 			"locked memory allows rings of %zu KiB, not %zu; raise ulimit -l if "
 			"samples are lost",
 			ring_size / KiB(1), wanted / KiB(1));
+	if (settings->aux_size < options->aux_size)
+		options->notify(
+			"locked memory allows AUX areas of %zu KiB, not %zu; raise ulimit -l "
+			"if the trace has gaps",
+			settings->aux_size / KiB(1), options->aux_size / KiB(1));
 	if (stack_size && !options->stack_size && stack_size < RECORD_MAX_SIZE)
 		options->notify(
 			"copying only %zu KiB of each stack, so that rings of %zu KiB lose no "
@@ -159,9 +167,33 @@ static struct sonde_error *explain_sizes(const struct record_options *options,
 	return NULL;
 }
 
+static struct sonde_error *open_sampler(const struct record_options *options,
+					const struct sonde_sampler_options *settings,
+					const target_list *targets, struct sonde_sampler **sampler)
+{
+	TRY(sonde_sampler_new(options->events, settings, sampler));
+	vec_each(target, targets)
+		TRY(sonde_sampler_attach(*sampler, target));
+	return NULL;
+}
+
+/* Halves the ring or the AUX area, whichever is larger and can be. False if neither can. */
+static bool shrink(const struct record_options *options, struct sonde_sampler_options *settings,
+		   size_t smallest_ring)
+{
+	bool ring_can = !options->ring_size && settings->ring_size / 2 >= smallest_ring;
+	bool aux_can = settings->aux_size / 2 >= MAX(SMALLEST_RING, 2 * (size_t)getpagesize());
+
+	if (aux_can && (!ring_can || settings->aux_size > settings->ring_size))
+		settings->aux_size /= 2;
+	else if (ring_can)
+		settings->ring_size /= 2;
+	return ring_can || aux_can;
+}
+
 /* The user's other profilers share the allowance, so only trying tells how much is left. */
 struct sonde_error *rings_open(const struct record_options *options,
-			       struct sonde_sampler_options settings,
+			       struct sonde_sampler_options settings, const target_list *targets,
 			       struct sonde_sampler **sampler, bool *has_room_to_spare)
 {
 	struct load load = expected_load(options);
@@ -171,21 +203,21 @@ struct sonde_error *rings_open(const struct record_options *options,
 
 	while (wanted < smallest && !options->ring_size)
 		wanted *= 2;
-	for (settings.ring_size = wanted;; settings.ring_size /= 2) {
+	for (settings.ring_size = wanted;;) {
 		uint32_t stack_size = set_stack_size(options, &load, settings.ring_size);
 
 		*has_room_to_spare = stack_size && settings.ring_size >= ROOMY_RING &&
 				     !load.burst_records && !chooses_wakeups(options);
 		settings.wakeup_bytes = watermark_for(options, &load, settings.ring_size);
+		settings.wakeup_aux_bytes = settings.aux_size / 4;
 
-		struct sonde_error *error = sonde_sampler_new(options->events, &settings, sampler);
+		struct sonde_error *error = open_sampler(options, &settings, targets, sampler);
 
 		if (!error)
-			return explain_sizes(options, &load, wanted, settings.ring_size,
-					     stack_size);
-		if (sonde_error_code(error) != ENOMEM || options->ring_size ||
-		    settings.ring_size / 2 < smallest)
+			return explain_sizes(options, &load, wanted, &settings, stack_size);
+		if (sonde_error_code(error) != ENOMEM || !shrink(options, &settings, smallest))
 			return error;
 		sonde_error_free(error);
+		sonde_sampler_close(TAKE(*sampler), NULL, NULL, NULL);
 	}
 }

@@ -242,10 +242,21 @@ static struct sonde_error *finish_worker(struct recorder *recorder)
 	return error_new(EINTR, "the recording is unfinished, as its output is blocked");
 }
 
+/* Whether samples that are missing from the first event's count mean a gap in the coverage. */
+static bool count_is_sampled(const struct recorder *recorder)
+{
+	const struct event *first = sonde_sampler_events(recorder->sampler)->list.items;
+
+	/* IBS counts what its filters drop too. */
+	return !recorder->options->overwrite && !first->only_counts && first->unit != UNIT_IBS &&
+	       !event_fills_aux(first);
+}
+
 struct sonde_error *recorder_run(struct recorder *recorder)
 {
 	struct quality *quality = &recorder->pipeline->quality;
 	struct sonde_sampler_totals totals = { sizeof totals };
+	bool keeps_count = count_is_sampled(recorder);
 	struct sonde_error *error = destination_publish(&recorder->destination);
 
 	error = error ?: sample_until_end(recorder);
@@ -257,8 +268,10 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 	error = error_first(error, finish_worker(recorder)); /* first, as it reads from the rings */
 	sonde_sampler_close(TAKE(recorder->sampler), NULL, NULL, &totals);
 	TRY(error);
-	/* Overwritten samples would show as a gap in the coverage. */
-	quality->counted = recorder->options->overwrite ? 0 : totals.count;
+	if (recorder->options->aux_size && !recorder->worker.has_seen_trace)
+		recorder->options->notify("the trace is empty: loosen its filters, or lower its "
+					  "period with -c");
+	quality->counted = keeps_count ? totals.count : 0;
 	quality->dropped_tracking = totals.lost_tracking;
 	return store_finish(&recorder->store, totals.lost + totals.lost_tracking);
 }

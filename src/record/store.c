@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "abi/sample.h"
+#include "record/aux_records.h"
 #include "record/existing.h"
 #include "record/stack_holes.h"
 
@@ -11,20 +12,25 @@ static const struct perf_event_attr *stored_attr(const struct store *store, cons
 	return &store->catalog.events.items[item->event->index].attr;
 }
 
+static struct sonde_error *need_kernel_maps(struct store *store)
+{
+	struct existing existing = { writer_records(store->writer),
+				     &store->catalog.events.items->attr };
+
+	if (store->has_kernel_maps)
+		return NULL;
+	store->has_kernel_maps = true;
+	return existing_put_kernel(&existing, &store->pipeline->namer.kallsyms);
+}
+
 static struct sonde_error *note_module(struct store *store, const struct module *module)
 {
-	struct buffer *out = writer_records(store->writer);
-
 	if (table_find(&store->noted_modules, module->number))
 		return NULL;
 	TRY_ALLOC(table_insert(&store->noted_modules, module->number));
-	note_put_module(out, module);
+	note_put_module(writer_records(store->writer), module);
 	/* Only now, so that a run that never samples the kernel does not wait for kallsyms. */
-	if (module->kind != MODULE_KERNEL || store->has_kernel_maps)
-		return NULL;
-	store->has_kernel_maps = true;
-	return existing_put_kernel(&(struct existing){ out, &store->catalog.events.items->attr },
-				   &store->pipeline->namer.kallsyms);
+	return module->kind == MODULE_KERNEL ? need_kernel_maps(store) : NULL;
 }
 
 static struct sonde_error *note_new_functions(struct store *store)
@@ -180,11 +186,24 @@ struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
 	pipeline->jit.rules.clock_is_monotonic = has_monotonic_clock(attr);
 	pipeline->sink = store_item;
 	pipeline->sink_context = store;
+	if (catalog_samples(pipeline->catalog, PERF_SAMPLE_BRANCH_STACK))
+		pipeline->wants |= WANT_BRANCHES;
 	vec_each(event, &pipeline->catalog->events)
 		TRY(describe_stored_event(store, event));
 	TRY(writer_new(options, &store->catalog, &store->features, &store->writer));
 	note_put_start(writer_records(store->writer), &pipeline->quality);
 	return NULL;
+}
+
+/* Nothing is decoded here, so there is no telling whether the trace has the kernel in it. */
+struct sonde_error *store_describe_trace(struct store *store, const struct sonde_sampler *sampler)
+{
+	AUTO_BUFFER struct buffer records = { 0 };
+
+	TRY(aux_put_description(&records, sampler));
+	TRY(writer_put_plain(store->writer, records.data, records.size));
+	TRY(need_kernel_maps(store));
+	return writer_flush(store->writer);
 }
 
 void store_close(struct store *store)

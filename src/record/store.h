@@ -1,6 +1,8 @@
 /* The recorder's sink: writes stacks as call chains, with the names of the functions in them. */
 #pragma once
 
+#include <sonde/sampler.h>
+
 #include "perfdata/writer.h"
 #include "pipeline/pipeline.h"
 #include "record/jit_names.h"
@@ -28,6 +30,10 @@ struct store {
 /* Makes the store the pipeline's sink. */
 MUST_CHECK struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
 					  const struct writer_options *options);
+
+/* For a sampler with AUX areas, before any of their trace. kallsyms must be loaded by then. */
+MUST_CHECK struct sonde_error *store_describe_trace(struct store *store,
+						    const struct sonde_sampler *sampler);
 void store_close(struct store *store);
 
 /* After this, a kill loses nothing that the pipeline has delivered. */

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "perfdata/auxtrace.h"
 
 #define FLUSH_INTERVAL (400 * NS_PER_MS) /* what a kill can lose */
 #define TIDY_INTERVAL (2 * NS_PER_S)
@@ -47,6 +48,11 @@ static struct sonde_error *add_batch(struct worker *worker, struct buffer *batch
 			TRY(jit_look_ahead(&worker->store->pipeline->jit, record));
 		if (record->type == PERF_RECORD_SAMPLE && record_in_kernel(record))
 			start_reading_kallsyms(worker);
+		if (record->type == RECORD_AUXTRACE) { /* it keeps its own time, so need not wait */
+			TRY(writer_put_trace(worker->store->writer, record));
+			worker->has_seen_trace = true;
+			at += auxtrace_of(record).size;
+		}
 		*ends_round = record->type == RECORD_FINISHED_ROUND;
 		at += record->size;
 	}

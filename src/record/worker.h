@@ -14,6 +14,8 @@ struct worker {
 	bool has_failed; /* atomic */
 	struct sonde_error *error;
 
+	bool has_seen_trace;
+
 	pthread_t kallsyms_reader;
 	bool reads_kallsyms;
 
