@@ -89,6 +89,8 @@ static struct sonde_error *frame_sample(struct pipeline *pipeline, struct pendin
 
 	bool has_sites = find_site(&pipeline->sites, &pending->item.leaf, pending->has_jit);
 
+	if (!(framer->wants & WANT_STACKS)) /* so its stack is its leaf */
+		frames->items[first++] = pending->item.leaf;
 	for (size_t i = first; i < frames->count; i++)
 		has_sites &= find_site(&pipeline->sites, &frames->items[i], pending->has_jit);
 	pending->lacks_sites = !has_sites;

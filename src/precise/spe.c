@@ -41,7 +41,7 @@ static const uint8_t kinds[256] = {
 };
 /* clang-format on */
 
-static size_t bad_packet(struct sonde_spe_packet *packet)
+static inline size_t bad_packet(struct sonde_spe_packet *packet)
 {
 	*packet = (struct sonde_spe_packet){ SONDE_SPE_BAD };
 	return 1;
@@ -56,26 +56,31 @@ static inline size_t take_padding(const uint8_t *bytes, size_t left, size_t leng
 	return length;
 }
 
-/* `bytes` starts at the header's last byte, which has the payload's size. */
-static inline size_t take_payload(const uint8_t *bytes, size_t left, uint32_t index,
-				  struct sonde_spe_packet *packet)
+static inline size_t payload_size(uint8_t header)
 {
-	size_t size = (size_t)1 << (*bytes >> 4 & 3);
+	return (size_t)1 << (header >> 4 & 3);
+}
+
+/* `bytes` starts at the header's last byte. */
+static inline size_t take_payload(const uint8_t *bytes, size_t left, size_t size, uint32_t kind,
+				  uint32_t index, struct sonde_spe_packet *packet)
+{
 	uint64_t word = 0;
 
+	if (left <= size)
+		return bad_packet(packet);
 	if (left > sizeof word)
 		memcpy(&word, bytes + 1, sizeof word);
-	else if (left > size)
-		memcpy(&word, bytes + 1, size);
 	else
-		return bad_packet(packet);
-	*packet = (struct sonde_spe_packet){ kinds[*bytes], index,
+		for (size_t i = 0; i < size; i++)
+			word |= htole64((uint64_t)bytes[1 + i] << 8 * i);
+	*packet = (struct sonde_spe_packet){ kind, index,
 					     le64toh(word) & UINT64_MAX >> (64 - 8 * size) };
 	return 1 + size;
 }
 
-static size_t take_extended(const uint8_t *bytes, size_t left, size_t offset,
-			    struct sonde_spe_packet *packet)
+static inline size_t take_extended(const uint8_t *bytes, size_t left, size_t offset,
+				   struct sonde_spe_packet *packet)
 {
 	unsigned high = *bytes & 3, kind = left > 1 ? kinds[bytes[1]] : SONDE_SPE_BAD;
 	size_t alignment = (size_t)2 << high;
@@ -85,7 +90,8 @@ static size_t take_extended(const uint8_t *bytes, size_t left, size_t offset,
 	if (kind != SONDE_SPE_ADDRESS && kind != SONDE_SPE_COUNTER)
 		return bad_packet(packet);
 
-	size_t length = take_payload(bytes + 1, left - 1, high << 3 | (bytes[1] & 7), packet);
+	size_t length = take_payload(bytes + 1, left - 1, payload_size(bytes[1]), kind,
+				     high << 3 | (bytes[1] & 7), packet);
 
 	return length + (packet->kind != SONDE_SPE_BAD);
 }
@@ -96,23 +102,32 @@ take_packet(const uint8_t *trace, size_t size, size_t offset, struct sonde_spe_p
 	const uint8_t *bytes = trace + offset;
 	size_t left = size - offset;
 
+	/* With constant kinds and sizes, each case runs straight on into its use. */
 	switch (kinds[*bytes]) {
-	case SONDE_SPE_BAD:
-	case SONDE_SPE_END:
-		*packet = (struct sonde_spe_packet){ kinds[*bytes] };
-		return 1;
 	case SONDE_SPE_PADDING:
 		return take_padding(bytes, left, 1, packet);
+	case SONDE_SPE_END:
+		*packet = (struct sonde_spe_packet){ SONDE_SPE_END };
+		return 1;
+	case SONDE_SPE_TIMESTAMP:
+		return take_payload(bytes, left, 8, SONDE_SPE_TIMESTAMP, 0, packet);
+	case SONDE_SPE_ADDRESS:
+		return take_payload(bytes, left, 8, SONDE_SPE_ADDRESS, *bytes & 7, packet);
+	case SONDE_SPE_COUNTER:
+		return take_payload(bytes, left, 2, SONDE_SPE_COUNTER, *bytes & 7, packet);
+	case SONDE_SPE_CONTEXT:
+		return take_payload(bytes, left, 4, SONDE_SPE_CONTEXT, *bytes & 3, packet);
+	case SONDE_SPE_OPERATION:
+		return take_payload(bytes, left, 1, SONDE_SPE_OPERATION, *bytes & 3, packet);
+	case SONDE_SPE_EVENTS:
+		return take_payload(bytes, left, payload_size(*bytes), SONDE_SPE_EVENTS, 0, packet);
+	case SONDE_SPE_DATA_SOURCE:
+		return take_payload(bytes, left, payload_size(*bytes), SONDE_SPE_DATA_SOURCE, 0,
+				    packet);
 	case PREFIX:
 		return take_extended(bytes, left, offset, packet);
-	case SONDE_SPE_ADDRESS:
-	case SONDE_SPE_COUNTER:
-		return take_payload(bytes, left, *bytes & 7, packet);
-	case SONDE_SPE_CONTEXT:
-	case SONDE_SPE_OPERATION:
-		return take_payload(bytes, left, *bytes & 3, packet);
 	default:
-		return take_payload(bytes, left, 0, packet);
+		return bad_packet(packet);
 	}
 }
 
@@ -142,7 +157,9 @@ void sonde_spe_feed(struct sonde_spe_decoder *decoder, const void *trace, size_t
 
 static void start_record(struct sonde_spe_decoder *decoder)
 {
-	decoder->record = (struct sonde_spe_record){ 0 };
+	static const struct sonde_spe_record empty;
+
+	decoder->record = empty; /* which compilers do with a few stores, unlike a memset */
 	decoder->has_pc = decoder->is_given = false;
 }
 

@@ -146,7 +146,7 @@ static uint64_t tlb_of(uint64_t events)
 	return events & SONDE_SPE_TLB_ACCESS ? PERF_MEM_S(TLB, WK) | PERF_MEM_S(TLB, HIT) : 0;
 }
 
-static uint64_t level_of(const struct sonde_spe_record *record, uint64_t midr)
+static uint64_t operation_and_level(const struct sonde_spe_record *record, uint64_t midr)
 {
 	if (record->operation.traits & SONDE_SPE_OP_STORE)
 		return PERF_MEM_S(OP, STORE) |
@@ -163,7 +163,7 @@ uint64_t sonde_spe_data_source(const struct sonde_spe_record *record, uint64_t m
 	if (!(record->operation.traits & SONDE_SPE_OP_MEMORY))
 		return 0;
 
-	union perf_mem_data_src source = { level_of(record, midr) };
+	union perf_mem_data_src source = { operation_and_level(record, midr) };
 	uint64_t events = record->events;
 
 	return source.val | (source.mem_snoop ? 0 : snoop_of(events, known_events)) |

@@ -69,6 +69,10 @@ def random_operation(rng, code, data, kinds=(MEMORY, MEMORY, BRANCH, OTHER)):
     """A record without its context and end. Any mix of events may come, even senseless ones."""
     kind = rng.choice(kinds)
     subclass = rng.choice([0, 0, 1, rng.randrange(256)])
+    if kind == OTHER and subclass >= 8:
+        subclass = subclass & ~1 | 8  # SVE or SME; the others are reserved
+    if kind == BRANCH and subclass >> 3 & 3 in (1, 2):
+        subclass &= 7  # perf 7.3 takes calls and returns for memory operations
     packets = [
         address(PC, rng.choice(code) | IN_USER),
         operation(kind, subclass),
