@@ -74,29 +74,30 @@ const struct trace_piece *trace_take_piece(struct trace *trace, struct trace_que
 	return queue->taken < queue->pieces.count ? &queue->pieces.items[queue->taken++] : NULL;
 }
 
-static struct sonde_error *add_queue(struct trace *trace, struct auxtrace_record record,
+static struct sonde_error *get_queue(struct trace *trace, struct auxtrace_record record,
 				     struct trace_queue **queue)
 {
-	if (trace->queues.count == MOST_QUEUES)
-		return error_new(EBADMSG, "its trace has more than %d buffers", MOST_QUEUES);
 	TRY_ALLOC(table_reserve(&trace->queues, trace->queues.count + 1));
+	*queue = table_pointer(&trace->queues, record.queue);
+	if (*queue)
+		return NULL;
 	TRY_ALLOC(*queue = malloc(sizeof **queue));
 	**queue = (struct trace_queue){ record.queue, record.cpu, record.tid };
 	table_insert(&trace->queues, record.queue)->pointer = *queue;
+	if (trace->queues.count > MOST_QUEUES)
+		return error_new(EBADMSG, "its trace has more than %d buffers", MOST_QUEUES);
 	return trace->decoder->open_queue(trace, *queue);
 }
 
 static struct sonde_error *add_piece(struct trace *trace, const struct perf_event_header *header,
 				     struct cursor bytes, uint64_t time, bool needs_copy)
 {
-	struct auxtrace_record record = auxtrace_of(header);
-	struct trace_turn turn = { .queue = table_pointer(&trace->queues, record.queue) };
+	struct trace_turn turn;
 	struct trace_piece piece = { bytes.pos, cursor_left(&bytes), time };
 
 	if (!piece.size)
 		return NULL;
-	if (!turn.queue)
-		TRY(add_queue(trace, record, &turn.queue));
+	TRY(get_queue(trace, auxtrace_of(header), &turn.queue));
 	TRY_ALLOC(vec_reserve(&turn.queue->pieces, 1));
 	if (needs_copy) {
 		TRY_ALLOC(piece.copy = malloc(piece.size));

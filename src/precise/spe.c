@@ -74,8 +74,9 @@ static inline size_t take_payload(const uint8_t *bytes, size_t left, size_t size
 	else
 		for (size_t i = 0; i < size; i++)
 			word |= htole64((uint64_t)bytes[1 + i] << 8 * i);
-	*packet = (struct sonde_spe_packet){ kind, index,
-					     le64toh(word) & UINT64_MAX >> (64 - 8 * size) };
+	*packet = (struct sonde_spe_packet){
+		kind, index, le64toh(word) & (size < 8 ? BIT(8 * size) - 1 : UINT64_MAX)
+	};
 	return 1 + size;
 }
 
