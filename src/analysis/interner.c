@@ -19,15 +19,28 @@ static uint64_t hash_bytes(const char *bytes, size_t size)
 	return mix(hash, word);
 }
 
+/* Blocks grow with the number of them, so that a small interner stays small. */
+static struct sonde_error *add_block(struct interner *interner, size_t least)
+{
+	size_t size = MAX(least, KiB(4) << MIN(interner->blocks.count, 10));
+
+	TRY_ALLOC(vec_reserve(&interner->blocks, 1) && (interner->room = malloc(size)));
+	interner->blocks.items[interner->blocks.count++] = interner->room;
+	interner->room_left = size;
+	return NULL;
+}
+
 static struct sonde_error *add_copy(struct interner *interner, const void *bytes, size_t size)
 {
+	size_t taken = align8(size + 1);
+
 	TRY_ALLOC(interner->all.count < INT32_MAX && vec_reserve(&interner->all, 1));
-
-	char *copy = malloc(size + 1);
-
-	TRY_ALLOC(copy);
-	*(char *)mempcpy(copy, bytes, size) = '\0';
-	interner->all.items[interner->all.count++] = (struct interned){ copy, size };
+	if (!interner->room || interner->room_left < taken)
+		TRY(add_block(interner, taken));
+	*(char *)mempcpy(interner->room, bytes, size) = '\0';
+	interner->all.items[interner->all.count++] = (struct interned){ interner->room, size };
+	interner->room += taken;
+	interner->room_left -= taken;
 	return NULL;
 }
 
@@ -54,8 +67,10 @@ struct sonde_error *intern(struct interner *interner, const void *bytes, size_t 
 
 void interner_free(struct interner *interner)
 {
-	vec_each(interned, &interner->all)
-		free(interned->bytes);
+	vec_each(block, &interner->blocks)
+		free(*block);
+	vec_free(&interner->blocks);
+	interner->room = NULL;
 	vec_free(&interner->all);
 	table_free(&interner->by_hash);
 }

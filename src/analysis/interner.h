@@ -13,6 +13,9 @@ struct interned {
 struct interner {
 	VEC(struct interned) all; /* by number */
 	struct table by_hash;
+	VEC(char *) blocks; /* that hold the copies */
+	char *room;
+	size_t room_left;
 };
 
 MUST_CHECK struct sonde_error *intern(struct interner *interner, const void *bytes, size_t size,

@@ -42,21 +42,38 @@ static size_t depth_kept(const struct profile *profile, const struct item *item)
 	return MIN(item->depth, profile->max_stack ?: SIZE_MAX);
 }
 
+static struct sonde_error *find_context(struct event_profile *event, uint32_t context,
+					uint32_t *node)
+{
+	while (event->contexts.count <= context)
+		TRY_ALLOC(vec_push(&event->contexts, 0));
+	if (!event->contexts.items[context])
+		TRY(trie_add(&event->stacks, 0, context, &event->contexts.items[context]));
+	*node = event->contexts.items[context];
+	return NULL;
+}
+
 struct sonde_error *profile_add(struct profile *profile, const struct item *item, uint32_t context)
 {
-	if (!is_sample(item) || is_omitted(profile, &item->leaf))
+	return is_sample(item) ? profile_add_as(profile, item, context, item->sample.period) : NULL;
+}
+
+struct sonde_error *profile_add_as(struct profile *profile, const struct item *item,
+				   uint32_t context, uint64_t period)
+{
+	if (is_omitted(profile, &item->leaf))
 		return NULL;
 	TRY(add_events_up_to(profile, item->event->index));
 
 	struct event_profile *event = &profile->events.items[item->event->index];
-	struct weight weight = { item->sample.period, 1 };
+	struct weight weight = { period, 1 };
 	size_t depth = depth_kept(profile, item);
 	uint32_t node = 0;
 
 	weight_add(&event->recorded, weight);
 	if (is_filtered_out(item))
 		return NULL;
-	TRY(trie_descend(&event->stacks, context, &node));
+	TRY(find_context(event, context, &node));
 	for (size_t i = depth; i--;)
 		if (!is_omitted(profile, &item->frames[i]))
 			TRY(descend(profile, &event->stacks, &item->frames[i], false, &node));
@@ -69,8 +86,10 @@ struct sonde_error *profile_add(struct profile *profile, const struct item *item
 
 void profile_free(struct profile *profile)
 {
-	vec_each(event, &profile->events)
+	vec_each(event, &profile->events) {
 		trie_free(&event->stacks);
+		vec_free(&event->contexts);
+	}
 	vec_free(&profile->events);
 	vec_free(&profile->sites);
 }

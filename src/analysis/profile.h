@@ -14,6 +14,7 @@ struct event_profile {
 	struct weight taken;	/* by the filter */
 	struct weight recorded; /* the others too */
 	struct trie stacks;
+	VEC(uint32_t) contexts; /* their nodes, or 0 */
 };
 
 struct seen_site {
@@ -32,9 +33,13 @@ struct profile {
 	VEC(struct seen_site) sites;	  /* by index */
 };
 
-/* Takes any item. Samples are kept apart by `context`, a number that is the caller's to choose. */
+/* Takes any item. Samples are kept apart by `context`, a small number of the caller's choice. */
 MUST_CHECK struct sonde_error *profile_add(struct profile *profile, const struct item *item,
 					   uint32_t context);
+
+/* Takes a sample, and counts it with another period than its own. */
+MUST_CHECK struct sonde_error *profile_add_as(struct profile *profile, const struct item *item,
+					      uint32_t context, uint64_t period);
 void profile_free(struct profile *profile);
 
 /* An empty one if the event has no samples. */

@@ -19,7 +19,8 @@ struct builder {
 	VEC(uint32_t) scope_steps;
 	struct site_steps *sites;
 	struct table step_by_key, row_by_key;
-	VEC(uint32_t) innermost; /* by row: its last node on the way to the one being visited */
+	VEC(uint32_t) first_rows; /* by context, counting from 1; they are not in row_by_key */
+	VEC(uint32_t) innermost;  /* by row: its last node on the way to the one being visited */
 };
 
 static void builder_free(struct builder *builder)
@@ -29,6 +30,7 @@ static void builder_free(struct builder *builder)
 	free(builder->sites);
 	table_free(&builder->step_by_key);
 	table_free(&builder->row_by_key);
+	vec_free(&builder->first_rows);
 	vec_free(&builder->innermost);
 }
 
@@ -118,7 +120,7 @@ static struct sonde_error *spell_out(struct builder *builder, const struct trie 
 
 		spelled[i] = spelled[node->parent];
 		if (is_context(node)) {
-			TRY(trie_descend(trie, node->key, &spelled[i]));
+			TRY(trie_add(trie, 0, node->key, &spelled[i]));
 			continue;
 		}
 
@@ -153,19 +155,42 @@ static struct sonde_error *link_nodes(const struct builder *builder, struct path
 	return NULL;
 }
 
+static struct sonde_error *add_row(struct builder *builder, uint32_t context, uint32_t place)
+{
+	struct rows *rows = builder->rows;
+
+	TRY_ALLOC(vec_push(&rows->all, (struct row){ context, place }));
+	TRY_ALLOC(vec_push(&builder->innermost, 0));
+	for (size_t i = 0; i < rows->event_count; i++)
+		TRY_ALLOC(vec_push(&rows->costs, (struct row_cost){ 0 }));
+	return NULL;
+}
+
+/* Where there are many contexts, most have just one row. */
 static struct sonde_error *find_row(struct builder *builder, uint32_t context, uint32_t place,
 				    uint32_t *row)
 {
-	struct rows *rows = builder->rows;
+	const struct rows *rows = builder->rows;
+
+	while (builder->first_rows.count <= context)
+		TRY_ALLOC(vec_push(&builder->first_rows, 0));
+
+	uint32_t *first = &builder->first_rows.items[context];
+
+	if (!*first) {
+		TRY(add_row(builder, context, place));
+		*first = (uint32_t)rows->all.count;
+	}
+	*row = *first - 1;
+	if (rows->all.items[*row].place == place)
+		return NULL;
+
 	struct table_slot *slot =
 		table_insert(&builder->row_by_key, (uint64_t)context << 32 | place);
 
 	TRY_ALLOC(slot);
 	if (!slot->number) {
-		TRY_ALLOC(vec_push(&rows->all, (struct row){ context, place }));
-		TRY_ALLOC(vec_push(&builder->innermost, 0));
-		for (size_t i = 0; i < rows->event_count; i++)
-			TRY_ALLOC(vec_push(&rows->costs, (struct row_cost){ 0 }));
+		TRY(add_row(builder, context, place));
 		slot->number = rows->all.count;
 	}
 	*row = (uint32_t)(slot->number - 1);

@@ -33,6 +33,13 @@ static struct sonde_error *put_in_table(struct trie *trie, uint32_t index)
 	return NULL;
 }
 
+struct sonde_error *trie_add(struct trie *trie, uint32_t parent, uint32_t key, uint32_t *node)
+{
+	*node = (uint32_t)trie->nodes.count;
+	TRY_ALLOC(*node < INT32_MAX && vec_push(&trie->nodes, (struct trie_node){ key, parent }));
+	return NULL;
+}
+
 struct sonde_error *trie_turn(struct trie *trie, uint32_t key, uint32_t *node)
 {
 	uint32_t parent = *node, displaced = trie->nodes.items[parent].recent;
@@ -42,10 +49,10 @@ struct sonde_error *trie_turn(struct trie *trie, uint32_t key, uint32_t *node)
 		TRY(put_in_table(trie, displaced));
 		edge = table_find(&trie->children, edge_key(parent, key));
 	}
-	*node = (uint32_t)(edge ? edge->number : trie->nodes.count);
-	if (!edge)
-		TRY_ALLOC(*node < INT32_MAX &&
-			  vec_push(&trie->nodes, (struct trie_node){ key, parent }));
+	if (edge)
+		*node = (uint32_t)edge->number;
+	else
+		TRY(trie_add(trie, parent, key, node));
 	trie->nodes.items[parent].recent = *node;
 	return NULL;
 }

@@ -42,6 +42,10 @@ void trie_free(struct trie *trie);
 
 MUST_CHECK struct sonde_error *trie_turn(struct trie *trie, uint32_t key, uint32_t *node);
 
+/* Adds a child that the caller keeps track of: trie_descend never finds it. */
+MUST_CHECK struct sonde_error *trie_add(struct trie *trie, uint32_t parent, uint32_t key,
+					uint32_t *node);
+
 /* Moves `node` to its child for `key`, which is added if it is new. */
 MUST_CHECK static inline struct sonde_error *trie_descend(struct trie *trie, uint32_t key,
 							  uint32_t *node)

@@ -2,6 +2,8 @@
 #include "cli/report_options.h"
 #include "output/dump.h"
 #include "output/header.h"
+#include "output/ibs_fetch_report.h"
+#include "output/summary_branches.h"
 #include "output/text.h"
 
 #define HEADER_HINT \
@@ -44,6 +46,40 @@ static struct sonde_error *print_summary(const struct report_settings *settings,
 	return print_buffer(&out);
 }
 
+static struct sonde_error *add_to_branches(void *profile, const struct item *item)
+{
+	return branches_add(profile, item);
+}
+
+static struct sonde_error *print_branches(const struct report_options *options,
+					  struct replay *replay)
+{
+	CLEANUP(branches_free) branch_profile profile = { 0 };
+	AUTO_BUFFER struct buffer out = { 0 };
+
+	TRY(need_branches(replay->pipeline->catalog));
+	replay->pipeline->wants = WANT_NAMES | WANT_BRANCHES | WANT_LINES;
+	TRY(replay_run(replay, add_to_branches, &profile));
+	if (options->as_json)
+		TRY(put_branch_summary_json(&out, replay, &profile, options->keeps_mangled));
+	else
+		TRY(put_branch_summary(&out, replay, &profile, screen_of(STDOUT_FILENO),
+				       options->keeps_mangled));
+	return print_buffer(&out);
+}
+
+static struct sonde_error *print_fetches(const struct report_options *options,
+					 struct replay *replay)
+{
+	struct fetch_report_options chosen = {
+		.percent_limit = options->percent_limit,
+		.as_json = options->as_json,
+		.keeps_mangled = options->keeps_mangled,
+	};
+
+	return print_fetch_report(replay, &chosen);
+}
+
 static struct sonde_error *print_opening(const struct report_settings *settings,
 					 const struct replay *replay)
 {
@@ -62,10 +98,18 @@ static struct sonde_error *report(struct report_settings *settings)
 	CLEANUP(replay_close) struct replay replay = { 0 };
 
 	TRY(input_open(&settings->input, &replay));
+	replay.itrace = settings->itrace;
 	TRY(print_opening(settings, &replay));
+	if (settings->view <= VIEW_ROWS)
+		TRY(replay_add_trace_events(&replay));
 	switch (settings->view) {
 	case VIEW_SUMMARY:
+		if (settings->options.mode == MODE_BRANCHES)
+			return print_branches(&settings->options, &replay);
 		return print_summary(settings, &replay);
+	case VIEW_FETCH:
+		TRY(print_fetches(&settings->options, &replay));
+		break;
 	case VIEW_HEADER:
 		return NULL;
 	case VIEW_ROWS:

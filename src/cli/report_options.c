@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "cli/cli.h"
+#include "cli/itrace_options.h"
 
 #define DEFAULT_PARENTS "^sys_|^do_page_fault"
 
@@ -20,7 +21,12 @@ enum {
 	OPTION_HEADER,
 	OPTION_HEADER_ONLY,
 	OPTION_STATS,
+	OPTION_NO_BRANCH_STACK,
+	OPTION_FETCH,
+	OPTION_ITRACE,
+	OPTION_NO_ITRACE,
 	OPTION_STDIO,
+	OPTION_MEM_MODE,
 	OPTION_STDIO_COLOR,
 	OPTION_CHILDREN,
 	OPTION_NO_CHILDREN,
@@ -50,7 +56,12 @@ static const struct option_spec specs[] = {
 	{ 'I', "show-info", NULL, "with its long parts" },
 	{ OPTION_STATS, "stats", NULL, "count the records of each type" },
 	{ 'D', "dump-raw-trace", NULL, "print every record" },
+	{ 'b', "branch-stack", NULL, "the branches of branch stacks, and their mispredictions" },
+	{ OPTION_NO_BRANCH_STACK, "no-branch-stack", NULL, "the samples, even with --stdio" },
+	{ OPTION_FETCH, "fetch", NULL, "misses and latency of instruction fetches, from AMD IBS" },
+	ITRACE_OPTIONS(OPTION_ITRACE, OPTION_NO_ITRACE),
 	{ OPTION_STDIO, "stdio", NULL, "use perf's layout; each option below implies it" },
+	{ OPTION_MEM_MODE, "mem-mode", NULL, "memory accesses, weighted by their latency" },
 	{ 's', "sort", "KEYS", "what makes a row (default: comm,dso,symbol); +KEYS adds to that" },
 	{ 'F', "fields", "KEYS", "the columns, such as overhead,sample,symbol; +KEYS adds" },
 	{ OPTION_CHILDREN, "children", NULL, NULL },
@@ -208,6 +219,7 @@ static struct sonde_error *parse_layout_value(struct report_settings *settings, 
 
 	switch (id) {
 	case 's':
+		options->sort_text = value;
 		return parse_keys(value, &options->sort, &options->extends_sort);
 	case 'F':
 		return parse_keys(value, &options->fields, &options->extends_fields);
@@ -244,12 +256,24 @@ static struct sonde_error *parse_layout_value(struct report_settings *settings, 
 	}
 }
 
+static struct sonde_error *set_mode(struct report_options *options, enum report_mode mode)
+{
+	if (mode != MODE_SAMPLES && options->mode > MODE_SAMPLES && options->mode != mode)
+		return error_new(EINVAL, "give either -b or --mem-mode");
+	if (options->mode != MODE_MEMORY)
+		options->mode = mode;
+	return NULL;
+}
+
 static struct sonde_error *apply_to_layout(struct report_settings *settings, int id,
 					   const char *value)
 {
 	struct report_options *options = &settings->options;
 
 	settings->view = MAX(settings->view, VIEW_ROWS);
+	settings->has_layout |= id != OPTION_STDIO && id != OPTION_PERCENT_LIMIT && id != 'q';
+	if (id == OPTION_MEM_MODE)
+		return set_mode(options, MODE_MEMORY);
 	if (id == OPTION_CHILDREN || id == OPTION_NO_CHILDREN)
 		options->omits_children = id == OPTION_NO_CHILDREN;
 	if (id == OPTION_GROUP || id == OPTION_NO_GROUP)
@@ -283,6 +307,10 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 
 	if (is_of_layout(id))
 		return apply_to_layout(settings, id, value);
+	if (id == 'b' || id == OPTION_NO_BRANCH_STACK)
+		return set_mode(options, id == 'b' ? MODE_BRANCHES : MODE_SAMPLES);
+	if (id == OPTION_ITRACE)
+		return parse_itrace(value, &settings->itrace);
 	if (id == OPTION_MAX_STACK)
 		return parse_number(value, 1, UINT32_MAX, &options->max_stack);
 	if (id == OPTION_INLINE || id == OPTION_NO_INLINE) {
@@ -291,10 +319,13 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	}
 	if (id == OPTION_DEMANGLE || id == OPTION_NO_DEMANGLE)
 		options->keeps_mangled = id == OPTION_NO_DEMANGLE;
+	if (id == OPTION_FETCH)
+		settings->view = MAX(settings->view, VIEW_FETCH);
 	if (id == OPTION_HEADER_ONLY)
 		settings->view = MAX(settings->view, VIEW_HEADER);
 	if (id == OPTION_STATS || id == 'D')
 		settings->view = MAX(settings->view, id == 'D' ? VIEW_DUMP : VIEW_STATS);
+	settings->itrace.is_off |= id == OPTION_NO_ITRACE;
 	options->as_json |= id == OPTION_JSON;
 	settings->shows_header |= id == OPTION_HEADER || id == OPTION_HEADER_ONLY;
 	settings->shows_full_header |= id == 'I';
@@ -303,8 +334,12 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 
 static struct sonde_error *complete(struct report_settings *settings)
 {
-	if (settings->options.as_json && (settings->view > VIEW_ROWS || settings->shows_header))
+	if (settings->options.as_json && (settings->view > VIEW_FETCH || settings->shows_header))
 		return error_new(EINVAL, "--header, --header-only, --stats and -D have no --json");
+	if (settings->view == VIEW_FETCH &&
+	    (settings->has_layout || settings->options.mode == MODE_BRANCHES))
+		return error_new(EINVAL, "--fetch has a table of its own: it takes neither -b nor "
+					 "the options of --stdio, but for --percent-limit");
 	settings->options.has_parent |= settings->options.omits_others;
 	return settings->has_pattern ? NULL : set_parents(settings, DEFAULT_PARENTS);
 }

@@ -7,6 +7,7 @@
 enum report_view {
 	VIEW_SUMMARY,
 	VIEW_ROWS,
+	VIEW_FETCH,
 	VIEW_HEADER,
 	VIEW_STATS,
 	VIEW_DUMP,
@@ -15,7 +16,9 @@ enum report_view {
 struct report_settings {
 	struct input input;
 	struct report_options options;
+	struct itrace itrace;
 	enum report_view view;
+	bool has_layout; /* an option of it, that --fetch lacks */
 	bool shows_header, shows_full_header;
 	bool asks_for_inlines;
 

@@ -43,8 +43,21 @@ static void put_rounded_count(struct buffer *out, uint64_t count)
 	put_char(out, *unit);
 }
 
+static void put_sort_order(struct buffer *out, const struct report_options *options)
+{
+	if (!options->sort_text && has_own_fields(options))
+		return;
+	put_text(out, "# Sort order   : ");
+	put_text(out, !options->sort_text     ? MEMORY_KEYS
+		      : options->extends_sort ? MEMORY_KEYS ","
+					      : "");
+	put_printable(out, options->sort_text ? options->sort_text + options->extends_sort : "");
+	put_char(out, '\n');
+}
+
 static void put_title(struct buffer *out, const struct sheet *sheet, struct event_group group)
 {
+	const struct plan *plan = &sheet->report->plan;
 	struct weight whole = { 0 };
 
 	vec_each(event, &sheet->events)
@@ -61,9 +74,13 @@ static void put_title(struct buffer *out, const struct sheet *sheet, struct even
 		put_printable(out, event->event->name);
 	}
 	put_text(out, group.name ? " }'" : "'");
-	put_text(out, "\n# Event count (approx.): ");
+	put_text(out,
+		 plan->mode == MODE_MEMORY ? "\n# Total weight : " : "\n# Event count (approx.): ");
 	put_decimal(out, whole.period, 0, ' ');
-	put_text(out, "\n#\n");
+	put_char(out, '\n');
+	if (plan->mode == MODE_MEMORY)
+		put_sort_order(out, plan->options);
+	put_text(out, "#\n");
 }
 
 static struct sonde_error *print_group(struct buffer *out, struct report *report,

@@ -35,6 +35,14 @@ enum grouping {
 	GROUPS_NONE,
 };
 
+/* What is counted. */
+enum report_mode {
+	MODE_AS_RECORDED, /* branches if there are any, and else samples */
+	MODE_SAMPLES,
+	MODE_BRANCHES,
+	MODE_MEMORY, /* samples, by their latency */
+};
+
 struct graph_options {
 	enum graph_style style;
 	enum graph_order order;
@@ -47,7 +55,9 @@ struct graph_options {
 typedef VEC(const struct column_kind *) kind_list;
 
 struct report_options {
+	enum report_mode mode;
 	kind_list sort, fields;
+	const char *sort_text;		   /* as it was given, or NULL */
 	bool extends_sort, extends_fields; /* the defaults come first */
 	VEC(uint64_t) widths;
 	const char *separator;

@@ -41,25 +41,34 @@ static void json_graph(struct json *json, const struct report *report,
 	}
 }
 
+static void json_key(struct json *json, const struct sheet *sheet, const struct row *row,
+		     const struct column *column, struct buffer *text)
+{
+	const struct column_kind *kind = column->kind;
+	struct cell cell = shown_cell(sheet, row, column);
+
+	if (kind->is_count) {
+		json_number(json, kind->name, cell.rank);
+		return;
+	}
+	if (kind->marks_inlined) {
+		json_bool(json, "kernel", cell.function->module->kind == MODULE_KERNEL);
+		json_bool(json, "inlined", cell_is_inlined(kind, cell));
+	}
+	text->size = 0;
+	put_cell(text, sheet, row, column);
+
+	const char *value = buffer_text(text) + (kind->has_mark && !text->failed ? MARK_WIDTH : 0);
+
+	json_text(json, kind->name, value + strspn(value, " "));
+}
+
 static void json_keys(struct json *json, const struct sheet *sheet, const struct row *row,
 		      struct buffer *text)
 {
-	for (const struct column *column = sheet->report->plan.columns; column->kind; column++) {
-		if (column->kind->of_cost)
-			continue;
-		text->size = 0;
-		put_cell(text, sheet, row, column);
-
-		const char *value = buffer_text(text);
-		const struct cell *cell = cell_of(sheet, row, column);
-
-		if (cell->function && !text->failed) {
-			value += strlen("[.] ");
-			json_bool(json, "kernel", cell->function->module->kind == MODULE_KERNEL);
-			json_bool(json, "inlined", cell_is_inlined(column->kind, cell));
-		}
-		json_text(json, column->kind->name, value + strspn(value, " "));
-	}
+	for (const struct column *column = sheet->report->plan.columns; column->kind; column++)
+		if (!column->kind->of_cost)
+			json_key(json, sheet, row, column, text);
 }
 
 static void json_costs(struct json *json, const struct plan *plan, const struct row_cost *cost)

@@ -9,6 +9,12 @@
 #include "output/script_past.h"
 #include "output/tracepoint_formats.h"
 
+enum {
+	CACHE_LINE = 64,
+	MARK_WIDTH = 4,	   /* of "[k] " */
+	WIDE_MODULES = 16, /* perf's width for a column of modules, once something has no name */
+};
+
 /* A key's value. Two are the same if their bytes are, so the same text has the same address. */
 struct cell {
 	uint64_t rank;	  /* they sort by this, */
@@ -21,6 +27,7 @@ enum key_need {
 	NEEDS_COMMS = 1 << 0,
 	NEEDS_PAST = 1 << 1,
 	NEEDS_FORMATS = 1 << 2,
+	NEEDS_BRANCH = 1 << 3, /* the item stands for the first of its branches */
 };
 
 /* What the keys need and remember. All zeroes, but for the first part. */
@@ -38,6 +45,9 @@ struct keys {
 	struct trace_formats formats;
 	struct table comms;   /* the latest of each thread */
 	struct table parents; /* by function: 1 if it matches the pattern, 2 if not */
+	struct table modules; /* their names, by number */
+	struct table lines;   /* of the ends of branches, by site */
+	const char *last_comm;
 	bool failed;
 };
 
@@ -45,18 +55,24 @@ struct column_kind {
 	const char *name, *heading;
 	size_t width; /* the least */
 
-	/* It has one of these three. The last is called only once the replay has ended. */
+	/* It has one of these four. The last is called only once the replay has ended. */
 	uint64_t (*of_cost)(const struct row_cost *cost);
+	uint64_t (*number_of)(const struct item *item); /* a cell's rank, in less room */
 	struct cell (*of_sample)(struct keys *keys, const struct item *item);
 	struct cell (*of_code)(struct keys *keys, const struct code *code);
 
 	/* NULL puts the text alone. */
 	void (*put)(struct buffer *out, const struct keys *keys, const struct cell *cell);
+	size_t (*width_of)(const struct cell *cell); /* NULL for that of what is put */
 
 	unsigned wants, needs; /* sums of `enum want` and of `enum key_need` */
 	bool is_share;	       /* the cost is shown as a percentage */
 	bool is_padded;	       /* even at the end of a line */
 	bool is_uncounted;     /* its cells do not widen it */
+	bool is_descending;
+	bool is_count;	/* its rank is what it shows */
+	bool is_summed; /* but times the row's samples */
+	bool has_mark;	/* it starts with "[k] " or the like */
 	bool marks_inlined;
 };
 
@@ -78,7 +94,10 @@ const char *keys_function_name(struct keys *keys, const struct function *functio
 /* Appends FILE:LINE to keys->text. False if that is not known. */
 bool keys_put_line(struct keys *keys, const struct scope *scope);
 
-static inline bool cell_is_inlined(const struct column_kind *kind, const struct cell *cell)
+/* Of a memory access, in cycles; or 0. */
+uint64_t latency_of(const struct item *item);
+
+static inline bool cell_is_inlined(const struct column_kind *kind, struct cell cell)
 {
-	return kind->marks_inlined && !cell->rank && cell->detail & 1;
+	return kind->marks_inlined && !cell.rank && cell.detail & 1;
 }

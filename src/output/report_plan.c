@@ -1,5 +1,7 @@
 #include "output/report_plan.h"
 
+#include "analysis/branches.h"
+
 static struct column *find_column(struct plan *plan, const struct column_kind *kind)
 {
 	for (size_t i = 0; i < plan->column_count; i++)
@@ -11,8 +13,12 @@ static struct column *find_column(struct plan *plan, const struct column_kind *k
 	struct column *column = &plan->columns[plan->column_count++];
 
 	column->kind = kind;
-	if (!kind->of_cost)
-		column->cell = kind->of_sample ? plan->sample_cells++ : plan->code_cells++;
+	if (!kind->of_cost) {
+		size_t *words = kind->of_code ? &plan->place_words : &plan->context_words;
+
+		column->word = *words;
+		*words += kind->number_of ? 1 : CELL_WORDS;
+	}
 	if (column_is(column, "overhead_children"))
 		plan->children = column;
 	if (column_is(column, "parent"))
@@ -85,19 +91,41 @@ static bool are_all_tracepoints(const struct catalog *catalog)
 	return any;
 }
 
-static struct sonde_error *list_sort_keys(kind_list *list, const struct report_options *options,
-					  bool by_trace)
+static const char *default_keys(enum report_mode mode, const struct catalog *catalog)
 {
+	if (mode == MODE_MEMORY)
+		return MEMORY_KEYS;
+	if (mode == MODE_BRANCHES)
+		return "comm,dso_from,symbol_from,symbol_to,cycles";
+	return are_all_tracepoints(catalog) ? "trace" : "comm,dso,symbol";
+}
+
+static struct sonde_error *add_default_keys(kind_list *list, enum report_mode mode,
+					    const struct replay *replay)
+{
+	AUTO_FREE char *names = strdup(default_keys(mode, replay->pipeline->catalog));
+	const char *arch = replay_arch(replay);
+	bool is_arm = starts_with(arch, "aarch64") || starts_with(arch, "arm");
+
+	TRY_ALLOC(names);
+	/* Arm has no third latency. */
+	for (char *rest = names, *name; (name = strsep(&rest, ","));)
+		TRY(add_if(list, !is_arm || !equal(name, "local_p_stage_cyc"), name));
+	return NULL;
+}
+
+static struct sonde_error *list_sort_keys(kind_list *list, const struct plan *plan,
+					  const struct replay *replay)
+{
+	const struct report_options *options = plan->options;
 	const kind_list *given = &options->sort;
 	bool has_costs = !has_own_fields(options);
 	bool has_defaults = given->count ? options->extends_sort : has_costs;
 
 	TRY(add_if(list, has_costs && !has(given, "overhead_children"), "overhead_children"));
 	TRY(add_if(list, has_costs && !has(given, "overhead"), "overhead"));
-	TRY(add_if(list, has_defaults && by_trace, "trace"));
-	TRY(add_if(list, has_defaults && !by_trace, "comm"));
-	TRY(add_if(list, has_defaults && !by_trace, "dso"));
-	TRY(add_if(list, has_defaults && !by_trace, "symbol"));
+	if (has_defaults)
+		TRY(add_default_keys(list, plan->mode, replay));
 	TRY(add_all(list, given));
 	return add_if(list, options->has_parent, "parent");
 }
@@ -131,31 +159,67 @@ static void plan_stacks(struct plan *plan, const struct catalog *catalog)
 	bool any_stacks = false;
 
 	vec_each(event, &catalog->events)
-		any_stacks |= has_stacks(&event->attr);
-	plan->has_children = any_stacks && !options->omits_children;
+		any_stacks |= has_stacks(&event->attr) && plan->mode != MODE_BRANCHES;
+	plan->has_children = any_stacks && !options->omits_children && plan->mode == MODE_SAMPLES;
 	plan->has_graphs = any_stacks && options->graph.style != GRAPH_NONE;
 	plan->callers_first = options->graph.order == ORDER_DEFAULT
-				      ? plan->has_children
+				      ? any_stacks && !options->omits_children
 				      : options->graph.order == ORDER_CALLERS_FIRST;
 	plan->omits_first_frame = !options->fields.count && options->sort.count &&
-				  !options->extends_sort &&
-				  starts_with(options->sort.items[0]->name, "sym");
+				  !options->extends_sort && options->sort.items[0]->marks_inlined;
 	if (plan->has_children || plan->has_graphs)
 		plan->wants |= WANT_STACKS | (options->omits_inlines ? 0 : WANT_INLINES);
 	if (plan->has_graphs && options->graph.key != BY_FUNCTION)
 		plan->wants |= WANT_LINES;
 }
 
-struct sonde_error *plan_init(struct plan *plan, const struct report_options *options,
-			      const struct pipeline *pipeline)
+static struct sonde_error *need_accesses(const struct catalog *catalog)
 {
+	vec_each(event, &catalog->events)
+		if (event->attr.sample_type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR))
+			return NULL;
+	return error_new(ENODATA, "the recording has no memory accesses; make one with "
+				  "sonde mem record, or with sonde record -d");
+}
+
+static struct sonde_error *plan_mode(struct plan *plan, const struct catalog *catalog)
+{
+	plan->mode = plan->options->mode ?: MODE_SAMPLES;
+	if (plan->options->mode == MODE_AS_RECORDED)
+		vec_each(event, &catalog->events)
+			if (has_branch_history(&event->attr))
+				plan->mode = MODE_BRANCHES;
+	if (plan->mode == MODE_MEMORY)
+		return need_accesses(catalog);
+	if (plan->mode != MODE_BRANCHES)
+		return NULL;
+	plan->wants |= WANT_BRANCHES;
+	return need_branches(catalog);
+}
+
+static struct sonde_error *check_branch_keys(const struct plan *plan, const struct catalog *catalog)
+{
+	for (const struct column *column = plan->columns; column->kind; column++) {
+		if (column->kind->needs & NEEDS_BRANCH && plan->mode != MODE_BRANCHES)
+			return error_wrap(need_branches(catalog)
+						  ?: error_new(EINVAL, "it needs -b"),
+					  "the key '%s' is of branches", column->kind->name);
+	}
+	return NULL;
+}
+
+struct sonde_error *plan_init(struct plan *plan, const struct report_options *options,
+			      const struct replay *replay)
+{
+	const struct pipeline *pipeline = replay->pipeline;
 	AUTO_VEC kind_list fields = { 0 };
 	AUTO_VEC kind_list keys = { 0 };
 
 	*plan = (struct plan){ options, .wants = WANT_NAMES };
+	TRY(plan_mode(plan, pipeline->catalog));
 	plan_stacks(plan, pipeline->catalog);
 	TRY(list_fields(&fields, options));
-	TRY(list_sort_keys(&keys, options, are_all_tracepoints(pipeline->catalog)));
+	TRY(list_sort_keys(&keys, plan, replay));
 	/* What is sorted by is shown too, after the fields; and the other way round. */
 	vec_each(kind, &fields)
 		find_column(plan, *kind);
@@ -164,5 +228,5 @@ struct sonde_error *plan_init(struct plan *plan, const struct report_options *op
 	vec_each(kind, &fields)
 		sort_by(plan, find_column(plan, *kind));
 	hide_constant_columns(plan, &pipeline->filter);
-	return NULL;
+	return check_branch_keys(plan, pipeline->catalog);
 }

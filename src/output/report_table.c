@@ -1,22 +1,65 @@
 #include "output/report_table.h"
 
+#include "output/report_order.h"
 #include "output/text.h"
+
+static struct sonde_error *find_context(struct report *report, const struct item *item,
+					uint32_t *number)
+{
+	uint64_t words[MAX_COLUMNS * CELL_WORDS];
+
+	for (const struct column *column = report->plan.columns; column->kind; column++) {
+		if (column->kind->number_of) {
+			words[column->word] = column->kind->number_of(item);
+		} else if (column->kind->of_sample) {
+			struct cell cell = column->kind->of_sample(&report->keys, item);
+
+			memcpy(&words[column->word], &cell, sizeof cell);
+		}
+	}
+	return intern(&report->contexts, words, report->plan.context_words * sizeof *words, number);
+}
+
+static struct sonde_error *add_sample(struct report *report, const struct item *item,
+				      uint64_t period)
+{
+	uint32_t context = 0;
+
+	if (!is_filtered_out(item))
+		TRY(find_context(report, item, &context));
+	return profile_add_as(&report->profile, item, context, period);
+}
+
+/* Each counts as a sample that was taken at its target. */
+static struct sonde_error *add_branches(struct report *report, const struct item *item)
+{
+	struct table_slot *stacks = table_insert(&report->branch_stacks, item->event->index);
+	struct item branch = *item;
+
+	TRY_ALLOC(stacks);
+	stacks->number += item->sample.branch_count > 0;
+	for (size_t i = 0; i < item->sample.branch_count; i++) {
+		branch.sample.branches = &item->sample.branches[i];
+		branch.branch_frames = &item->branch_frames[2 * i];
+		branch.leaf = branch.branch_frames[1];
+		branch.is_in_other_code = branch.leaf.site->is_in_other_code;
+		TRY(add_sample(report, &branch, 1));
+	}
+	return NULL;
+}
 
 static struct sonde_error *add_item(void *context, const struct item *item)
 {
 	struct report *report = context;
-	struct cell cells[MAX_COLUMNS];
-	uint32_t number = 0;
+	enum report_mode mode = report->plan.mode;
 
 	TRY(keys_follow(&report->keys, item));
-	if (is_sample(item) && !is_filtered_out(item)) {
-		for (const struct column *column = report->plan.columns; column->kind; column++)
-			if (column->kind->of_sample)
-				cells[column->cell] = column->kind->of_sample(&report->keys, item);
-		TRY(intern(&report->contexts, cells, report->plan.sample_cells * sizeof *cells,
-			   &number));
-	}
-	return profile_add(&report->profile, item, number);
+	if (!is_sample(item))
+		return NULL;
+	if (mode == MODE_BRANCHES)
+		return add_branches(report, item);
+	return add_sample(report, item,
+			  mode == MODE_MEMORY ? latency_of(item) ?: 1 : item->sample.period);
 }
 
 struct sonde_error *report_gather(struct report *report, struct replay *replay,
@@ -25,7 +68,7 @@ struct sonde_error *report_gather(struct report *report, struct replay *replay,
 	const struct plan *plan = &report->plan;
 
 	*report = (struct report){ 0 };
-	TRY(plan_init(&report->plan, options, replay->pipeline));
+	TRY(plan_init(&report->plan, options, replay));
 	report->keys = (struct keys){
 		.replay = replay,
 		.needs = plan->needs,
@@ -55,6 +98,7 @@ void report_free(struct report *report)
 	interner_free(&report->contexts);
 	interner_free(&report->places);
 	interner_free(&report->frames);
+	table_free(&report->branch_stacks);
 }
 
 static const char *line_of_frame(struct keys *keys, const struct code *code, enum graph_key key)
@@ -121,86 +165,21 @@ static struct sonde_error *classify(void *context, const struct code *code, stru
 	classing->has_unnamed |= !code->scope.function->symbol;
 	for (const struct column *column = report->plan.columns; column->kind; column++)
 		if (column->kind->of_code)
-			cells[column->cell] = column->kind->of_code(&report->keys, code);
-	return intern(&report->places, cells, report->plan.code_cells * sizeof *cells,
+			cells[column->word / CELL_WORDS] =
+				column->kind->of_code(&report->keys, code);
+	return intern(&report->places, cells, report->plan.place_words * sizeof(uint64_t),
 		      &step->place);
-}
-
-const struct cell *cell_of(const struct sheet *sheet, const struct row *row,
-			   const struct column *column)
-{
-	const struct cell *cells = column->kind->of_sample
-					   ? interned_at(&sheet->report->contexts, row->context)
-					   : interned_at(&sheet->report->places, row->place);
-
-	return &cells[column->cell];
 }
 
 void put_cell(struct buffer *out, const struct sheet *sheet, const struct row *row,
 	      const struct column *column)
 {
-	const struct cell *cell = cell_of(sheet, row, column);
+	struct cell cell = shown_cell(sheet, row, column);
 
 	if (column->kind->put)
-		column->kind->put(out, &sheet->report->keys, cell);
+		column->kind->put(out, &sheet->report->keys, &cell);
 	else
-		put_text(out, cell->text);
-}
-
-/* Of two rows with the same children, the caller has the longer paths below it. */
-static int compare_depths(const struct plan *plan, const struct row *a, const struct row *b)
-{
-	if (!plan->has_graphs)
-		return 0;
-	return plan->callers_first ? compare_u64(b->most_callees, a->most_callees)
-				   : compare_u64(a->most_callers, b->most_callers);
-}
-
-static int compare_in(const struct sheet *sheet, const struct column *column, const struct row *a,
-		      const struct row *b)
-{
-	const struct column_kind *kind = column->kind;
-
-	if (!kind->of_cost) {
-		const struct cell *x = cell_of(sheet, a, column), *y = cell_of(sheet, b, column);
-
-		return compare_u64(x->rank, y->rank)
-			       ?: x->text == y->text ? 0
-						     : strcmp(x->text, y->text);
-	}
-
-	const struct row_cost *x = costs_of(&sheet->rows, a), *y = costs_of(&sheet->rows, b);
-
-	if (column == sheet->report->plan.children)
-		return compare_u64(y->children, x->children)
-			       ?: compare_depths(&sheet->report->plan, a, b);
-	for (size_t i = 0; i < sheet->events.count; i++)
-		if (kind->of_cost(&x[i]) != kind->of_cost(&y[i]))
-			return compare_u64(kind->of_cost(&y[i]), kind->of_cost(&x[i]));
-	return 0;
-}
-
-static int compare_details(const struct cell *a, const struct cell *b)
-{
-	return (a->function ? compare_u64(a->function->start, b->function->start) : 0)
-		       ?: compare_u64(a->detail, b->detail);
-}
-
-static int compare_rows(const void *left, const void *right, void *context)
-{
-	const struct row *a = *(const struct row *const *)left,
-			 *b = *(const struct row *const *)right;
-	const struct sheet *sheet = context;
-	const struct plan *plan = &sheet->report->plan;
-	int order = 0;
-
-	for (size_t i = 0; i < plan->sort_count && !order; i++)
-		order = compare_in(sheet, plan->sorted_by[i], a, b);
-	for (size_t i = 0; i < plan->sort_count && !order; i++)
-		if (plan->sorted_by[i]->kind->of_code)
-			order = compare_details(cell_of(sheet, a, plan->sorted_by[i]),
-						cell_of(sheet, b, plan->sorted_by[i]));
-	return order ?: (a > b) - (a < b);
+		put_text(out, cell.text);
 }
 
 /* perf's order of siblings that weigh the same. */
@@ -242,7 +221,7 @@ static bool row_is_shown(const struct sheet *sheet, const struct row *row)
 	const struct plan *plan = &sheet->report->plan;
 	double share = percent(row_period(sheet, row), sheet->events.items[0].whole.period);
 
-	if (plan->options->omits_others && plan->parent && cell_of(sheet, row, plan->parent)->rank)
+	if (plan->options->omits_others && plan->parent && cell_of(sheet, row, plan->parent).rank)
 		return false;
 	return (float)share >= (float)plan->options->percent_limit;
 }
@@ -255,7 +234,10 @@ static struct sonde_error *add_event(struct sheet *sheet, size_t index)
 		&report->keys.replay->pipeline->catalog->events.items[index],
 		report->plan.options->is_relative ? sums->taken : sums->recorded,
 	};
+	const struct table_slot *stacks = table_find(&report->branch_stacks, index);
 
+	if (stacks)
+		event.whole.samples = stacks->number;
 	TRY_ALLOC(vec_push(&sheet->events, event));
 	return NULL;
 }
@@ -273,9 +255,7 @@ struct sonde_error *sheet_init(struct sheet *sheet, struct report *report, const
 	sheet->has_unnamed = classing.has_unnamed;
 	vec_each(row, &sheet->rows.all)
 		TRY_ALLOC(!row_is_shown(sheet, row) || vec_push(&sheet->order, row));
-	if (sheet->order.count)
-		qsort_r(sheet->order.items, sheet->order.count, sizeof(const struct row *),
-			compare_rows, sheet);
+	TRY(sheet_sort(sheet));
 	sheet->rules = rules_of(sheet);
 	return keys_check(&report->keys);
 }

@@ -17,8 +17,9 @@ struct report {
 	struct plan plan;
 	struct keys keys;
 	struct profile profile;
-	struct interner contexts, places; /* arrays of cells */
+	struct interner contexts, places; /* the cells or numbers of their columns */
 	struct interner frames;
+	struct table branch_stacks; /* by event: how many samples had branches */
 };
 
 /* Runs the replay. Free the report even if this fails. */
@@ -51,8 +52,28 @@ MUST_CHECK struct sonde_error *sheet_init(struct sheet *sheet, struct report *re
 					  const size_t *events, size_t event_count);
 void sheet_free(struct sheet *sheet);
 
-const struct cell *cell_of(const struct sheet *sheet, const struct row *row,
-			   const struct column *column);
+static inline struct cell cell_of(const struct sheet *sheet, const struct row *row,
+				  const struct column *column)
+{
+	const uint64_t *words = column->kind->of_code
+					? interned_at(&sheet->report->places, row->place)
+					: interned_at(&sheet->report->contexts, row->context);
+	struct cell cell = { words[column->word], "" };
+
+	if (!column->kind->number_of)
+		memcpy(&cell, &words[column->word], sizeof cell);
+	return cell;
+}
+
+static inline struct cell shown_cell(const struct sheet *sheet, const struct row *row,
+				     const struct column *column)
+{
+	struct cell cell = cell_of(sheet, row, column);
+
+	if (column->kind->is_summed)
+		cell.rank *= costs_of(&sheet->rows, row)->self.samples;
+	return cell;
+}
 
 /* As the column has it, but for padding and the mark of an inlined function. */
 void put_cell(struct buffer *out, const struct sheet *sheet, const struct row *row,

@@ -6,7 +6,6 @@
 #include "output/text.h"
 
 enum {
-	WIDE_MODULES = 16,
 	NANOSECONDS_WIDTH = 16,
 	ROWS_PER_PIECE = 256,
 	PIECES_PER_THREAD = 16,
@@ -53,6 +52,18 @@ static bool has_wide_modules(const struct sheet *sheet)
 	       !sheet->report->keys.replay->pipeline->filter.modules.count;
 }
 
+static size_t cell_width(const struct sheet *sheet, const struct row *row,
+			 const struct column *column, struct buffer *text)
+{
+	struct cell cell = cell_of(sheet, row, column);
+
+	if (column->kind->width_of)
+		return column->kind->width_of(&cell);
+	text->size = 0;
+	put_cell(text, sheet, row, column);
+	return text->size;
+}
+
 /* Rows under the percent limit count too, as in perf. */
 static size_t natural_width(const struct sheet *sheet, const struct column *column)
 {
@@ -65,10 +76,21 @@ static size_t natural_width(const struct sheet *sheet, const struct column *colu
 		width = NANOSECONDS_WIDTH;
 	if (column->kind->is_uncounted)
 		return width;
+
+	/* Many rows share a place. This only saves time, so it may fail. */
+	AUTO_FREE bool *is_measured =
+		column->kind->of_code ? calloc(sheet->report->places.all.count + 1, sizeof(bool))
+				      : NULL;
+
 	vec_each(row, &sheet->rows.all) {
-		text.size = 0;
-		put_cell(&text, sheet, row, column);
-		width = MAX(width, text.size);
+		if (is_measured && is_measured[row->place])
+			continue;
+		if (is_measured)
+			is_measured[row->place] = true;
+
+		size_t needed = cell_width(sheet, row, column, &text);
+
+		width = MAX(width, needed);
 	}
 	return width;
 }
@@ -161,7 +183,8 @@ static void put_key(struct buffer *out, const struct layout *layout, const struc
 	for (size_t i = start; layout->separator && i < out->size; i++)
 		if (out->data[i] == *layout->separator)
 			out->data[i] = '.';
-	if (cell_is_inlined(field->column->kind, cell_of(layout->sheet, row, field->column)))
+	if (field->column->kind->marks_inlined &&
+	    cell_is_inlined(field->column->kind, cell_of(layout->sheet, row, field->column)))
 		put_text(out, INLINED_MARK);
 }
 
@@ -184,12 +207,31 @@ static void put_row(struct buffer *out, const struct layout *layout, const struc
 	put_char(out, '\n');
 }
 
+/* In their order, rows lie all over memory. Each step needs what the one before has fetched. */
+static void prefetch_rows(const struct sheet *sheet, const struct piece *piece)
+{
+	const struct interner *contexts = &sheet->report->contexts;
+	const struct row *const *rows = sheet->order.items;
+
+	for (size_t i = piece->first; i < piece->end; i++) {
+		__builtin_prefetch(costs_of(&sheet->rows, rows[i]));
+		__builtin_prefetch(&contexts->all.items[rows[i]->context]);
+	}
+	for (size_t i = piece->first; i < piece->end; i++) {
+		const struct interned *context = &contexts->all.items[rows[i]->context];
+
+		for (size_t at = 0; at <= context->size; at += CACHE_LINE)
+			__builtin_prefetch((const char *)context->bytes + at);
+	}
+}
+
 static struct sonde_error *put_piece(void *context, size_t index, size_t thread)
 {
 	struct layout *layout = context;
 	const struct sheet *sheet = layout->sheet;
 	struct piece *piece = &layout->pieces[index];
 
+	prefetch_rows(sheet, piece);
 	for (size_t i = piece->first; i < piece->end; i++) {
 		const struct row *row = sheet->order.items[i];
 

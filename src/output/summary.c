@@ -3,15 +3,13 @@
 #include "abi/sample.h"
 #include "analysis/ranking.h"
 #include "output/labels.h"
+#include "output/summary_frame.h"
 #include "output/text.h"
-#include "output/trust.h"
 
 enum {
 	SHARE_WIDTH = 8, /* " 100.0% " */
 	MODULE_WIDTH = 22,
 	WIDEST_NAME = 80,
-	HEADING_ROWS = 2, /* a blank line and a title, for an event and for each table */
-	FEWEST_ROWS = 2,  /* of a table */
 	ROWS_PER_PATH = 3,
 	TRUNK_SHARE = 90, /* percent */
 	TRUNK_SHOWN = 2,
@@ -21,6 +19,7 @@ enum {
 
 struct summary {
 	struct buffer *out;
+	const struct profile *profile;
 	size_t columns;
 	struct labels labels;
 	struct buffer cell;
@@ -174,9 +173,14 @@ static void put_event_heading(struct summary *summary, const struct catalog_even
 	}
 }
 
-static struct sonde_error *put_event(struct summary *summary, const struct profile *profile,
-				     const struct catalog_event *event, size_t rows)
+static struct sonde_error *put_event(void *context, const struct catalog_event *event, size_t rows)
 {
+	struct summary *summary = context;
+	const struct profile *profile = summary->profile;
+
+	if (!profile_of(profile, event->index)->taken.samples)
+		return NULL;
+
 	CLEANUP(call_tree_free) struct call_tree tree;
 	AUTO_VEC cost_list costs = { 0 };
 
@@ -199,57 +203,18 @@ static struct sonde_error *put_event(struct summary *summary, const struct profi
 	return tables > 1 ? put_hot_paths(summary, each + rows % tables) : NULL;
 }
 
-/* The file's name, and as much as fits of the command line that made it. */
-static void put_title(struct summary *summary, const struct replay *replay)
-{
-	struct cursor words = feature_body(reader_features(replay->reader), FEATURE_CMDLINE);
-	struct buffer *title = &summary->cell;
-	uint32_t count = take_u32(&words);
-
-	title->size = 0;
-	put_printable(title, replay->path);
-	for (uint32_t i = 0; i < count && !words.overrun; i++) {
-		const char *word = take_sized_string(&words);
-
-		put_text(title, i ? " " : ": ");
-		put_printable(title, i ? word : basename(word));
-	}
-	put_start_of(summary->out, buffer_text(title), summary->columns - 1);
-	put_char(summary->out, '\n');
-}
-
-static size_t count_lines(const struct buffer *text)
-{
-	size_t lines = 0;
-
-	for (size_t i = 0; i < text->size; i++)
-		lines += text->data[i] == '\n';
-	return lines;
-}
-
 struct sonde_error *put_summary(struct buffer *out, const struct replay *replay,
 				const struct profile *profile, struct screen screen,
 				bool keeps_mangled)
 {
 	CLEANUP(summary_free)
-	struct summary summary = { out,
-				   screen.columns,
-				   { LABELS_SHORT, .keeps_mangled = keeps_mangled } };
-	AUTO_BUFFER struct buffer trust = { 0 };
+	struct summary summary = {
+		out, profile, screen.columns, { LABELS_SHORT, .keeps_mangled = keeps_mangled }
+	};
 	size_t sampled = 0;
 
-	put_trust(&trust, replay->pipeline, reader_damage(replay->reader), screen.columns);
 	vec_each(event, &profile->events)
 		sampled += event->taken.samples > 0;
-
-	size_t free_rows = screen.rows - MIN(screen.rows, count_lines(&trust) + 3);
-	size_t rows = MAX(free_rows / MAX(sampled, 1), HEADING_ROWS) - HEADING_ROWS;
-
-	put_title(&summary, replay);
-	vec_each(event, &replay->pipeline->catalog->events)
-		if (profile_of(profile, event->index)->taken.samples)
-			TRY(put_event(&summary, profile, event, rows));
-	put_char(out, '\n');
-	put_bytes(out, trust.data, trust.size);
-	return buffer_check(&trust) ?: buffer_check(&summary.cell) ?: labels_check(&summary.labels);
+	TRY(put_summary_frame(out, replay, screen, sampled, put_event, &summary));
+	return buffer_check(&summary.cell) ?: labels_check(&summary.labels);
 }

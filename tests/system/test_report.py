@@ -78,7 +78,7 @@ class KnownSplit(support.TestCase):
         self.assertEqual(text(known(), "-g", "fractal"), text(known(), "-g", "fractal", **one))
 
     def test_bad_options_are_named(self):
-        for args in ["-s mispredict", "-g branch", "--percent-limit 101", "--percentage half"]:
+        for args in ["-s typecln", "-g branch", "--percent-limit 101", "--percentage half"]:
             result = support.sonde("report", "-i", known(), *args.split(), status=2)
             self.assertIn(args.split()[1], result.stderr)
 
