@@ -2,6 +2,7 @@
 
 #include "abi/deferred.h"
 #include "abi/sample.h"
+#include "pipeline/lbr.h"
 #include "process/variables.h"
 
 void framer_free(struct framer *framer)
@@ -84,6 +85,9 @@ static struct sonde_error *add_chain(struct framer *framer, struct spaces spaces
 
 		if (in_user && can_unwind(framer, item))
 			return NULL;
+		if (in_user && has_lbr_stack(item))
+			return lbr_add_stack(framer->frames, sample, spaces.user,
+					     framer->machine->modules.unmapped);
 		if (is_finished && !address && i + 1 == sample->chain_length) {
 			item->end.cut = CUT_UNRECORDED;
 			return NULL;
