@@ -13,6 +13,8 @@ static const struct {
 	{ "record", run_record, "sample a command, processes or CPUs into perf.data" },
 	{ "report", run_report, "show the costliest functions and paths, on one screen" },
 	{ "script", run_script, "print each sample, in perf's text format" },
+	{ "annotate", run_annotate, "show a function's source and instructions, with their costs" },
+	{ "mem", run_mem, "record and report memory accesses: levels, latencies, data, sharing" },
 	{ "evlist", run_evlist, "list the events of a recording" },
 	{ "buildid-list", run_buildid_list, "list the build IDs of a recording's binaries" },
 	{ "stat", run_stat, "count the events of a command, processes or CPUs" },

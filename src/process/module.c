@@ -162,6 +162,12 @@ struct sonde_error *modules_get_data(struct modules *modules, const struct mmap_
 
 	if (mmap->flags & MAP_SHARED && mmap->file.inode + mmap->file.minor)
 		return get_memory(modules, mmap->path, &mmap->file, true, module);
+	/* A recorder may have told more of the file's identity where it maps the code. */
+	if (file && file->kind == MODULE_FILE && !mmap->file.build_id.size &&
+	    equal(file->path, mmap->path)) {
+		*module = file;
+		return NULL;
+	}
 	if (!is_anonymous(mmap->path, &mmap->file))
 		return modules_get(modules, mmap->path, &mmap->file, false, module);
 	TRY(get_memory(modules, mmap->path, &no_file, false, module));

@@ -1,0 +1,283 @@
+#include "analysis/sharing.h"
+
+#include "base/sort.h"
+
+enum {
+	SLOTS_PER_STORE = 4,
+};
+
+/* What each step of the search needs. */
+struct search_state {
+	struct sharing *sharing;
+	struct function *const *functions;
+};
+
+/* Equal addresses are the same memory only within one of these. */
+struct line_key {
+	uint64_t owner, place;
+};
+
+static struct sonde_error *find_toucher(struct sharing *sharing, const struct sonde_sample *sample,
+					bool has_cpu, uint32_t *index)
+{
+	struct toucher toucher = { sample->pid, sample->tid, has_cpu ? sample->cpu : -1 };
+	uint64_t key = (uint64_t)(uint32_t)toucher.tid << 31 | ((uint32_t)toucher.cpu & INT32_MAX);
+	struct table_slot *slot = table_find(&sharing->toucher_numbers, key);
+
+	TRY_ALLOC(slot || (slot = table_insert(&sharing->toucher_numbers, key)));
+	if (!slot->number || sharing->touchers.items[slot->number - 1].pid != toucher.pid) {
+		TRY_ALLOC(vec_push(&sharing->touchers, toucher));
+		slot->number = sharing->touchers.count;
+	}
+	*index = (uint32_t)(slot->number - 1);
+	return NULL;
+}
+
+struct sonde_error *sharing_add(struct sharing *sharing, const struct item *item,
+				const struct sonde_access *access, uint64_t latency)
+{
+	const struct frame *data = item->data;
+	uint32_t toucher;
+
+	if (!access->operation || !data->address)
+		return NULL;
+	TRY(find_toucher(sharing, &item->sample, item->event->attr.sample_type & PERF_SAMPLE_CPU,
+			 &toucher));
+	TRY_ALLOC(vec_reserve(&sharing->touches, 1));
+
+	struct touch *touch = &sharing->touches.items[sharing->touches.count++];
+
+	touch->place = data->module->is_shared ? data->offset : data->address;
+	touch->site = item->leaf.site->index;
+	touch->data = data->function->index;
+	touch->toucher = toucher;
+	touch->data_offset = (uint32_t)(data->offset - data->function->start);
+	touch->latency = (uint32_t)MIN(latency, UINT32_MAX);
+	touch->is_store = access->operation == SONDE_OPERATION_STORE || access->is_locked;
+	touch->is_transfer = access->snoop & (SONDE_SNOOP_MODIFIED | SONDE_SNOOP_PEER);
+	return NULL;
+}
+
+static const struct toucher *toucher_of(const struct search_state *state, const struct touch *touch)
+{
+	return &state->sharing->touchers.items[touch->toucher];
+}
+
+/* The owner is a pid; or 0 for the kernel; or, above all pids, the number of a shared module. */
+static struct line_key line_of(const struct search_state *state, const struct touch *touch)
+{
+	const struct module *module = state->functions[touch->data]->module;
+	uint64_t place = touch->place & -state->sharing->line_size;
+
+	if (module->is_shared)
+		return (struct line_key){ (module->number + UINT64_C(1)) << 32, place };
+	return (struct line_key){ place >> 63 ? 0 : (uint32_t)toucher_of(state, touch)->pid,
+				  place };
+}
+
+static uint64_t hash_line(struct line_key key)
+{
+	return key.place + hash_to_bits(key.owner, 64);
+}
+
+/*
+ * Most lines are touched once, and sorting them would take longer than all else. So only those
+ * stay that may be contended, by a small table in which several lines can fall on one slot.
+ */
+static struct sonde_error *drop_calm_lines(const struct search_state *state)
+{
+	struct sharing *sharing = state->sharing;
+	size_t telling = 1, kept = 0;
+
+	vec_each(touch, &sharing->touches)
+		telling += touch->is_store || touch->is_transfer;
+
+	unsigned bits = 64 - (unsigned)__builtin_clzll(telling * SLOTS_PER_STORE);
+	AUTO_FREE uint32_t *slots = calloc(BIT(bits), sizeof *slots);
+	AUTO_FREE uint64_t *suspects = calloc(BIT(bits) / 64 + 1, sizeof *suspects);
+
+	TRY_ALLOC(slots && suspects);
+	vec_each(touch, &sharing->touches) {
+		if (!touch->is_store && !touch->is_transfer)
+			continue;
+
+		size_t slot = hash_to_bits(hash_line(line_of(state, touch)), bits);
+		uint32_t storer = (uint32_t)toucher_of(state, touch)->tid | UINT32_C(1) << 31;
+
+		if (touch->is_transfer || (slots[slot] && slots[slot] != storer))
+			suspects[slot / 64] |= BIT(slot % 64);
+		slots[slot] = storer;
+	}
+	vec_each(touch, &sharing->touches) {
+		size_t slot = hash_to_bits(hash_line(line_of(state, touch)), bits);
+
+		if (suspects[slot / 64] & BIT(slot % 64))
+			sharing->touches.items[kept++] = *touch;
+	}
+	sharing->touches.count = kept;
+	return NULL;
+}
+
+typedef uint64_t touch_key(const struct search_state *state, const struct touch *touch);
+
+static uint64_t site_of(const struct search_state *state, const struct touch *touch)
+{
+	(void)state;
+	return touch->site;
+}
+
+static uint64_t owner_of(const struct search_state *state, const struct touch *touch)
+{
+	return line_of(state, touch).owner;
+}
+
+/* Touches with equal keys keep their order. */
+static struct sonde_error *sort_touches(const struct search_state *state, touch_key *key_of)
+{
+	struct sharing *sharing = state->sharing;
+	AUTO_VEC VEC(struct table_slot) order = { 0 };
+	AUTO_FREE struct touch *sorted = malloc((sharing->touches.count + 1) * sizeof *sorted);
+
+	TRY_ALLOC(sorted && vec_reserve(&order, sharing->touches.count));
+	vec_each(touch, &sharing->touches)
+		order.items[order.count++] =
+			(struct table_slot){ key_of(state, touch), .pointer = touch };
+	TRY_ALLOC(vec_sort_by_key(&order));
+	for (size_t i = 0; i < order.count; i++)
+		sorted[i] = *(const struct touch *)order.items[i].pointer;
+	free(sharing->touches.items);
+	sharing->touches.items = TAKE(sorted);
+	sharing->touches.capacity = sharing->touches.count;
+	return NULL;
+}
+
+/* Who touches a stretch of memory. */
+struct crowd {
+	bool has_several, has_store, has_several_storers, has_transfer;
+};
+
+static struct crowd crowd_of(const struct search_state *state, const struct touch *first,
+			     const struct touch *end)
+{
+	struct crowd crowd = { 0 };
+	int32_t storer = 0;
+
+	for (const struct touch *touch = first; touch < end; touch++) {
+		int32_t tid = toucher_of(state, touch)->tid;
+
+		crowd.has_several |= tid != toucher_of(state, first)->tid;
+		crowd.has_transfer |= touch->is_transfer;
+		if (!touch->is_store)
+			continue;
+		crowd.has_several_storers |= crowd.has_store && tid != storer;
+		crowd.has_store = true;
+		storer = tid;
+	}
+	return crowd;
+}
+
+static enum sharing_kind judge(const struct search_state *state, const struct touch *first,
+			       const struct touch *end)
+{
+	bool has_common = false, has_own = false;
+
+	for (const struct touch *next = first; first < end; first = next) {
+		while (next < end && next->place == first->place)
+			next++;
+
+		struct crowd crowd = crowd_of(state, first, next);
+
+		has_common |= crowd.has_store && crowd.has_several;
+		has_own |= crowd.has_store && !crowd.has_several;
+	}
+	if (has_common)
+		return has_own ? SHARING_MIXED : SHARING_TRUE;
+	return has_own ? SHARING_FALSE : SHARING_UNCLEAR;
+}
+
+static void count_touch(struct traffic *traffic, const struct touch *touch)
+{
+	access_cost_add(&traffic->cost, cost_of_access(touch->latency));
+	traffic->stores += touch->is_store;
+	traffic->transfers += touch->is_transfer;
+}
+
+static struct sonde_error *add_line(const struct search_state *state, const struct touch *first,
+				    const struct touch *end, struct contention *contention)
+{
+	struct crowd crowd = crowd_of(state, first, end);
+	struct line_key key = line_of(state, first);
+
+	if (!crowd.has_transfer && !crowd.has_several_storers)
+		return NULL;
+
+	struct contended_line line = {
+		key.place,
+		(int32_t)(uint32_t)key.owner,
+		.kind = crowd.has_several ? judge(state, first, end) : SHARING_UNCLEAR,
+		.first_use = contention->uses.count,
+	};
+
+	for (const struct touch *touch = first; touch < end; touch++) {
+		if (touch == first || touch->place != touch[-1].place ||
+		    touch->site != touch[-1].site)
+			TRY_ALLOC(vec_push(&contention->uses, (struct line_use){ touch }));
+
+		struct line_use *use = &contention->uses.items[contention->uses.count - 1];
+
+		use->count++;
+		count_touch(&use->traffic, touch);
+		count_touch(&line.traffic, touch);
+	}
+	line.use_count = contention->uses.count - line.first_use;
+	TRY_ALLOC(vec_push(&contention->lines, line));
+	return NULL;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct contended_line *a = left, *b = right;
+
+	return compare_u64(b->traffic.transfers, a->traffic.transfers) ?:
+	       compare_u64(b->traffic.stores, a->traffic.stores) ?:
+	       compare_access_costs(a->traffic.cost, b->traffic.cost) ?:
+	       compare_u64(a->first_use, b->first_use);
+}
+
+struct sonde_error *sharing_find(struct sharing *sharing, struct function *const *functions,
+				 struct contention *contention)
+{
+	const struct search_state state = { sharing, functions };
+
+	*contention = (struct contention){ 0 };
+	TRY(drop_calm_lines(&state));
+	TRY(sort_touches(&state, site_of));
+	TRY_ALLOC(vec_sort_by_key(&sharing->touches));
+	TRY(sort_touches(&state, owner_of));
+
+	const struct touch *first = sharing->touches.items, *end = first + sharing->touches.count;
+
+	for (const struct touch *next = first; first < end; first = next) {
+		struct line_key key = line_of(&state, first);
+
+		while (next < end && next->place - key.place < sharing->line_size &&
+		       owner_of(&state, next) == key.owner)
+			next++;
+		TRY(add_line(&state, first, next, contention));
+	}
+	vec_sort(&contention->lines, compare_lines);
+	return NULL;
+}
+
+void sharing_free(struct sharing *sharing)
+{
+	vec_free(&sharing->touches);
+	vec_free(&sharing->touchers);
+	table_free(&sharing->toucher_numbers);
+}
+
+void contention_free(struct contention *contention)
+{
+	vec_free(&contention->lines);
+	vec_free(&contention->uses);
+}
