@@ -1,7 +1,5 @@
 #include "analysis/fetches.h"
 
-#include "base/sort.h"
-
 static struct fetch_sums *row_of(struct fetches *fetches, size_t event,
 				 const struct function *function)
 {
@@ -25,17 +23,6 @@ static void count_fault(struct fetch_sums *sums, enum fetch_fault fault, bool is
 	sums->faults[fault].count += is_known & happened;
 }
 
-static struct sonde_error *count_latency(struct fetch_sums *sums, uint64_t latency, uint64_t count)
-{
-	struct table_slot *slot = table_insert(&sums->counts_by_latency, latency);
-
-	TRY_ALLOC(slot);
-	slot->number += count;
-	sums->timed += count;
-	sums->latency += latency * count;
-	return NULL;
-}
-
 struct sonde_error *fetches_add(struct fetches *fetches, const struct item *item,
 				const struct sonde_ibs_fetch *fetch)
 {
@@ -53,8 +40,11 @@ struct sonde_error *fetches_add(struct fetches *fetches, const struct item *item
 	count_fault(sums, FETCH_L1_TLB_MISS, has_tlb, fetch->l1_tlb_miss);
 	count_fault(sums, FETCH_L2_TLB_MISS, has_tlb, fetch->l2_tlb_miss);
 	count_fault(sums, FETCH_ABORTED, true, !fetch->is_complete);
-	return fetch->valid & SONDE_IBS_FETCH_HAS_LATENCY ? count_latency(sums, fetch->latency, 1)
-							  : NULL;
+	if (!(fetch->valid & SONDE_IBS_FETCH_HAS_LATENCY))
+		return NULL;
+	sums->timed++;
+	sums->latency += fetch->latency;
+	return latencies_add(&sums->latencies, fetch->latency, 1);
 }
 
 static struct sonde_error *add_to_total(struct fetches *fetches, size_t index)
@@ -68,27 +58,9 @@ static struct sonde_error *add_to_total(struct fetches *fetches, size_t index)
 		total->faults[i].count += row->faults[i].count;
 		total->faults[i].known += row->faults[i].known;
 	}
-	table_each(slot, &row->counts_by_latency)
-		TRY(count_latency(total, slot->key, slot->number));
-	return NULL;
-}
-
-static struct sonde_error *find_percentiles(struct fetch_sums *sums)
-{
-	AUTO_VEC VEC(struct table_slot) counts = { 0 };
-	uint64_t seen = 0;
-	size_t next = 0;
-
-	table_each(slot, &sums->counts_by_latency)
-		TRY_ALLOC(vec_push(&counts, *slot));
-	TRY_ALLOC(vec_sort_by_key(&counts));
-	vec_each(count, &counts) {
-		seen += count->number;
-		while (next < FETCH_PERCENTILES &&
-		       100 * seen >= fetch_percentiles[next] * sums->timed)
-			sums->percentiles[next++] = (uint16_t)count->key;
-	}
-	return NULL;
+	total->timed += row->timed;
+	total->latency += row->latency;
+	return latencies_merge(&total->latencies, &row->latencies);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -110,7 +82,7 @@ struct sonde_error *fetches_finish(struct fetches *fetches)
 	for (size_t i = 0; i < functions; i++)
 		TRY(add_to_total(fetches, i));
 	vec_each(row, &fetches->rows)
-		TRY(find_percentiles(row));
+		TRY(latencies_percentiles(&row->latencies, &row->percentiles));
 	vec_sort(&fetches->rows, compare_rows);
 	return NULL;
 }
@@ -118,7 +90,7 @@ struct sonde_error *fetches_finish(struct fetches *fetches)
 void fetches_free(struct fetches *fetches)
 {
 	vec_each(row, &fetches->rows)
-		table_free(&row->counts_by_latency);
+		latencies_free(&row->latencies);
 	vec_free(&fetches->rows);
 	table_free(&fetches->row_by_key);
 }

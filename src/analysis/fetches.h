@@ -3,6 +3,7 @@
 
 #include <sonde/ibs.h>
 
+#include "analysis/latencies.h"
 #include "pipeline/item.h"
 
 enum fetch_fault {
@@ -16,12 +17,6 @@ enum fetch_fault {
 	FETCH_FAULTS,
 };
 
-enum {
-	FETCH_PERCENTILES = 4,
-};
-
-static const unsigned fetch_percentiles[FETCH_PERCENTILES] = { 50, 90, 99, 100 };
-
 struct fetch_sums {
 	const struct function *function; /* NULL for all of an event's together */
 	size_t event;
@@ -31,8 +26,8 @@ struct fetch_sums {
 		uint64_t count, known;
 	} faults[FETCH_FAULTS];
 	uint64_t timed, latency;
-	struct table counts_by_latency;
-	uint16_t percentiles[FETCH_PERCENTILES]; /* by nearest rank */
+	struct latencies latencies;
+	struct percentiles percentiles;
 };
 
 /* All zeroes is an empty one. */

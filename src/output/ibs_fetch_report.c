@@ -10,7 +10,6 @@
 
 enum {
 	CELL_WIDTH = 8,
-	LATENCY_WIDTH = 6,
 };
 
 static const struct {
@@ -24,8 +23,6 @@ static const struct {
 	[FETCH_L2_TLB_MISS] = { "L2 ITLB", "l2_tlb_miss" },
 	[FETCH_ABORTED] = { "Aborted", "aborted" },
 };
-
-static const char *const percentile_names[FETCH_PERCENTILES] = { "p50", "p90", "p99", "max" };
 
 struct report {
 	const struct fetch_report_options *options;
@@ -74,10 +71,10 @@ static bool is_shown(const struct report *report, const struct fetch_sums *row,
 	return percent(row->latency, total->latency) >= report->options->percent_limit;
 }
 
-static void put_cell(struct buffer *out, const char *text, int width)
+static void put_cell(struct buffer *out, const char *text)
 {
 	put_char(out, ' ');
-	put_aligned(out, text, width);
+	put_aligned(out, text, CELL_WIDTH);
 }
 
 /* A column is left out if no sample could tell. */
@@ -90,26 +87,23 @@ static void put_headings(struct report *report, const struct fetch_sums *total)
 	put_format(out, " instruction fetches sampled by %s\n", event_name(report, total));
 	put_text(out,
 		 "# Latency is in cycles. Under each cache and TLB: the share that missed it.\n"
-		 "#\n# Latency  Samples    mean");
-	for (size_t i = 0; i < FETCH_PERCENTILES; i++)
-		put_cell(out, percentile_names[i], LATENCY_WIDTH);
+		 "#\n# Latency  Samples    mean    p50    p90    p99    max");
 	for (size_t i = 0; i < FETCH_FAULTS; i++)
 		if (total->faults[i].known)
-			put_cell(out, faults[i].heading, CELL_WIDTH);
+			put_cell(out, faults[i].heading);
 	put_text(out, "  Function\n");
 }
 
 static void put_latencies(struct buffer *out, const struct fetch_sums *row)
 {
+	const struct percentiles *at = &row->percentiles;
+
 	if (row->timed)
-		put_format(out, " %7.1f", (double)row->latency / (double)row->timed);
+		put_format(out, " %7.1f %6" PRIu64 " %6" PRIu64 " %6" PRIu64 " %6" PRIu64,
+			   (double)row->latency / (double)row->timed, at->p50, at->p90, at->p99,
+			   at->max);
 	else
-		put_cell(out, "-", LATENCY_WIDTH + 1);
-	for (size_t i = 0; i < FETCH_PERCENTILES; i++)
-		if (row->timed)
-			put_decimal(out, row->percentiles[i], LATENCY_WIDTH + 1, ' ');
-		else
-			put_cell(out, "-", LATENCY_WIDTH);
+		put_text(out, "       -      -      -      -      -");
 }
 
 static void put_row(struct report *report, const struct fetch_sums *row,
@@ -124,7 +118,7 @@ static void put_row(struct report *report, const struct fetch_sums *row,
 			put_format(out, " %*.2f%%", CELL_WIDTH - 1,
 				   percent(row->faults[i].count, row->faults[i].known));
 		else if (total->faults[i].known)
-			put_cell(out, "-", CELL_WIDTH);
+			put_cell(out, "-");
 	if (!row->function) {
 		put_text(out, "  (all)\n");
 		return;
@@ -159,8 +153,10 @@ static void json_sums(struct json *json, const struct fetch_sums *sums)
 		json_number(json, "samples", sums->timed);
 		json_number(json, "total", sums->latency);
 		json_number(json, "mean", (sums->latency + sums->timed / 2) / sums->timed);
-		for (size_t i = 0; i < FETCH_PERCENTILES; i++)
-			json_number(json, percentile_names[i], sums->percentiles[i]);
+		json_number(json, "p50", sums->percentiles.p50);
+		json_number(json, "p90", sums->percentiles.p90);
+		json_number(json, "p99", sums->percentiles.p99);
+		json_number(json, "max", sums->percentiles.max);
 		json_close(json, '}');
 	}
 	for (size_t i = 0; i < FETCH_FAULTS; i++) {

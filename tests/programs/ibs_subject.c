@@ -2,6 +2,7 @@
  */
 #define SUBJECT(name, size)                             \
 	long name##_data[size] = { 1 };                 \
+	long name(long steps);                          \
 	__attribute__((noinline)) long name(long steps) \
 	{                                               \
 		long at = 0;                            \
