@@ -78,9 +78,9 @@ struct sonde_access access_of_data_source(uint64_t data_source)
 void sonde_access_decode(const struct perf_event_attr *attr, const struct sonde_sample *sample,
 			 struct sonde_access *access)
 {
-	struct sonde_access ours = access_of_data_source(attr->sample_type & PERF_SAMPLE_DATA_SRC
-								 ? sample->data_source
-								 : DATA_SOURCE_UNKNOWN);
+	bool has_source = attr->sample_type & PERF_SAMPLE_DATA_SRC || sample->data_source;
+	struct sonde_access ours =
+		access_of_data_source(has_source ? sample->data_source : DATA_SOURCE_UNKNOWN);
 	union perf_sample_weight weight = { .full = sample->weight };
 
 	ours.address = sample->address;

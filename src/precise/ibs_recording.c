@@ -3,7 +3,6 @@
 #include "precise/access.h"
 
 enum {
-	CPUID_BIT = 9,
 	PMU_CAPS_BIT = 31,
 };
 
@@ -53,8 +52,7 @@ static uint32_t read_capabilities(struct cursor body)
 struct recorded_ibs recorded_ibs_of(const struct features *features)
 {
 	struct cursor pmus = feature_body(features, FEATURE_PMU_MAPPINGS);
-	struct recorded_ibs ibs = { .cpu = read_cpu(
-					    feature_body(features, (enum feature)CPUID_BIT)) };
+	struct recorded_ibs ibs = { .cpu = read_cpu(feature_body(features, FEATURE_CPUID)) };
 
 	ibs.cpu.capabilities =
 		read_capabilities(feature_body(features, (enum feature)PMU_CAPS_BIT));
@@ -73,10 +71,8 @@ struct recorded_ibs recorded_ibs_of(const struct features *features)
 struct recorded_ibs recorded_ibs_for(const struct features *features,
 				     const struct perf_event_attr *attr)
 {
-	if (!(attr->sample_type & PERF_SAMPLE_RAW) || attr->type == PERF_TYPE_SOFTWARE ||
-	    attr->type == PERF_TYPE_TRACEPOINT)
-		return (struct recorded_ibs){ 0 };
-	return recorded_ibs_of(features);
+	return may_have_ibs_registers(attr) ? recorded_ibs_of(features)
+					    : (struct recorded_ibs){ 0 };
 }
 
 bool has_fetch_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr)
@@ -107,7 +103,8 @@ struct sonde_access recorded_access(const struct recorded_ibs *ibs,
 		return sampled;
 
 	/* Before Linux 6.1, the driver left these fields empty even if they were asked for. */
-	struct sonde_access access = sampled.operation ? sampled : derived;
+	bool has_source = attr->sample_type & PERF_SAMPLE_DATA_SRC && sampled.operation;
+	struct sonde_access access = has_source ? sampled : derived;
 
 	access.address = sampled.address ?: derived.address;
 	access.physical_address = sampled.physical_address ?: derived.physical_address;
@@ -115,4 +112,24 @@ struct sonde_access recorded_access(const struct recorded_ibs *ibs,
 	access.latency = sampled.latency ?: derived.latency;
 	access.instruction_latency = sampled.instruction_latency ?: derived.instruction_latency;
 	return access;
+}
+
+void complete_from_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr,
+			     struct sonde_sample *sample)
+{
+	if (!has_op_registers(ibs, attr))
+		return;
+
+	struct sonde_access access = recorded_access(ibs, attr, sample);
+
+	if (!(attr->sample_type & PERF_SAMPLE_ADDR))
+		sample->address = access.address;
+	if (!(attr->sample_type & PERF_SAMPLE_PHYS_ADDR))
+		sample->physical_address = access.physical_address;
+	if (!(attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE))
+		sample->data_page_size = access.page_size;
+	if (!(attr->sample_type & PERF_SAMPLE_DATA_SRC))
+		sample->data_source = access.data_source;
+	if (!(attr->sample_type & PERF_SAMPLE_WEIGHT_TYPE))
+		sample->weight = access.latency;
 }

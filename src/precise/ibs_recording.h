@@ -1,8 +1,8 @@
 /*
  * IBS in a recording: which events have its registers, and what CPU to decode them for.
  *
- * Memory reports should use recorded_access and not sonde_access_decode, as `record -R -e ibs_op//`
- * samples no data source, weight or address: they are all in the registers.
+ * `record -R -e ibs_op//` samples no data source, weight or address, but they are all in the
+ * registers. So memory reports ask has_data_sources, and not the attr alone.
  */
 #pragma once
 
@@ -16,10 +16,18 @@ struct recorded_ibs {
 	struct sonde_ibs_cpu cpu;
 };
 
-/* Keep the result. A stream's features come before its samples, but maybe after replay_open. */
+/* Keep the result: it goes through all the machine's PMUs. */
 struct recorded_ibs recorded_ibs_of(const struct features *features);
 
-/* The same for one event's sake, and at no cost unless that event may have registers. */
+/* As far as the attr alone can tell. */
+static inline bool may_have_ibs_registers(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_RAW && attr->type != PERF_TYPE_SOFTWARE &&
+	       attr->type != PERF_TYPE_TRACEPOINT;
+}
+
+/* As recorded_ibs_of, for one event's sake: it costs nothing unless that event may have registers.
+ */
 struct recorded_ibs recorded_ibs_for(const struct features *features,
 				     const struct perf_event_attr *attr);
 
@@ -40,3 +48,7 @@ static inline bool has_data_sources(const struct recorded_ibs *ibs,
 struct sonde_access recorded_access(const struct recorded_ibs *ibs,
 				    const struct perf_event_attr *attr,
 				    const struct sonde_sample *sample);
+
+/* Sets the sample's own members from that, for those fields that the event does not sample. */
+void complete_from_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr,
+			     struct sonde_sample *sample);
