@@ -93,6 +93,9 @@ void add_branches(const struct sim_event *event, struct tick *tick)
 			.predicted = i % MISPREDICTED_EVERY != 1,
 			.cycles = i + 1,
 		};
+	/* Whoever asks for the call stack has a program in which the kernel's walk gets nowhere. */
+	if (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+		sample->chain_length = MIN(sample->chain_length, user + 1);
 	if (event->attr.exclude_callchain_user && user &&
 	    sample->chain[user - 1] == PERF_CONTEXT_USER)
 		sample->chain_length = user - 1;

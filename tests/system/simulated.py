@@ -11,9 +11,11 @@ import collections
 import functools
 import json
 import os
+import unittest
 
 import machines
-from support import AS_USER, SONDE, build, new_folder, public, require, run
+from perfdata import own_home
+from support import AS_USER, SONDE, build, new_folder, perfs, public, require, run
 
 PROGRAM = SONDE.parent / "tests/sonde_simulated"
 LINE_SIZE = 64
@@ -77,6 +79,14 @@ def record(machine, *args, command=("record",), work=(50,), **options):
     result = sonde(machine, *command, "-o", path, *args, *target, **options)
     result.path = path
     return result
+
+
+def perf_script(path, *args, version=(7, 3), **options):
+    """The lines that the perf of that version prints. Skips if there is none."""
+    if version not in perfs():
+        raise unittest.SkipTest("perf %d.%d is not installed" % version)
+    command = (perfs()[version], "script", "-f", "-i", path, *args)
+    return os.fsdecode(run(*command, **own_home(), **options).stdout).splitlines()
 
 
 def total(result, what):
