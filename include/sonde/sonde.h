@@ -10,6 +10,7 @@
 #include <sonde/ibs.h>
 #include <sonde/sample.h>
 #include <sonde/sampler.h>
+#include <sonde/spe.h>
 #include <sonde/target.h>
 
 /* The version of these headers. */
