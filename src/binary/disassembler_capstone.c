@@ -15,6 +15,7 @@
 #define ARM64_B ARM64(0xfc000000, 0x14000000)
 #define ARM64_B_IF ARM64(0xff000000, 0x54000000)
 #define ARM64_CBZ_OR_TBZ ARM64(0x7c000000, 0x34000000)
+#define ARM64_MOVZ_OR_MOVN ARM64(0x3f800000, 0x12800000)
 #define ARM64_ADR ARM64(0x9f000000, 0x10000000)
 #define ARM64_LDR_LITERAL ARM64(0x3b000000, 0x18000000)
 
@@ -44,6 +45,20 @@ static const char *branch_protection(uint32_t word)
 		if (known[i].word == word)
 			return known[i].text;
 	return NULL;
+}
+
+/* capstone 4 leaves it to the reader to shift and invert the constant. */
+static void respell_constant(uint32_t word, cs_insn *decoded)
+{
+	uint64_t value = (uint64_t)arm64_field(word, 5, 16) << 16 * arm64_field(word, 21, 2);
+	char *constant = strchr(decoded->op_str, '#');
+
+	if (!constant)
+		return;
+	value = arm64_field(word, 30, 1) ? value : ~value;
+	decoded->mnemonic[strlen("mov")] = '\0';
+	snprintf(constant, sizeof decoded->op_str - (size_t)(constant - decoded->op_str),
+		 "#0x%" PRIx64, arm64_field(word, 31, 1) ? value : (uint32_t)value);
 }
 
 static enum reference arm64_reference(uint32_t word)
@@ -99,6 +114,8 @@ static bool decode(struct disassembler *self, struct cursor code, struct instruc
 	}
 	if (!capstone->disasm_iter(capstone->handle, &bytes, &size, &address, &decoded))
 		return false;
+	if (arm64_is(word, ARM64_MOVZ_OR_MOVN))
+		respell_constant(word, &decoded);
 	instruction->size = (uint8_t)decoded.size;
 	instruction->reference = is_arm64 ? arm64_reference(word) : x86_reference(&decoded);
 	put_text(text, decoded.mnemonic);

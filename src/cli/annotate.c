@@ -7,7 +7,9 @@
 #include "output/annotation.h"
 #include "output/text.h"
 
-int run_annotate(int argc, char **argv);
+enum {
+	MOST_ON_A_TERMINAL = 5, /* functions, or the hottest would scroll out of reach */
+};
 
 enum {
 	OPTION_JSON = FIRST_AFTER_INPUT,
@@ -34,7 +36,7 @@ struct settings {
 	const char *symbol;
 	struct annotation_style style;
 	enum syntax syntax;
-	double percent_limit;
+	double percent_limit; /* below 0 if none is given */
 	const char *prefix;
 	uint64_t prefix_strip;
 	bool as_json, keeps_mangled, skips_missing, is_quiet;
@@ -173,7 +175,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 static const struct command_spec command = {
 	"Usage: sonde annotate [OPTION]... [SYMBOL]\n"
 	"Shows a function's source and instructions, with the cost of each.\n"
-	"Without SYMBOL, it shows every function that has samples, the hottest first.\n",
+	"Without SYMBOL, it shows the functions that have samples, the hottest first.\n",
 	specs,
 	apply,
 	.takes_operands = true,
@@ -254,6 +256,12 @@ static struct sonde_error *show_all(struct run *run, const hot_function_list *fu
 	return print_buffer(&run->out);
 }
 
+static bool wants_few(const struct settings *settings)
+{
+	return !settings->symbol && settings->percent_limit < 0 && !settings->as_json &&
+	       isatty(STDOUT_FILENO);
+}
+
 static struct sonde_error *print_annotations(const struct settings *settings,
 					     struct pipeline *pipeline, const struct hot_spots *hot)
 {
@@ -271,13 +279,20 @@ static struct sonde_error *print_annotations(const struct settings *settings,
 		},
 	};
 	AUTO_VEC hot_function_list functions = { 0 };
+	bool is_cut = wants_few(settings) && hot->functions.count > MOST_ON_A_TERMINAL;
 
 	if (settings->symbol)
 		TRY(choose_functions(&run.annotator, settings->symbol, &functions));
 	else
 		vec_each(function, &hot->functions)
 			TRY_ALLOC(vec_push(&functions, function));
+	if (is_cut)
+		functions.count = MOST_ON_A_TERMINAL;
 	TRY(show_all(&run, &functions));
+	if (is_cut && !settings->is_quiet)
+		say("only the %zu hottest of %zu functions were taken; name one, or give "
+		    "--percent-limit 0",
+		    functions.count, hot->functions.count);
 	if (settings->symbol && run.shown && !run.with_code)
 		return error_new(ENOENT, "cannot disassemble '%s': %s", settings->symbol,
 				 run.why_missing);
@@ -308,7 +323,7 @@ static struct sonde_error *annotate_recording(struct settings *settings)
 
 int run_annotate(int argc, char **argv)
 {
-	struct settings settings = { 0 };
+	struct settings settings = { .percent_limit = -1 };
 	int status;
 
 	if (read_settings(&settings, argc, argv, &status))

@@ -244,7 +244,7 @@ static struct sonde_error *put_source_warnings(struct listing *listing)
 		TRY_ALLOC(table_insert(&warned, (uintptr_t)code.path));
 		put_text(begin_row(listing), code.state == SOURCE_MISSING
 						     ? "Source not found: "
-						     : "Source has changed since the build: ");
+						     : "Source may have changed since the build: ");
 		put_printable(listing->out, code.path);
 		put_char(listing->out, '\n');
 	}

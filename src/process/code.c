@@ -2,8 +2,16 @@
 
 #include <fcntl.h>
 
+#include "binary/functions.h"
+#include "binary/got.h"
+
 enum {
 	MAX_CODE_SIZE = MiB(16),
+};
+
+struct data_names {
+	struct got got;
+	symbol_table variables;
 };
 
 /* By the file's own headers, as the segments of a vmlinux have lost their offsets. */
@@ -136,46 +144,54 @@ static struct sonde_error *find_function(struct code_reader *reader, struct modu
 	return NULL;
 }
 
-static struct sonde_error *find_slot(struct code_reader *reader, const struct module *module,
-				     uint64_t address, struct got_slot *slot)
+static struct sonde_error *load_data_names(struct code_reader *reader, const struct module *module,
+					   struct data_names **names)
 {
-	struct table_slot *got = table_insert(&reader->gots, module->number);
+	struct table_slot *slot = table_insert(&reader->data_names, module->number);
 
-	TRY_ALLOC(got);
-	if (!got->pointer) {
-		TRY_ALLOC(got->pointer = calloc(1, sizeof(struct got)));
-		TRY(got_load(got->pointer, module->binary));
-	}
-	*slot = got_slot_at(got->pointer, address);
-	return NULL;
+	TRY_ALLOC(slot);
+	if ((*names = slot->pointer))
+		return NULL;
+	TRY_ALLOC(*names = slot->pointer = calloc(1, sizeof **names));
+	TRY(got_load(&(*names)->got, module->binary));
+	return binary_variables(module->binary, &(*names)->variables);
 }
 
 struct sonde_error *code_target(struct code_reader *reader, struct module *module, uint64_t address,
 				struct target *target)
 {
-	struct got_slot slot;
+	struct data_names *names;
+	struct code_range variable;
 
 	*target = (struct target){ 0 };
 	TRY(find_function(reader, module, address, target));
 	if (target->function || !module->binary)
 		return NULL;
-	TRY(find_slot(reader, module, address, &slot));
-	if (slot.symbol)
-		target->symbol = slot.symbol;
-	else if (slot.address)
+	TRY(load_data_names(reader, module, &names));
+
+	struct got_slot slot = got_slot_at(&names->got, address);
+
+	target->symbol = slot.symbol;
+	if (!slot.symbol && slot.address)
 		TRY(find_function(reader, module, slot.address, target));
 	target->is_slot = target->symbol || target->function;
+	if (!target->is_slot && symbols_find(&names->variables, address, &variable))
+		*target = (struct target){ NULL, address - variable.start, variable.name };
 	return NULL;
 }
 
 void code_reader_free(struct code_reader *reader)
 {
-	table_each(got, &reader->gots) {
-		if (got->pointer)
-			got_free(got->pointer);
-		free(got->pointer);
+	table_each(slot, &reader->data_names) {
+		struct data_names *names = slot->pointer;
+
+		if (names) {
+			got_free(&names->got);
+			vec_free(&names->variables);
+		}
+		free(names);
 	}
-	table_free(&reader->gots);
+	table_free(&reader->data_names);
 	if (reader->kcore.elf)
 		elf_file_close(&reader->kcore);
 }

@@ -1,13 +1,12 @@
 /* The machine code of a function, from nothing but the file or the kernel that ran. */
 #pragma once
 
-#include "binary/got.h"
 #include "process/namer.h"
 
 /* All zeroes, but for the namer. */
 struct code_reader {
 	struct namer *namer;
-	struct table gots; /* by module number */
+	struct table data_names; /* by module number */
 	bool tried_kcore;
 	struct elf_file kcore;
 };
@@ -22,7 +21,7 @@ struct code {
 /* What lies at an address that code refers to. All zeroes if nothing is known. */
 struct target {
 	const struct function *function;
-	uint64_t offset;    /* in that function */
+	uint64_t offset;    /* from the start of either */
 	const char *symbol; /* mangled; set where there is no function */
 	bool is_slot;	    /* the address is that of a pointer to it */
 };
