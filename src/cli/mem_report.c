@@ -6,6 +6,7 @@
 #include "output/ibs_fetch_report.h"
 #include "output/mem_dump.h"
 #include "output/mem_overview.h"
+#include "precise/ibs_recording.h"
 
 #define LOAD_KEYS "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked"
 #define STORE_KEYS "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked"
@@ -253,14 +254,17 @@ static int run_table(struct mem_settings *settings)
 	return run_report(argc, argv);
 }
 
-static bool has_data_addresses(const struct replay *replay)
+static bool has_only_fetches(const struct replay *replay)
 {
+	struct recorded_ibs ibs = recorded_ibs_of(reader_features(replay->reader));
+
 	vec_each(event, &replay->pipeline->catalog->events)
-		if (event->attr.sample_type & PERF_SAMPLE_ADDR &&
-		    !starts_with(event->name, "ibs_fetch") &&
-		    event->attr.type != PERF_TYPE_SOFTWARE)
-			return true;
-	return false;
+		if (has_op_registers(&ibs, &event->attr) ||
+		    (event->attr.sample_type & PERF_SAMPLE_ADDR &&
+		     event->attr.type != PERF_TYPE_SOFTWARE &&
+		     !has_fetch_registers(&ibs, &event->attr)))
+			return false;
+	return has_fetch_samples(replay);
 }
 
 static struct sonde_error *report(struct mem_settings *settings)
@@ -277,7 +281,7 @@ static struct sonde_error *report(struct mem_settings *settings)
 		input_say_gaps(&replay);
 		return NULL;
 	}
-	if (has_fetch_samples(&replay) && !has_data_addresses(&replay))
+	if (has_only_fetches(&replay))
 		return print_fetch_report(
 			&replay,
 			&(struct fetch_report_options){ .as_json = overview->as_json,
