@@ -61,7 +61,7 @@ static bool mixes_pmus(const struct sim_event *event, const struct sim_event *ot
 
 static bool competes(const struct sim_event *event, const struct sim_event *other)
 {
-	if (other->pmu != event->pmu || !event->pmu->driver->has_aux)
+	if (!other->pmu || other->pmu != event->pmu || !other->pmu->driver->has_aux)
 		return false;
 	if ((event->task == -1) != (other->task == -1))
 		return true;
@@ -80,11 +80,16 @@ static int init_on_pmu(struct sim_event *event)
 
 	int code = event->pmu->driver->init(event);
 
-	each_event(other) code = code
-					 ?: mixes_pmus(event, other) ? EINVAL
-				    : competes(event, other)	     ? EBUSY
-								     : 0;
-	return code;
+	if (code)
+		return code;
+	each_event(other)
+	{
+		if (mixes_pmus(event, other))
+			return EINVAL;
+		if (competes(event, other))
+			return EBUSY;
+	}
+	return 0;
 }
 
 static void stand_on_clock(const struct sim_event *event, struct perf_event_attr *real)
