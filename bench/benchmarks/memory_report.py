@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-from ..harness import Bench
+from ..harness import Bench, output_of
 from ..table import Row, Target
 from .reading import both, peak_mb, reading, seconds
 
@@ -17,6 +17,7 @@ accesses, ibs, perfdata, spe = map(import_module, ["accesses", "ibs", "perfdata"
 
 SAMPLES = 1_000_000
 KINDS = 50_000  # of accesses that differ in more than their address
+PAGE = 4096
 HEAP_SIZE = 1 << 30
 TENFOLD = Target("<=", 1 / 10, of_ratio=True)
 OVERVIEW, TABLE = ["mem", "report"], ["mem", "report", "--stdio"]
@@ -81,6 +82,13 @@ def write_ibs(path: Path, count: int) -> None:
     path.write_bytes(perfdata.file([heap, *records], *rest))
 
 
+def segments(program: Path) -> Iterator[tuple[int, int, int, bool]]:
+    for line in output_of(["readelf", "-lW", str(program)]).splitlines():
+        if line.split()[:1] == ["LOAD"]:
+            offset, start, _, size = (int(word, 16) for word in line.split()[1:5])
+            yield start & -PAGE, start % PAGE + size, offset & -PAGE, " E " in line
+
+
 def write_spe(path: Path, count: int) -> None:
     rng, recording, program = random.Random(1), spe.Recording(), ibs.subject()
     code, data = places(rng, count)
@@ -92,7 +100,8 @@ def write_spe(path: Path, count: int) -> None:
         + spe.data_source(source)
         for events, source, usual in rng.choices(SPE_KINDS, [6, 2, 1, 1], k=KINDS)
     ]
-    recording.map(program, 0x400000, program.stat().st_size)
+    for start, size, offset, is_code in segments(program):
+        recording.map(program, start, size, offset, not is_code)
     recording.map("//anon", accesses.HEAP, HEAP_SIZE, 0, True)
     for first in range(0, count, ibs.ROUND):
         cpu, ticks = first // ibs.ROUND % 2, spe.FIRST_TICK + first
