@@ -83,11 +83,8 @@ static struct sonde_error *add_chain(struct framer *framer, struct spaces spaces
 		bool in_user = context == PERF_CONTEXT_USER;
 		bool is_finished = in_user && framer->chains_are_finished;
 
-		if (in_user && can_unwind(framer, item))
+		if (in_user && (can_unwind(framer, item) || has_lbr_stack(item)))
 			return NULL;
-		if (in_user && has_lbr_stack(item))
-			return lbr_add_stack(framer->frames, sample, spaces.user,
-					     framer->machine->modules.unmapped);
 		if (is_finished && !address && i + 1 == sample->chain_length) {
 			item->end.cut = CUT_UNRECORDED;
 			return NULL;
@@ -140,13 +137,16 @@ static struct sonde_error *add_stack(struct framer *framer, struct spaces spaces
 {
 	frame_list *frames = framer->frames;
 	size_t start = frames->count;
+	bool has_user_part = can_unwind(framer, item) || has_lbr_stack(item);
 
 	TRY(add_chain(framer, spaces, item));
 	/* perf's DWARF recordings may leave out the kernel's chain, but never its leaf. */
-	if (frames->count == start && (record_in_kernel(item->record) || !can_unwind(framer, item)))
+	if (frames->count == start && (record_in_kernel(item->record) || !has_user_part))
 		TRY_ALLOC(vec_push(frames, item->leaf));
 	if (can_unwind(framer, item))
 		TRY(add_unwound(framer, spaces, item));
+	else if (has_lbr_stack(item))
+		TRY(lbr_add_stack(frames, item, spaces.user, framer->machine->modules.unmapped));
 	if (item->end.cut)
 		TRY_ALLOC(
 			vec_push(frames, (struct frame){ .module = framer->machine->modules.cut }));

@@ -6,10 +6,10 @@
 /* If so, the user's part of its call chain is to be ignored. */
 static inline bool has_lbr_stack(const struct item *item)
 {
-	return item->sample.branch_count &&
+	return item->event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
 	       item->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
 }
 
 /* Appends the user's frames, for such an item. */
-MUST_CHECK struct sonde_error *lbr_add_stack(frame_list *frames, const struct sonde_sample *sample,
+MUST_CHECK struct sonde_error *lbr_add_stack(frame_list *frames, const struct item *item,
 					     const struct space *user, struct module *unmapped);
