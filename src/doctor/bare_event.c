@@ -16,6 +16,15 @@ struct perf_event_attr page_fault_attr(void)
 	return attr;
 }
 
+bool move_to_cpu(int cpu)
+{
+	cpu_set_t only;
+
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	return sched_setaffinity(0, sizeof only, &only) == 0;
+}
+
 struct sonde_error *bare_open(struct bare_event *event, pid_t tid)
 {
 	int cpu = tid == -1 ? sched_getcpu() : -1;

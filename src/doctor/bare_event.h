@@ -19,6 +19,9 @@ struct bare_event {
 /* Disabled at first, it samples the PC and the address of each page fault in user mode. */
 struct perf_event_attr page_fault_attr(void);
 
+/* Keeps the caller there. False if it may not run there. */
+bool move_to_cpu(int cpu);
+
 /* On the thread `tid`, where 0 is the caller; or, with -1, on all of the caller's CPU. */
 MUST_CHECK struct sonde_error *bare_open(struct bare_event *event, pid_t tid);
 

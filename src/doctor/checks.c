@@ -18,6 +18,9 @@ const struct check checks[] = {
 	{ "sigtrap_threads", check_sigtrap_threads },
 	{ "remove_on_exec", check_remove_on_exec },
 	{ "page_fault_loop", check_page_fault_loop },
+	{ "pebs_wakeup", check_pebs_wakeup },
+	{ "ibs", check_ibs },
+	{ "spe", check_spe },
 };
 
 const size_t check_count = ARRAY_SIZE(checks);

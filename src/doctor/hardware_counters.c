@@ -18,15 +18,6 @@ static struct sonde_error *count_loop(const struct bare_event *event, struct cou
 	return bare_read(event, counter);
 }
 
-static bool move_to(int cpu)
-{
-	cpu_set_t only;
-
-	CPU_ZERO(&only);
-	CPU_SET(cpu, &only);
-	return sched_setaffinity(0, sizeof only, &only) == 0;
-}
-
 struct sonde_error *check_hardware_counters(struct finding *finding)
 {
 	AUTO_EVENT struct bare_event event = { dummy_attr() };
@@ -39,7 +30,7 @@ struct sonde_error *check_hardware_counters(struct finding *finding)
 	TRY(count_loop(&event, &cycles));
 	/* On a hybrid CPU, the event runs on only one kind of core. */
 	for (int cpu = 0; cpu < CPU_SETSIZE && !cycles.time_running; cpu++)
-		if (move_to(cpu))
+		if (move_to_cpu(cpu))
 			TRY(count_loop(&event, &cycles));
 	if (!cycles.time_running)
 		return error_new(EBUSY,

@@ -4,7 +4,15 @@
 
 enum {
 	SLEEP_MICROSECONDS = 100,
+	LINE_SIZE = 64,
+	LINES = 8,
 };
+
+static const volatile _Alignas(LINE_SIZE) char lines[LINES][LINE_SIZE];
+
+/* The linker gives the bounds of a section whose name is an identifier. */
+extern const char load_loop_start[] __asm__("__start_sonde_load_loop");
+extern const char load_loop_end[] __asm__("__stop_sonde_load_loop");
 
 struct sonde_error *page_new(void **page)
 {
@@ -24,6 +32,28 @@ void page_fault_loop(void *page, size_t times)
 		madvise(page, (size_t)getpagesize(), MADV_DONTNEED);
 		read_page(page);
 	}
+}
+
+__attribute__((noinline, section("sonde_load_loop"))) void load_loop(size_t times)
+{
+#pragma GCC unroll 1
+	for (size_t i = 0; i < times; i++)
+		(void)lines[i % LINES][0];
+}
+
+bool is_in_load_loop(uint64_t code)
+{
+	return code >= (uintptr_t)load_loop_start && code < (uintptr_t)load_loop_end;
+}
+
+uint64_t load_loop_data(void)
+{
+	return (uintptr_t)lines;
+}
+
+bool is_load_loop_data(uint64_t address)
+{
+	return address - load_loop_data() < sizeof lines;
 }
 
 void sleep_loop(void)

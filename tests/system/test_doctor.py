@@ -16,6 +16,7 @@ from support import sonde
 
 EXPERIMENTS = "wakeup_events watermark_signal sigtrap_threads remove_on_exec page_fault_loop"
 EXPERIMENTS = EXPERIMENTS.split()
+PRECISE = ["pebs_wakeup", "ibs", "spe"]
 FACILITIES = (
     "perf_event kernel_profiling whole_cpus hardware_counters tracepoints breakpoints "
     "kernel_symbols locked_memory lost_counts"
@@ -65,7 +66,7 @@ class ThisKernel(Case):
 
     def test_experiments_succeed(self):
         checks = doctor()
-        self.assertEqual(list(checks), FACILITIES + EXPERIMENTS)
+        self.assertEqual(list(checks), FACILITIES + EXPERIMENTS + PRECISE)
         self.assertEqual({tuple(check) for check in checks.values()}, {("status", "detail")})
         self.expect_working(checks)
 
@@ -90,7 +91,8 @@ class ThisKernel(Case):
     def test_text_has_a_line_or_two_for_each(self):
         text = sonde("doctor").stdout
         entry = r" +(ok|failed|unavailable) +\S.*\n( +\S.*\n)?"
-        self.assertRegex(text, "^" + "".join(n + entry for n in FACILITIES + EXPERIMENTS) + r"\Z")
+        names = FACILITIES + EXPERIMENTS + PRECISE
+        self.assertRegex(text, "^" + "".join(name + entry for name in names) + r"\Z")
 
     def test_operands_choose_checks(self):
         checks = doctor("page_fault_loop", "perf_event", "page_fault_loop")
