@@ -1,5 +1,11 @@
 #include "analysis/interner.h"
 
+#include <sys/mman.h>
+
+enum {
+	HUGE_PAGE = MiB(2),
+};
+
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
 	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
@@ -19,12 +25,25 @@ static uint64_t hash_bytes(const char *bytes, size_t size)
 	return mix(hash, word);
 }
 
+/* Copies are read in no order, so large blocks are worth huge pages. */
+static char *block_new(size_t size)
+{
+	void *block;
+
+	if (size < HUGE_PAGE)
+		return malloc(size);
+	if (posix_memalign(&block, HUGE_PAGE, size))
+		return NULL;
+	madvise(block, size, MADV_HUGEPAGE);
+	return block;
+}
+
 /* Blocks grow with the number of them, so that a small interner stays small. */
 static struct sonde_error *add_block(struct interner *interner, size_t least)
 {
 	size_t size = MAX(least, KiB(4) << MIN(interner->blocks.count, 10));
 
-	TRY_ALLOC(vec_reserve(&interner->blocks, 1) && (interner->room = malloc(size)));
+	TRY_ALLOC(vec_reserve(&interner->blocks, 1) && (interner->room = block_new(size)));
 	interner->blocks.items[interner->blocks.count++] = interner->room;
 	interner->room_left = size;
 	return NULL;
@@ -44,11 +63,11 @@ static struct sonde_error *add_copy(struct interner *interner, const void *bytes
 	return NULL;
 }
 
-struct sonde_error *intern(struct interner *interner, const void *bytes, size_t size,
-			   uint32_t *number)
+static struct sonde_error *intern_hashed(struct interner *interner, const void *bytes, size_t size,
+					 uint64_t hash, uint32_t *number)
 {
 	/* Where two hashes are the same, the later bytes take the next key. */
-	for (uint64_t hash = hash_bytes(bytes, size);; hash++) {
+	for (;; hash++) {
 		struct table_slot *slot = table_insert(&interner->by_hash, hash & INT64_MAX);
 
 		TRY_ALLOC(slot);
@@ -63,6 +82,48 @@ struct sonde_error *intern(struct interner *interner, const void *bytes, size_t 
 		if (known->size == size && memcmp(known->bytes, bytes, size) == 0)
 			return NULL;
 	}
+}
+
+struct sonde_error *intern(struct interner *interner, const void *bytes, size_t size,
+			   uint32_t *number)
+{
+	return intern_hashed(interner, bytes, size, hash_bytes(bytes, size), number);
+}
+
+/* Each pass needs what the one before has asked for. */
+static void prefetch_known(const struct interner *interner, const uint64_t *hashes, size_t count,
+			   size_t size)
+{
+	const struct table *table = &interner->by_hash;
+	const struct interned *known[MOST_AT_ONCE];
+	size_t found = 0;
+
+	for (size_t i = 0; i < count && table->count; i++)
+		__builtin_prefetch(&table->slots[hash_to_bits(hashes[i] & INT64_MAX, table->bits)]);
+	for (size_t i = 0; i < count; i++) {
+		const struct table_slot *slot = table_find(table, hashes[i] & INT64_MAX);
+
+		if (slot && slot->number) {
+			known[found] = &interner->all.items[slot->number - 1];
+			__builtin_prefetch(known[found++]);
+		}
+	}
+	for (size_t i = 0; i < found; i++)
+		prefetch_bytes(known[i]->bytes, size);
+}
+
+struct sonde_error *intern_many(struct interner *interner, const void *runs, size_t size,
+				size_t count, uint32_t *numbers)
+{
+	const char *bytes = runs;
+	uint64_t hashes[MOST_AT_ONCE];
+
+	for (size_t i = 0; i < count; i++)
+		hashes[i] = hash_bytes(bytes + i * size, size);
+	prefetch_known(interner, hashes, count, size);
+	for (size_t i = 0; i < count; i++)
+		TRY(intern_hashed(interner, bytes + i * size, size, hashes[i], &numbers[i]));
+	return NULL;
 }
 
 void interner_free(struct interner *interner)

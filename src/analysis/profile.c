@@ -1,5 +1,7 @@
 #include "analysis/profile.h"
 
+#include "analysis/interner.h"
+
 static struct sonde_error *add_events_up_to(struct profile *profile, size_t index)
 {
 	while (profile->events.count <= index) {
@@ -81,6 +83,51 @@ struct sonde_error *profile_add_as(struct profile *profile, const struct item *i
 		TRY(descend(profile, &event->stacks, &item->leaf, true, &node));
 	weight_add(&event->stacks.nodes.items[node].weight, weight);
 	weight_add(&event->taken, weight);
+	return NULL;
+}
+
+static const uint32_t *known_context(const struct profile *profile, size_t index, uint32_t context)
+{
+	const struct event_profile *event = profile_of(profile, index);
+
+	return context < event->contexts.count ? &event->contexts.items[context] : NULL;
+}
+
+static struct sonde_error *add_lone(struct profile *profile, const struct lone_sample *sample,
+				    uint32_t context)
+{
+	struct frame leaf = { sample->leaf.address, .site = (struct site *)sample->leaf.site };
+	struct weight weight = { sample->period, 1 };
+	uint32_t node;
+
+	if (is_omitted(profile, &leaf))
+		return NULL;
+	TRY(add_events_up_to(profile, sample->event));
+
+	struct event_profile *event = &profile->events.items[sample->event];
+
+	TRY(find_context(event, context, &node));
+	TRY(descend(profile, &event->stacks, &leaf, true, &node));
+	weight_add(&event->stacks.nodes.items[node].weight, weight);
+	weight_add(&event->recorded, weight);
+	weight_add(&event->taken, weight);
+	return NULL;
+}
+
+struct sonde_error *profile_add_lone(struct profile *profile, const struct lone_sample *samples,
+				     const uint32_t *contexts, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const uint32_t *node = known_context(profile, samples[i].event, contexts[i]);
+
+		/* A context's first leaf is the node after it. */
+		if (node)
+			prefetch_bytes((const char *)&profile->events.items[samples[i].event]
+					       .stacks.nodes.items[*node],
+				       2 * sizeof(struct trie_node) - 1);
+	}
+	for (size_t i = 0; i < count; i++)
+		TRY(add_lone(profile, &samples[i], contexts[i]));
 	return NULL;
 }
 

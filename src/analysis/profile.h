@@ -40,6 +40,18 @@ MUST_CHECK struct sonde_error *profile_add(struct profile *profile, const struct
 /* Takes a sample, and counts it with another period than its own. */
 MUST_CHECK struct sonde_error *profile_add_as(struct profile *profile, const struct item *item,
 					      uint32_t context, uint64_t period);
+
+/* A sample that the filter takes, for a profile that omits stacks. */
+struct lone_sample {
+	size_t event;
+	struct seen_site leaf;
+	uint64_t period;
+};
+
+/* Many at once, so that the waits for memory overlap. */
+MUST_CHECK struct sonde_error *profile_add_lone(struct profile *profile,
+						const struct lone_sample *samples,
+						const uint32_t *contexts, size_t count);
 void profile_free(struct profile *profile);
 
 /* An empty one if the event has no samples. */

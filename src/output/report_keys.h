@@ -10,7 +10,6 @@
 #include "output/tracepoint_formats.h"
 
 enum {
-	CACHE_LINE = 64,
 	MARK_WIDTH = 4,	   /* of "[k] " */
 	WIDE_MODULES = 16, /* perf's width for a column of modules, once something has no name */
 };

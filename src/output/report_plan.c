@@ -208,6 +208,19 @@ static struct sonde_error *check_branch_keys(const struct plan *plan, const stru
 	return NULL;
 }
 
+static bool is_by_function(const struct plan *plan)
+{
+	bool has_symbol = false;
+
+	for (const struct column *column = plan->columns; column->kind; column++) {
+		has_symbol |= column_is(column, "symbol");
+		if (column->kind->of_code && !column_is(column, "symbol") &&
+		    !column_is(column, "dso"))
+			return false;
+	}
+	return has_symbol && !plan->has_children && !plan->has_graphs;
+}
+
 struct sonde_error *plan_init(struct plan *plan, const struct report_options *options,
 			      const struct replay *replay)
 {
@@ -227,6 +240,8 @@ struct sonde_error *plan_init(struct plan *plan, const struct report_options *op
 		sort_by(plan, find_column(plan, *kind));
 	vec_each(kind, &fields)
 		sort_by(plan, find_column(plan, *kind));
+	plan->is_by_function = is_by_function(plan);
+	plan->context_words += plan->is_by_function;
 	hide_constant_columns(plan, &pipeline->filter);
 	return check_branch_keys(plan, pipeline->catalog);
 }

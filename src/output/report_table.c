@@ -3,11 +3,8 @@
 #include "output/report_order.h"
 #include "output/text.h"
 
-static struct sonde_error *find_context(struct report *report, const struct item *item,
-					uint32_t *number)
+static void spell_context(struct report *report, const struct item *item, uint64_t *words)
 {
-	uint64_t words[MAX_COLUMNS * CELL_WORDS];
-
 	for (const struct column *column = report->plan.columns; column->kind; column++) {
 		if (column->kind->number_of) {
 			words[column->word] = column->kind->number_of(item);
@@ -17,16 +14,55 @@ static struct sonde_error *find_context(struct report *report, const struct item
 			memcpy(&words[column->word], &cell, sizeof cell);
 		}
 	}
-	return intern(&report->contexts, words, report->plan.context_words * sizeof *words, number);
+	if (report->plan.is_by_function)
+		words[report->plan.context_words - 1] = (uintptr_t)item->leaf.site->function;
+}
+
+static struct sonde_error *add_waiting(struct report *report)
+{
+	struct waiting *waiting = &report->waiting;
+	size_t count = waiting->count;
+	uint32_t contexts[MOST_AT_ONCE];
+
+	waiting->count = 0;
+	TRY(intern_many(&report->contexts, waiting->contexts,
+			report->plan.context_words * sizeof *waiting->contexts, count, contexts));
+	return profile_add_lone(&report->profile, waiting->samples, contexts, count);
+}
+
+static struct sonde_error *add_later(struct report *report, const struct item *item,
+				     uint64_t period)
+{
+	struct waiting *waiting = &report->waiting;
+	struct site *site = item->leaf.site;
+
+	/* Its sites would end in one row anyway. */
+	if (report->plan.is_by_function && site->function->symbol) {
+		struct table_slot *first =
+			table_insert(&waiting->first_sites, (uintptr_t)site->function);
+
+		TRY_ALLOC(first);
+		site = first->pointer = first->pointer ?: site;
+	}
+	spell_context(report, item,
+		      waiting->contexts + waiting->count * report->plan.context_words);
+	waiting->samples[waiting->count++] =
+		(struct lone_sample){ item->event->index, { site, item->leaf.address }, period };
+	return waiting->count < MOST_AT_ONCE ? NULL : add_waiting(report);
 }
 
 static struct sonde_error *add_sample(struct report *report, const struct item *item,
 				      uint64_t period)
 {
-	uint32_t context = 0;
+	uint64_t words[MAX_COLUMNS * CELL_WORDS];
+	uint32_t context;
 
-	if (!is_filtered_out(item))
-		TRY(find_context(report, item, &context));
+	if (is_filtered_out(item))
+		return profile_add_as(&report->profile, item, 0, period);
+	if (report->profile.omits_stacks)
+		return add_later(report, item, period);
+	spell_context(report, item, words);
+	TRY(intern(&report->contexts, words, report->plan.context_words * sizeof *words, &context));
 	return profile_add_as(&report->profile, item, context, period);
 }
 
@@ -87,7 +123,10 @@ struct sonde_error *report_gather(struct report *report, struct replay *replay,
 	};
 	replay->pipeline->wants = plan->wants;
 	TRY(keys_prepare(&report->keys));
+	TRY_ALLOC(report->waiting.contexts =
+			  calloc(MOST_AT_ONCE * plan->context_words + 1, sizeof(uint64_t)));
 	TRY(replay_run(replay, add_item, report));
+	TRY(add_waiting(report));
 	return keys_check(&report->keys);
 }
 
@@ -99,6 +138,8 @@ void report_free(struct report *report)
 	interner_free(&report->places);
 	interner_free(&report->frames);
 	table_free(&report->branch_stacks);
+	free(report->waiting.contexts);
+	table_free(&report->waiting.first_sites);
 }
 
 static const char *line_of_frame(struct keys *keys, const struct code *code, enum graph_key key)

@@ -13,12 +13,21 @@ struct graph_frame {
 	uint16_t is_inlined, is_named; /* wide, as frames are compared with their padding */
 };
 
+/* Samples without stacks wait here until there are enough to add at once. */
+struct waiting {
+	struct lone_sample samples[MOST_AT_ONCE];
+	uint64_t *contexts; /* the words of each */
+	size_t count;
+	struct table first_sites; /* by function, if the plan is by that */
+};
+
 struct report {
 	struct plan plan;
 	struct keys keys;
 	struct profile profile;
 	struct interner contexts, places; /* the cells or numbers of their columns */
 	struct interner frames;
+	struct waiting waiting;
 	struct table branch_stacks; /* by event: how many samples had branches */
 };
 

@@ -220,8 +220,7 @@ static void prefetch_rows(const struct sheet *sheet, const struct piece *piece)
 	for (size_t i = piece->first; i < piece->end; i++) {
 		const struct interned *context = &contexts->all.items[rows[i]->context];
 
-		for (size_t at = 0; at <= context->size; at += CACHE_LINE)
-			__builtin_prefetch((const char *)context->bytes + at);
+		prefetch_bytes(context->bytes, context->size);
 	}
 }
 

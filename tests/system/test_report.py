@@ -108,7 +108,9 @@ class Sums(support.TestCase):
 
 class AsPerf(recording.TestCase):
     def record(self, *args):
-        perf("record", "-q", "-o", self.scratch / "perf.data", *args, program())
+        """On a busy machine, perf's usual ring loses many of the faults."""
+        ring = ("-m", "16M") if os.geteuid() == 0 else ()
+        perf("record", "-q", *ring, "-o", self.scratch / "perf.data", *args, program())
         return self.scratch / "perf.data"
 
     def compare(self, path, *args):
