@@ -2,6 +2,8 @@
 
 #include <sonde/access.h>
 
+#include "base/sort.h"
+
 static struct cost cost_of(const struct item *item)
 {
 	const struct perf_event_attr *attr = &item->event->attr;
@@ -10,6 +12,25 @@ static struct cost cost_of(const struct item *item)
 	if (attr->sample_type & PERF_SAMPLE_WEIGHT_TYPE)
 		sonde_access_decode(attr, &item->sample, &access);
 	return (struct cost){ { item->sample.period, 1 }, access.latency, access.latency > 0 };
+}
+
+static struct sonde_error *find_spot(struct hot_spots *hot, const struct site *site, size_t event,
+				     struct spot **spot)
+{
+	while (hot->last_by_site.count <= site->index)
+		TRY_ALLOC(vec_push(&hot->last_by_site, 0));
+
+	uint32_t *last = &hot->last_by_site.items[site->index];
+
+	for (uint64_t next = *last; next; next = (*spot)->key) {
+		*spot = &hot->spots.items[next - 1];
+		if ((*spot)->event == event)
+			return NULL;
+	}
+	TRY_ALLOC(vec_push(&hot->spots, (struct spot){ *last, site, event }));
+	*last = (uint32_t)hot->spots.count;
+	*spot = &hot->spots.items[*last - 1];
+	return NULL;
 }
 
 struct sonde_error *hot_spots_add(void *hot_spots, const struct item *item)
@@ -28,15 +49,10 @@ struct sonde_error *hot_spots_add(void *hot_spots, const struct item *item)
 	if (is_filtered_out(item))
 		return NULL;
 
-	const struct site *site = item->leaf.site;
-	struct table_slot *slot = table_insert(&hot->by_key, (uint64_t)event << 32 | site->index);
+	struct spot *spot;
 
-	TRY_ALLOC(slot);
-	if (!slot->number) {
-		TRY_ALLOC(vec_push(&hot->spots, (struct spot){ site, event }));
-		slot->number = hot->spots.count;
-	}
-	cost_add(&hot->spots.items[slot->number - 1].cost, &cost);
+	TRY(find_spot(hot, item->leaf.site, event, &spot));
+	cost_add(&spot->cost, &cost);
 	return NULL;
 }
 
@@ -52,13 +68,27 @@ static void drop_unsampled_events(struct hot_spots *hot)
 		spot->event = partition_point(i, kept, hot->events.items[i].index < spot->event);
 }
 
-static int by_function_and_offset(const void *a, const void *b)
+static int by_offset(const void *a, const void *b)
 {
-	const struct site *first = ((const struct spot *)a)->site;
-	const struct site *second = ((const struct spot *)b)->site;
+	return compare_u64(((const struct spot *)a)->key, ((const struct spot *)b)->key);
+}
 
-	return compare_u64(first->function->index, second->function->index)
-		       ?: compare_u64(first->offset, second->offset);
+static struct sonde_error *gather_by_function(struct hot_spots *hot)
+{
+	vec_each(spot, &hot->spots)
+		spot->key = spot->site->function->index;
+	TRY_ALLOC(vec_sort_by_key(&hot->spots));
+	for (size_t first = 0, end = 0; first < hot->spots.count; first = end) {
+		struct spot *spots = hot->spots.items;
+		const struct function *function = spots[first].site->function;
+
+		for (; end < hot->spots.count && spots[end].key == function->index; end++)
+			spots[end].key = spots[end].site->offset;
+		qsort(spots + first, end - first, sizeof *spots, by_offset);
+		TRY_ALLOC(vec_push(&hot->functions,
+				   (struct hot_function){ function, spots + first, end - first }));
+	}
+	return NULL;
 }
 
 static int hottest_first(const void *a, const void *b)
@@ -91,17 +121,9 @@ struct sonde_error *hot_spots_finish(struct hot_spots *hot)
 	AUTO_FREE uint64_t *periods = calloc(hot->events.count + 1, sizeof *periods);
 
 	TRY_ALLOC(periods);
-	table_free(&hot->by_key);
+	vec_free(&hot->last_by_site);
 	drop_unsampled_events(hot);
-	vec_sort(&hot->spots, by_function_and_offset);
-	vec_each(spot, &hot->spots) {
-		const struct function *function = spot->site->function;
-
-		if (spot == hot->spots.items || function != spot[-1].site->function)
-			TRY_ALLOC(
-				vec_push(&hot->functions, (struct hot_function){ function, spot }));
-		hot->functions.items[hot->functions.count - 1].spot_count++;
-	}
+	TRY(gather_by_function(hot));
 	vec_each(function, &hot->functions)
 		weigh(hot, function, periods);
 	vec_sort(&hot->functions, hottest_first);
@@ -111,7 +133,7 @@ struct sonde_error *hot_spots_finish(struct hot_spots *hot)
 void hot_spots_free(struct hot_spots *hot)
 {
 	vec_free(&hot->spots);
-	table_free(&hot->by_key);
+	vec_free(&hot->last_by_site);
 	vec_free(&hot->events);
 	vec_free(&hot->functions);
 }

@@ -18,6 +18,7 @@ static inline void cost_add(struct cost *sum, const struct cost *cost)
 }
 
 struct spot {
+	uint64_t key; /* while adding: the site's spot before this one, plus 1; then to sort by */
 	const struct site *site;
 	size_t event; /* its index in the catalog; once finished, in `events` */
 	struct cost cost;
@@ -38,12 +39,12 @@ struct hot_function {
 /* All zeroes is an empty one. */
 struct hot_spots {
 	VEC(struct spot) spots;
-	struct table by_key;
+	VEC(uint32_t) last_by_site;	    /* the index of a spot plus 1, or 0 */
 	VEC(struct hot_event) events;	    /* once finished, only those that have samples */
 	VEC(struct hot_function) functions; /* once finished; the hottest first */
 };
 
-/* An item_sink. It needs WANT_NAMES. */
+/* An item_sink. The sites must have their names by the time that it is finished. */
 MUST_CHECK struct sonde_error *hot_spots_add(void *hot_spots, const struct item *item);
 MUST_CHECK struct sonde_error *hot_spots_finish(struct hot_spots *hot);
 void hot_spots_free(struct hot_spots *hot);

@@ -310,8 +310,14 @@ static struct sonde_error *annotate_recording(struct settings *settings)
 	replay.itrace = settings->itrace;
 	if (!replay.itrace.is_given)
 		replay.itrace.kinds = ITRACE_INSTRUCTIONS;
-	replay.pipeline->wants = WANT_NAMES;
+
+	bool names_later = settings->symbol && may_spare_kernel(settings->symbol) &&
+			   !replay.pipeline->filter.functions.count;
+
+	replay.pipeline->wants = names_later ? 0 : WANT_NAMES;
 	TRY(replay_run(&replay, hot_spots_add, &hot));
+	if (names_later)
+		TRY(name_sites_for(replay.pipeline, settings->symbol));
 	TRY(hot_spots_finish(&hot));
 	if (!settings->is_quiet)
 		input_say_gaps(&replay);

@@ -49,8 +49,11 @@ static const char *demangled(struct choice *choice, const char *symbol, bool wit
 
 static bool is_symbol(struct choice *choice, const char *symbol)
 {
-	return equal(symbol, choice->name) ||
-	       equal(demangled(choice, symbol, false), choice->name) ||
+	if (equal(symbol, choice->name))
+		return true;
+	if (starts_with(choice->name, "_Z"))
+		return false;
+	return equal(demangled(choice, symbol, false), choice->name) ||
 	       (strchr(choice->name, '(') && equal(demangled(choice, symbol, true), choice->name));
 }
 
@@ -71,6 +74,32 @@ static bool is_named(struct choice *choice, const struct function *function)
 	       (stem && !equal(stem, function->symbol) && is_symbol(choice, stem)) ||
 	       (strstr(choice->name, "<>") &&
 		equal(label_of_function(&choice->brief, function).text, choice->name));
+}
+
+bool may_spare_kernel(const char *name)
+{
+	return starts_with(name, "_Z") || starts_with(name, "_R") || strpbrk(name, ":(<");
+}
+
+static struct sonde_error *name_sites(struct pipeline *pipeline, bool in_kernel)
+{
+	AUTO_VEC VEC(struct site *) sites = { 0 };
+
+	vec_each(site, &pipeline->sites.all)
+		if (((*site)->module->kind == MODULE_KERNEL) == in_kernel)
+			TRY_ALLOC(vec_push(&sites, *site));
+	return describe_sites(&pipeline->describer, WANT_NAMES, sites.items, sites.count);
+}
+
+struct sonde_error *name_sites_for(struct pipeline *pipeline, const char *name)
+{
+	CLEANUP(choice_free) struct choice choice = { NULL, name, { LABELS_SHORT } };
+
+	TRY(name_sites(pipeline, false));
+	vec_each(function, &pipeline->namer.functions)
+		if ((*function)->module->kind != MODULE_KERNEL && is_named(&choice, *function))
+			return NULL;
+	return name_sites(pipeline, true);
 }
 
 static void list_name(struct choice *choice, const char *name)

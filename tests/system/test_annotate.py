@@ -17,6 +17,7 @@ from support import PROGRAMS, require, run, sonde
 
 BASE = 0x10000000
 PERIOD, WEIGHT = 1 << 8, 1 << 14
+IP_AND_TID = struct.pack("IIQQQ", 1, 128, 0, 1, 3).ljust(128, b"\0")
 ROW = re.compile(r"^((?: +[\d.]+)+) +: +([0-9a-f]+): *(.*)$", re.MULTILINE)
 
 
@@ -260,6 +261,18 @@ class Names(support.TestCase):
         }.items():
             self.assertEqual({shown["name"] for shown in functions(path, name)}, wanted)
 
+    def test_the_kernel_is_searched_for_a_rust_name_too(self):
+        path, kallsyms = self.scratch / "perf.data", self.scratch / "kallsyms"
+        path.write_bytes(
+            perfdata.stream([kernel.image(), kernel.sample(kernel.LOADED + 16)], [IP_AND_TID])
+        )
+        names = ["_text", "_RNvCs1_6binder4poll", "_etext"]
+        kallsyms.write_text(
+            "".join(f"{kernel.LOADED + 16 * i:x} T {n}\n" for i, n in enumerate(names))
+        )
+        error = refusal(path, "--kallsyms", kallsyms, "binder::poll")
+        self.assertIn("cannot disassemble 'binder::poll': the kernel's code needs", error)
+
     def test_a_cold_part_comes_with_its_function(self):
         program = support.build("annotated.c", "-g")
         known = symbols(program)
@@ -281,10 +294,9 @@ class Names(support.TestCase):
 class Kernel(support.TestCase):
     def test_code_comes_only_from_the_vmlinux_that_ran(self):
         def annotated(build_id):
-            attr = struct.pack("IIQQQ", 1, 128, 0, 1, 3).ljust(128, b"\0")
             hit = kernel.sample(kernel.LOADED + kernel.offset_of("first_call"))
             path = self.scratch / "perf.data"
-            path.write_bytes(perfdata.stream([kernel.image(build_id=build_id), hit], [attr]))
+            path.write_bytes(perfdata.stream([kernel.image(build_id=build_id), hit], [IP_AND_TID]))
             options = ["--json", "-k", kernel.vmlinux(), "--skip-missing"]
             return functions(path, *options)
 
