@@ -35,7 +35,7 @@ static struct sonde_error *sort_by_packed(struct sorter *sorter)
 
 static void pack(struct sorter *sorter, unsigned first, unsigned bits, uint64_t flip)
 {
-	uint64_t mask = UINT64_MAX >> (64 - bits);
+	uint64_t mask = bits < 64 ? BIT(bits) - 1 : UINT64_MAX;
 	unsigned at = sorter->packed_bits;
 
 	for (size_t i = 0, count = sorter->count; i < count; i++)

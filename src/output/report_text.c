@@ -9,6 +9,7 @@ enum {
 	NANOSECONDS_WIDTH = 16,
 	ROWS_PER_PIECE = 256,
 	PIECES_PER_THREAD = 16,
+	PRECEDENT_BITS = 4,
 };
 
 struct field {
@@ -188,21 +189,61 @@ static void put_key(struct buffer *out, const struct layout *layout, const struc
 		put_text(out, INLINED_MARK);
 }
 
-static void put_row(struct buffer *out, const struct layout *layout, const struct row *row)
+static void put_field(struct buffer *out, const struct layout *layout, const struct field *field,
+		      const struct row *row)
+{
+	put_text(out, !layout->separator ? "  " : field > layout->fields ? layout->separator : "");
+
+	size_t start = out->size;
+
+	if (field->column->kind->of_cost)
+		put_costs(out, layout, field, row);
+	else
+		put_key(out, layout, field, row);
+	if (field->is_padded)
+		append_padding(out, start, field->width);
+}
+
+/* Where a piece has a field's text for some value. Most keys have few values, in many rows. */
+struct precedent {
+	uint64_t value;
+	uint32_t start, size;
+};
+
+typedef struct precedent precedents[1 << PRECEDENT_BITS];
+
+/* False unless one number settles the field's text. */
+static bool find_value(const struct sheet *sheet, const struct column *column,
+		       const struct row *row, uint64_t *value)
+{
+	const struct column_kind *kind = column->kind;
+
+	if (kind->of_code)
+		*value = row->place;
+	else if (kind->number_of)
+		*value = shown_cell(sheet, row, column).rank;
+	else if (kind->of_cost)
+		*value = kind->of_cost(costs_of(&sheet->rows, row));
+	return !kind->of_sample && (!kind->of_cost || sheet->events.count == 1);
+}
+
+static void put_row(struct buffer *out, const struct layout *layout, const struct row *row,
+		    precedents *seen)
 {
 	for (size_t i = 0; i < layout->field_count; i++) {
-		const struct field *field = &layout->fields[i];
-
-		put_text(out, !layout->separator ? "  " : i ? layout->separator : "");
-
+		uint64_t value = 0;
+		bool repeats = find_value(layout->sheet, layout->fields[i].column, row, &value);
+		struct precedent *known = &seen[i][hash_to_bits(value, PRECEDENT_BITS)];
 		size_t start = out->size;
 
-		if (field->column->kind->of_cost)
-			put_costs(out, layout, field, row);
-		else
-			put_key(out, layout, field, row);
-		if (field->is_padded)
-			append_padding(out, start, field->width);
+		if (known->size && known->value == value && buffer_room(out, known->size)) {
+			put_bytes(out, out->data + known->start, known->size);
+			continue;
+		}
+		put_field(out, layout, &layout->fields[i], row);
+		if (repeats && out->size <= UINT32_MAX)
+			*known = (struct precedent){ value, (uint32_t)start,
+						     (uint32_t)(out->size - start) };
 	}
 	put_char(out, '\n');
 }
@@ -229,12 +270,14 @@ static struct sonde_error *put_piece(void *context, size_t index, size_t thread)
 	struct layout *layout = context;
 	const struct sheet *sheet = layout->sheet;
 	struct piece *piece = &layout->pieces[index];
+	precedents seen[MAX_COLUMNS];
 
+	memset(seen, 0, layout->field_count * sizeof *seen);
 	prefetch_rows(sheet, piece);
 	for (size_t i = piece->first; i < piece->end; i++) {
 		const struct row *row = sheet->order.items[i];
 
-		put_row(&piece->text, layout, row);
+		put_row(&piece->text, layout, row, seen);
 		if (row_has_graph(sheet, row))
 			TRY(put_graph(&piece->text, &layout->printers[thread], sheet, row));
 	}
