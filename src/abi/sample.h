@@ -20,6 +20,13 @@ static inline bool is_clock(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
+static inline bool counts_page_faults(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
 /* The public decoder, but async-signal-safe. False if the record is too short. */
 bool sample_decode(const struct perf_event_attr *attr, const struct perf_event_header *record,
 		   struct sonde_sample *sample);

@@ -32,10 +32,3 @@ struct accesses {
 /* The item must have its data. */
 MUST_CHECK struct sonde_error *accesses_add(struct accesses *accesses, const struct item *item);
 void accesses_free(struct accesses *accesses);
-
-static inline bool counts_page_faults(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-}

@@ -9,7 +9,7 @@ static struct cost cost_of(const struct item *item)
 	const struct perf_event_attr *attr = &item->event->attr;
 	struct sonde_access access = { sizeof access };
 
-	if (attr->sample_type & PERF_SAMPLE_WEIGHT_TYPE)
+	if (item->sample.weight)
 		sonde_access_decode(attr, &item->sample, &access);
 	return (struct cost){ { item->sample.period, 1 }, access.latency, access.latency > 0 };
 }

@@ -2,28 +2,11 @@
 
 #include <sys/mman.h>
 
+#include "base/hash.h"
+
 enum {
 	HUGE_PAGE = MiB(2),
 };
-
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-	return hash ^ hash >> 29;
-}
-
-static uint64_t hash_bytes(const char *bytes, size_t size)
-{
-	uint64_t hash = mix(0, size), word;
-
-	for (; size >= sizeof word; bytes += sizeof word, size -= sizeof word) {
-		memcpy(&word, bytes, sizeof word);
-		hash = mix(hash, word);
-	}
-	word = 0;
-	memcpy(&word, bytes, size);
-	return mix(hash, word);
-}
 
 /* Copies are read in no order, so large blocks are worth huge pages. */
 static char *block_new(size_t size)
@@ -68,7 +51,7 @@ static struct sonde_error *intern_hashed(struct interner *interner, const void *
 {
 	/* Where two hashes are the same, the later bytes take the next key. */
 	for (;; hash++) {
-		struct table_slot *slot = table_insert(&interner->by_hash, hash & INT64_MAX);
+		struct table_slot *slot = table_insert(&interner->by_hash, hash);
 
 		TRY_ALLOC(slot);
 		if (!slot->number) {
@@ -87,7 +70,7 @@ static struct sonde_error *intern_hashed(struct interner *interner, const void *
 struct sonde_error *intern(struct interner *interner, const void *bytes, size_t size,
 			   uint32_t *number)
 {
-	return intern_hashed(interner, bytes, size, hash_bytes(bytes, size), number);
+	return intern_hashed(interner, bytes, size, hash_bytes(0, bytes, size), number);
 }
 
 /* Each pass needs what the one before has asked for. */
@@ -119,7 +102,7 @@ struct sonde_error *intern_many(struct interner *interner, const void *runs, siz
 	uint64_t hashes[MOST_AT_ONCE];
 
 	for (size_t i = 0; i < count; i++)
-		hashes[i] = hash_bytes(bytes + i * size, size);
+		hashes[i] = hash_bytes(0, bytes + i * size, size);
 	prefetch_known(interner, hashes, count, size);
 	for (size_t i = 0; i < count; i++)
 		TRY(intern_hashed(interner, bytes + i * size, size, hashes[i], &numbers[i]));

@@ -361,6 +361,8 @@ static struct dwarf_value *place_in_die(struct die_attributes *die, uint64_t att
 		return &die->call_file;
 	case DW_AT_call_line:
 		return &die->call_line;
+	case DW_AT_decl_line:
+		return &die->declared_line;
 	default:
 		return NULL;
 	}

@@ -61,7 +61,7 @@ struct die_attributes {
 	struct dwarf_value name, linkage_name;
 	struct dwarf_value origin; /* the entry that says the rest */
 	struct dwarf_value low_pc, high_pc, ranges;
-	struct dwarf_value call_file, call_line;
+	struct dwarf_value call_file, call_line, declared_line;
 };
 
 struct root_attributes {

@@ -127,7 +127,8 @@ struct sonde_error *inlines_find(struct inlines *inlines, uint64_t address,
 	for (struct inlined_call *each = innermost; each;
 	     each = (struct inlined_call *)outer_call(each)) {
 		if (!each->name)
-			TRY(dwarf_function_name(inlines->unit, each->callee, &each->name));
+			TRY(dwarf_function_name(inlines->unit, each->callee, &each->name,
+						&each->declaration));
 		if (!each->name || !*each->name)
 			return NULL;
 	}

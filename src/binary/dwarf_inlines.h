@@ -6,8 +6,9 @@
 
 struct inlined_call {
 	struct dwarf_value callee;
-	const char *name;    /* the callee's */
-	uint32_t file, line; /* of the call */
+	const char *name;     /* the callee's */
+	uint64_t declaration; /* likewise */
+	uint32_t file, line;  /* of the call */
 	uint32_t depth;
 	uint32_t outward; /* how many calls before it its caller is, or 0 if that is not inlined */
 };

@@ -144,8 +144,10 @@ static struct sonde_error *read_function(struct dwarf_unit *unit, uint64_t offse
 }
 
 struct sonde_error *dwarf_function_name(struct dwarf_unit *unit, struct dwarf_value reference,
-					const char **name)
+					const char **name, uint64_t *declaration)
 {
+	uint64_t line = 0;
+
 	*name = NULL;
 	for (size_t i = 0; i < MAX_REFERENCES; i++) {
 		struct die_attributes function;
@@ -159,6 +161,8 @@ struct sonde_error *dwarf_function_name(struct dwarf_unit *unit, struct dwarf_va
 		const char *linkage_name = dwarf_string(unit, function.linkage_name);
 
 		*name = linkage_name ?: *name ?: dwarf_string(unit, function.name);
+		line = line ?: function.declared_line.number;
+		*declaration = linkage_name ? 0 : line ?: offset;
 		if (linkage_name)
 			break;
 		reference = function.origin;

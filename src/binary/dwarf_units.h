@@ -17,6 +17,10 @@ typedef struct sonde_error *unit_visitor(void *context, const struct dwarf_unit 
 MUST_CHECK struct sonde_error *dwarf_list_units(struct dwarf_file *file, unit_visitor *visit,
 						void *context);
 
-/* The linkage name of the function that a reference leads to, or else its name, or NULL. */
+/*
+ * The linkage name of the function that a reference leads to, or else its name, or NULL.
+ * Where there is no linkage name, as for lambdas, `declaration` tells namesakes apart.
+ */
 MUST_CHECK struct sonde_error *dwarf_function_name(struct dwarf_unit *unit,
-						   struct dwarf_value reference, const char **name);
+						   struct dwarf_value reference, const char **name,
+						   uint64_t *declaration);

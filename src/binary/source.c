@@ -146,6 +146,7 @@ struct sonde_error *source_describe(struct source_unit *unit, uint64_t address, 
 		TRY(find_line(unit, address, &scope));
 	for (; call; call = outer_call(call)) {
 		scope.inlined = call->name;
+		scope.declaration = call->declaration;
 		TRY_ALLOC(vec_push(scopes, scope));
 		scope = (struct source_scope){ .line = lines ? call->line : 0 };
 		if (lines)

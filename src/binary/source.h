@@ -9,7 +9,8 @@
 /* One of the functions that an address lies in. Its strings last as long as the source. */
 struct source_scope {
 	const char *inlined; /* its name; NULL for the function that the others were inlined into */
-	const char *file;    /* NULL if it is not known */
+	uint64_t declaration; /* differs between functions of one name */
+	const char *file;     /* NULL if it is not known */
 	uint32_t line;
 };
 

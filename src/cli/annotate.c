@@ -97,16 +97,6 @@ static struct sonde_error *parse_percent_type(const char *text, struct annotatio
 		EINVAL, "'%s' is not local-period, local-hits, global-period or global-hits", text);
 }
 
-static struct sonde_error *parse_limit(const char *text, double *percent)
-{
-	char *end;
-
-	*percent = strtod(text, &end);
-	if (end == text || end[*end == '%'] || !(*percent >= 0 && *percent <= 100))
-		return error_new(EINVAL, "'%s' is not a percentage from 0 to 100", text);
-	return NULL;
-}
-
 static struct sonde_error *apply(void *context, int id, const char *value)
 {
 	struct settings *settings = context;
@@ -132,7 +122,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	case OPTION_PERCENT_TYPE:
 		return parse_percent_type(value, style);
 	case OPTION_PERCENT_LIMIT:
-		return parse_limit(value, &settings->percent_limit);
+		return parse_percent(value, &settings->percent_limit);
 	case OPTION_SKIP_MISSING:
 		settings->skips_missing = true;
 		return NULL;

@@ -157,6 +157,16 @@ struct sonde_error *parse_quantity(const char *text, const struct unit *units, c
 	return error_new(EINVAL, "'%s' is not %s", text, example);
 }
 
+struct sonde_error *parse_percent(const char *text, double *percent)
+{
+	char *end;
+
+	*percent = strtod(text, &end);
+	if (end == text || end[*end == '%'] || !(*percent >= 0 && *percent <= 100))
+		return error_new(EINVAL, "'%s' is not a percentage from 0 to 100", text);
+	return NULL;
+}
+
 struct sonde_error *parse_list(const char *list, part_parser *parse, void *result)
 {
 	AUTO_FREE char *copy = strdup(list);

@@ -41,6 +41,9 @@ struct unit {
 MUST_CHECK struct sonde_error *parse_quantity(const char *text, const struct unit *units,
 					      const char *example, uint64_t *quantity);
 
+/* From 0 to 100, with or without its sign. */
+MUST_CHECK struct sonde_error *parse_percent(const char *text, double *percent);
+
 typedef struct sonde_error *part_parser(char *part, void *result);
 
 MUST_CHECK struct sonde_error *parse_list(const char *list, part_parser *parse, void *result);

@@ -93,12 +93,28 @@ static struct sonde_error *print_opening(const struct report_settings *settings,
 	return print_buffer(&out);
 }
 
+/* A summary has room for one table, and so takes each record of a trace once. */
+static struct itrace itrace_for(const struct report_settings *settings)
+{
+	struct itrace itrace = settings->itrace;
+
+	if (itrace.is_given)
+		return itrace;
+	if (settings->options.mode == MODE_BRANCHES) {
+		itrace.kinds = ITRACE_BRANCHES;
+		itrace.branch_depth = 1;
+	} else if (settings->view == VIEW_SUMMARY) {
+		itrace.kinds = ITRACE_INSTRUCTIONS;
+	}
+	return itrace;
+}
+
 static struct sonde_error *report(struct report_settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
 
 	TRY(input_open(&settings->input, &replay));
-	replay.itrace = settings->itrace;
+	replay.itrace = itrace_for(settings);
 	TRY(print_opening(settings, &replay));
 	if (settings->view <= VIEW_ROWS)
 		TRY(replay_add_trace_events(&replay));

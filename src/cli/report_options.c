@@ -122,16 +122,6 @@ static struct sonde_error *add_width(char *text, void *result)
 	return NULL;
 }
 
-static struct sonde_error *parse_percent(const char *text, double *percent)
-{
-	char *end;
-
-	*percent = strtod(text, &end);
-	if (end == text || end[*end == '%'] || !(*percent >= 0 && *percent <= 100))
-		return error_new(EINVAL, "'%s' is not a percentage from 0 to 100", text);
-	return NULL;
-}
-
 /* The place of the first of `words`, which end with NULL, that starts with `text`; or -1. */
 static int find_word(const char *text, const char *const *words)
 {

@@ -190,15 +190,6 @@ static struct sonde_error *print_all(struct settings *settings)
 	return NULL;
 }
 
-/* A closed pipe gets this far where SIGPIPE is ignored, as it is under systemd. */
-static int finish(struct sonde_error *error)
-{
-	if (!error || sonde_error_code(error) != EPIPE)
-		return say_error(error, EXIT_FAILURE);
-	sonde_error_free(error);
-	return EXIT_SUCCESS;
-}
-
 int run_script(int argc, char **argv)
 {
 	static const struct command_spec command = {
@@ -218,7 +209,7 @@ int run_script(int argc, char **argv)
 	int status;
 
 	if (options_read(&command, argc, argv, &settings, &status))
-		status = finish(print_all(&settings));
+		status = say_error(print_all(&settings), EXIT_FAILURE);
 	input_free(&settings.input);
 	return status;
 }

@@ -1,5 +1,6 @@
 #include "output/branch_text.h"
 
+#include "abi/sample.h"
 #include "output/text.h"
 
 const char *branch_type_name(const struct perf_branch_entry *branch)
@@ -28,6 +29,7 @@ const char *branch_speculation_name(const struct perf_branch_entry *branch)
 void put_branch_flags(struct buffer *out, const struct perf_branch_entry *branch)
 {
 	put_text(out, branch->predicted ? "/P" : branch->mispred ? "/M" : "/-");
+	put_text(out, branch->reserved & BRANCH_NOT_TAKEN ? "N" : "");
 	put_text(out, branch->in_tx ? "/X" : "/-");
 	put_text(out, branch->abort ? "/A/" : "/-/");
 	put_decimal(out, branch->cycles, 0, ' ');

@@ -240,7 +240,7 @@ static dump_printer *const printers[] = {
 	[SHOWN_STAT] = dump_stat,
 	[SHOWN_STAT_ROUND] = dump_stat_round,
 	[RECORD_EVENT_UPDATE] = dump_event_update,
-	[SHOWN_TIME_CONV] = dump_time_conversion,
+	[RECORD_TIME_CONV] = dump_time_conversion,
 	[RECORD_FEATURE] = dump_feature,
 	[SHOWN_FINISHED_INIT] = dump_unhandled,
 };

@@ -85,7 +85,7 @@ struct label label_of_function(struct labels *labels, const struct function *fun
 		put_demangled(raw, function->symbol, !is_short);
 	else
 		put_nameless_label(raw, function);
-	if (is_short && function->symbol && function->symbol[0] == '_')
+	if (is_short && function->symbol && (function->symbol[0] == '_' || function->is_inlined))
 		drop_template_arguments(raw);
 	return remember(labels, &labels->functions, function->index, buffer_text(raw));
 }

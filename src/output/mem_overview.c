@@ -2,8 +2,6 @@
 
 #include "output/text.h"
 
-#define CACHES_FEATURE ((enum feature)20)
-
 enum {
 	USUAL_LINE_SIZE = 64,
 	LARGEST_LINE_SIZE = KiB(4),
@@ -25,7 +23,7 @@ static struct sonde_error *add_access(void *accesses, const struct item *item)
 /* That of the first cache that the recording lists. */
 static uint64_t recorded_line_size(const struct replay *replay)
 {
-	struct cursor caches = feature_body(reader_features(replay->reader), CACHES_FEATURE);
+	struct cursor caches = feature_body(reader_features(replay->reader), FEATURE_CACHE);
 
 	take_array(&caches, 3, sizeof(uint32_t)); /* the version, the count and the level */
 

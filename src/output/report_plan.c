@@ -1,5 +1,7 @@
 #include "output/report_plan.h"
 
+#include "precise/ibs_recording.h"
+
 #include "analysis/branches.h"
 
 static struct column *find_column(struct plan *plan, const struct column_kind *kind)
@@ -153,14 +155,17 @@ static void hide_constant_columns(struct plan *plan, const struct filter *filter
 		column->is_hidden = column->only_value && has_other_keys;
 }
 
-static void plan_stacks(struct plan *plan, const struct catalog *catalog)
+static void plan_stacks(struct plan *plan, const struct replay *replay)
 {
 	const struct report_options *options = plan->options;
+	/* perf expects stacks of any trace, unless --itrace says what to make of it. */
+	bool expects_stacks = replay->trace.decoder && !replay->itrace.is_given;
 	bool any_stacks = false;
 
-	vec_each(event, &catalog->events)
+	vec_each(event, &replay->pipeline->catalog->events)
 		any_stacks |= has_stacks(&event->attr) && plan->mode != MODE_BRANCHES;
-	plan->has_children = any_stacks && !options->omits_children && plan->mode == MODE_SAMPLES;
+	plan->has_children = (any_stacks || expects_stacks) && !options->omits_children &&
+			     plan->mode == MODE_SAMPLES;
 	plan->has_graphs = any_stacks && options->graph.style != GRAPH_NONE;
 	plan->callers_first = options->graph.order == ORDER_DEFAULT
 				      ? any_stacks && !options->omits_children
@@ -176,7 +181,8 @@ static void plan_stacks(struct plan *plan, const struct catalog *catalog)
 static struct sonde_error *need_accesses(const struct catalog *catalog)
 {
 	vec_each(event, &catalog->events)
-		if (event->attr.sample_type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR))
+		if (event->attr.sample_type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_ADDR) ||
+		    may_have_ibs_registers(&event->attr))
 			return NULL;
 	return error_new(ENODATA, "the recording has no memory accesses; make one with "
 				  "sonde mem record, or with sonde record -d");
@@ -230,7 +236,7 @@ struct sonde_error *plan_init(struct plan *plan, const struct report_options *op
 
 	*plan = (struct plan){ options, .wants = WANT_NAMES };
 	TRY(plan_mode(plan, pipeline->catalog));
-	plan_stacks(plan, pipeline->catalog);
+	plan_stacks(plan, replay);
 	TRY(list_fields(&fields, options));
 	TRY(list_sort_keys(&keys, plan, replay));
 	/* What is sorted by is shown too, after the fields; and the other way round. */

@@ -17,13 +17,6 @@ static struct cursor feature_of(const struct script *script, enum feature featur
 	return feature_body(reader_features(script->replay->reader), feature);
 }
 
-static bool is_page_fault(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-}
-
 /* Events share a style where they can, and so the text of their sites. */
 static struct sonde_error *find_style(struct script *script, field_set fields, bool is_stacked,
 				      struct frame_style **style)
@@ -62,8 +55,8 @@ static struct sonde_error *add_layout(struct script *script, const struct catalo
 	struct layout *layout = &script->layouts.items[event->index];
 
 	script->needs_past |= script->options->records || fields & (FIELD(TRACE) | FIELD(CGROUP));
-	layout->names_address =
-		is_page_fault(attr) && fields & FIELD(ADDR) && fields & (FIELD(SYM) | FIELD(DSO));
+	layout->names_address = counts_page_faults(attr) && fields & FIELD(ADDR) &&
+				fields & (FIELD(SYM) | FIELD(DSO));
 	if (fields & FIELD(TRACE) && attr->sample_type & PERF_SAMPLE_RAW)
 		TRY(find_format(script, attr, &layout->format));
 	return find_style(script, fields & FRAME_FIELDS, is_stacked, &layout->style);

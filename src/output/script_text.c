@@ -1,6 +1,7 @@
 #include <time.h>
 
 #include "output/branch_text.h"
+#include "output/flags_text.h"
 #include "output/memory_text.h"
 #include "output/record_text.h"
 #include "output/script_entry.h"
@@ -11,7 +12,6 @@ enum {
 	ID_WIDTH = 7,
 	MISC_WIDTH = 6,
 	PERIOD_WIDTH = 10,
-	FLAGS_WIDTH = 24,
 	NUMBER_WIDTH = 16,
 	MAX_DATA_SOURCE_WIDTH = 99,
 	BYTES_PER_ROW = 8,
@@ -146,8 +146,8 @@ static void put_event(struct buffer *out, const struct entry *entry)
 	}
 	if (entry->fields & FIELD(EVENT))
 		put_bytes(out, layout->name.data, layout->name.size);
-	if (entry->fields & FIELD(FLAGS)) /* only the branches of a hardware trace have any */
-		put_repeated(out, ' ', FLAGS_WIDTH);
+	if (entry->fields & FIELD(FLAGS))
+		put_flags_column(out, entry->item->branch_flags);
 	if (layout->format) {
 		struct trace_record record = trace_record_of(entry);
 

@@ -10,14 +10,6 @@
 #include "kernel/pmu.h"
 #include "kernel/tracing_data.h"
 
-/* The features that perf calls CPUID, CPU_PMU_CAPS, HYBRID_TOPOLOGY and PMU_CAPS. */
-enum {
-	ID_OF_CPU = 9,
-	CAPS_OF_CPU = 28,
-	KINDS_OF_CORE = 30,
-	CAPS_OF_PMUS = 31,
-};
-
 static void describe_system(struct buffer *bodies)
 {
 	struct sysinfo memory = { 0 };
@@ -41,7 +33,7 @@ static void describe_cpu(struct buffer *bodies)
 	if (*cpu.model)
 		put_sized_string(&bodies[FEATURE_CPUDESC], cpu.model);
 	if (*cpu.id)
-		put_sized_string(&bodies[ID_OF_CPU], cpu.id);
+		put_sized_string(&bodies[FEATURE_CPUID], cpu.id);
 }
 
 void features_describe_command_line(struct features *features, const char *const *arguments)
@@ -112,7 +104,7 @@ static struct sonde_error *describe_caps(const struct pmus *pmus, struct buffer 
 	for (const char *name = NULL; names_next(&pmus->names, &name);) {
 		size_t before = others.size;
 
-		TRY(put_caps(equal(name, "cpu") ? &bodies[CAPS_OF_CPU] : &others,
+		TRY(put_caps(equal(name, "cpu") ? &bodies[FEATURE_CPU_PMU_CAPS] : &others,
 			     path_in(pmus, name, "caps", &path)));
 		if (others.size > before) {
 			put_sized_string(&others, name);
@@ -120,8 +112,8 @@ static struct sonde_error *describe_caps(const struct pmus *pmus, struct buffer 
 		}
 	}
 	if (count) {
-		put_u32(&bodies[CAPS_OF_PMUS], count);
-		put_bytes(&bodies[CAPS_OF_PMUS], others.data, others.size);
+		put_u32(&bodies[FEATURE_PMU_CAPS], count);
+		put_bytes(&bodies[FEATURE_PMU_CAPS], others.data, others.size);
 	}
 	return buffer_check(&others);
 }
@@ -151,7 +143,7 @@ static struct sonde_error *describe_pmus(struct buffer *bodies)
 		put_sized_string(types, name);
 	}
 	if (pmus_are_hybrid(&pmus))
-		describe_kinds_of_core(&pmus, &bodies[KINDS_OF_CORE]);
+		describe_kinds_of_core(&pmus, &bodies[FEATURE_HYBRID_TOPOLOGY]);
 	return describe_caps(&pmus, bodies);
 }
 

@@ -129,6 +129,8 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 		batch->all.count--;
 		return NULL;
 	}
+	if (item->sample.raw.size)
+		complete_from_registers(&pipeline->ibs, &event->attr, &item->sample);
 	TRY(is_sample(item) ? follow_sample(pipeline, pending) : follow_change(pipeline, item));
 	item->is_of_other_task = !filter_takes_task(&pipeline->filter, item);
 	return NULL;

@@ -9,6 +9,7 @@
 #include "pipeline/filter.h"
 #include "pipeline/jit.h"
 #include "pipeline/notes.h"
+#include "precise/ibs_recording.h"
 
 enum {
 	RUNS_AHEAD = 2,
@@ -17,6 +18,7 @@ enum {
 struct pipeline {
 	/* For the source to set before it adds records. */
 	const struct arch *arch;
+	struct recorded_ibs ibs;
 	item_sink *sink;
 	void *sink_context;
 	unsigned wants;	      /* a sum of `enum want`; names and stacks at first */

@@ -27,6 +27,7 @@ static struct sonde_error *open_input(struct replay *replay, bool any_owner)
 		return error_new(EPERM, "it belongs to another user; -f reads it all the same");
 	TRY(reader_new(replay->fd, &replay->reader));
 	TRY(pipeline_new(reader_catalog(replay->reader), false, &replay->pipeline));
+	replay->pipeline->ibs = recorded_ibs_of(reader_features(replay->reader));
 	modules_set_recording(&replay->pipeline->machine.modules, reader_features(replay->reader),
 			      replay->fd);
 	jit_set_recording(&replay->pipeline->jit, replay, any_owner);

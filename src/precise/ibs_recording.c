@@ -2,10 +2,6 @@
 
 #include "precise/access.h"
 
-enum {
-	PMU_CAPS_BIT = 31,
-};
-
 /* From "AuthenticAMD,25,17,1". */
 static struct sonde_ibs_cpu read_cpu(struct cursor body)
 {
@@ -54,8 +50,7 @@ struct recorded_ibs recorded_ibs_of(const struct features *features)
 	struct cursor pmus = feature_body(features, FEATURE_PMU_MAPPINGS);
 	struct recorded_ibs ibs = { .cpu = read_cpu(feature_body(features, FEATURE_CPUID)) };
 
-	ibs.cpu.capabilities =
-		read_capabilities(feature_body(features, (enum feature)PMU_CAPS_BIT));
+	ibs.cpu.capabilities = read_capabilities(feature_body(features, FEATURE_PMU_CAPS));
 	for (uint32_t count = take_u32(&pmus); count && !pmus.overrun; count--) {
 		uint32_t type = take_u32(&pmus);
 		const char *name = take_sized_string(&pmus);

@@ -4,6 +4,7 @@
  */
 #include "process/describe.h"
 
+#include "base/hash.h"
 #include "base/parallel.h"
 #include "base/sort.h"
 #include "binary/source.h"
@@ -204,22 +205,12 @@ static struct sonde_error *search_dwarf(struct job *job)
 	return parallel_for(job->unit_starts.count - 1, usable_threads(), search_task, job);
 }
 
-static uint64_t hash_name(const char *name)
-{
-	struct cursor bytes = cursor_over(name, strnlen(name, MAX_SYMBOL_LENGTH));
-	uint64_t hash = 0;
-
-	while (cursor_left(&bytes) >= sizeof hash)
-		hash = hash_to_bits(hash ^ hash >> 32 ^ take_u64(&bytes), 62);
-	while (cursor_left(&bytes))
-		hash = hash_to_bits(hash ^ take_u8(&bytes), 62);
-	return hash;
-}
-
 static struct sonde_error *find_inlined(struct namer *namer, struct loaded_module *loaded,
-					const char *name, const struct function **function)
+					const struct source_scope *scope,
+					const struct function **function)
 {
-	uint64_t key = hash_name(name);
+	const char *name = scope->inlined;
+	uint64_t key = hash_bytes(scope->declaration, name, strnlen(name, MAX_SYMBOL_LENGTH));
 	struct function *added;
 
 	for (; (*function = table_pointer(&loaded->inlined, key)); key++)
@@ -272,8 +263,7 @@ static struct sonde_error *fill_site(struct job *job, size_t index, struct scope
 
 		scopes[i] = (struct scope){ site->function, found->file, found->line };
 		if (found->inlined)
-			TRY(find_inlined(namer, loaded_for(job, site), found->inlined,
-					 &scopes[i].function));
+			TRY(find_inlined(namer, loaded_for(job, site), found, &scopes[i].function));
 	}
 	return NULL;
 }

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#include "base/hash.h"
+
 static const struct file_id no_file;
 
 static bool is_anonymous(const char *path, const struct file_id *id)
@@ -19,12 +21,10 @@ static bool is_anonymous(const char *path, const struct file_id *id)
 
 static uint64_t hash_of(const char *path, const struct file_id *id)
 {
-	uint64_t hash;
+	uint64_t seed;
 
-	memcpy(&hash, id->build_id.bytes, sizeof hash);
-	for (hash += id->inode; *path; path++)
-		hash = hash * 33 + (uint8_t)*path;
-	return hash >> 1; /* never TABLE_FREE */
+	memcpy(&seed, id->build_id.bytes, sizeof seed);
+	return hash_bytes(seed + id->inode, path, strlen(path));
 }
 
 static bool is_same_file(const struct file_id *a, const struct file_id *b)
@@ -75,6 +75,7 @@ void modules_free(struct modules *modules)
 	}
 	vec_free(&modules->all);
 	table_free(&modules->by_hash);
+	successors_free(&modules->origin.successors);
 	downloads_free(&modules->finder.downloads);
 }
 

@@ -229,7 +229,7 @@ def _kernel(architecture):
         match = re.search(rf"linux-image-{re.escape(KERNEL_VERSION)}\.[^\s:]+", depends)
         if not match:
             raise unittest.SkipTest(f"apt offers no Debian kernel {KERNEL_VERSION} here")
-        unpacked(architecture, folder.name, match[0])
+        unpacked(architecture, folder.name, match[0]).rename(folder)
         for module in list(folder.rglob("*.ko")):
             if module.stem not in KEPT_MODULES:
                 module.unlink()

@@ -1,5 +1,6 @@
 """Simulated IBS recordings and real PEBS ones, beside perf's decoding and known answers."""
 
+import json
 import os
 import random
 import re
@@ -149,3 +150,15 @@ class Accesses(Case):
             self.assertEqual(access["latency"], int(line.split()[-1]))
             self.assertIn(f"|LVL {access['level']} {access['outcome']}|", line)
             self.assertIn(f"|TLB {' or '.join(access['tlb'])} {access['tlb_outcome']}|", line)
+
+    def test_raw_ops_serve_memory_reports_as_the_kernels_fields_do(self):
+        def reports(**options):
+            self.write(ibs.ZEN4, 500, pmus=BOTH, **options)
+            overview = json.loads(sonde("mem", "report", "--json", "-i", self.path).stdout)
+            keys = "mem,sym,symbol_daddr,snoop,tlb,local_weight"
+            table = sonde("mem", "report", "--stdio", "-s", keys, "-i", self.path).stdout
+            return overview, table
+
+        expected = reports(has_raw=False, derives=True)
+        self.assertIn("lookup_data", expected[1])
+        self.assertEqual(reports(), expected)

@@ -93,11 +93,24 @@ class AgainstPerf(SpeCase):
         recording = spe.Recording()
         for subclass in range(32):
             trace = spe.address(spe.PC, subclass) + spe.operation(spe.BRANCH, subclass)
-            trace += spe.events(subclass % 3 << 7) + spe.address(spe.TARGET, 9)
+            trace += spe.events(subclass % 4 << 6) + spe.address(spe.TARGET, 9)
             trace += spe.address(spe.PREVIOUS_TARGET, subclass % 5) + spe.timestamp(subclass + 1)
             recording.trace(0, trace, 100)
         for depth in ("", "1"):
             self.compare(recording.file(), "script", f"--itrace=i1ibl{depth}", "-F", "+brstack")
+
+    def test_flags(self):
+        recording = spe.Recording()
+        for subclass in (0, 1, 2, 8, 16, 24, 25):
+            for bits in range(4):
+                trace = spe.address(spe.PC, 1) + spe.operation(spe.BRANCH, subclass)
+                recording.trace(0, trace + spe.events(bits << 6) + spe.timestamp(5), 9)
+        self.compare(recording.file(), "script", "-F", "event,flags,ip", "--itrace=i1ibt")
+
+    def test_report(self):
+        data = spe.seeded(13, 2000, **program()[0]).file()
+        self.compare(data, "report", "--stdio", "-q")
+        self.compare(data, "report", "--stdio", "-q", "--itrace=i1iM", "-s", "sym")
 
     def test_dump_and_counts(self):
         recording = spe.seeded(7, 2000, midrs=CPUS)
@@ -184,6 +197,12 @@ class KnownAnswers(SpeCase):
         self.assertEqual(self.script(recording.file(), "ip"), [["1"], ["3"], ["5"]])
         for words in ("full buffer in 1 ", "a record in 1 ", "collided in 1 ", "decoded in 3 "):
             self.assertIn(words, self.notes)
+
+    def test_the_summary_has_each_record_once(self):
+        text = support.sonde("report", "-i", self.save(spe.seeded(14, 500).file())).stdout
+        self.assertEqual(
+            re.findall(r"^(\S+): (\d+) samples", text, re.M), [("instructions", "500")]
+        )
 
     def test_no_itrace(self):
         self.assertEqual(self.script(spe.seeded(10, 10).file(), "ip", "--no-itrace"), [])
