@@ -60,7 +60,7 @@ target_link_libraries(sonde_internal PUBLIC sonde_objects)
 include(cmake/libraries.cmake)
 
 # All of the profiler but its command line, so that tests can link it.
-layer_sources(core_sources binary process unwind pipeline record analysis output doctor)
+layer_sources(core_sources binary coresight process unwind pipeline record analysis output doctor)
 add_library(sonde_core STATIC ${core_sources})
 target_link_libraries(sonde_core PUBLIC
   sonde_internal PkgConfig::PROFILER ${IBERTY} ${CMAKE_DL_LIBS} m)

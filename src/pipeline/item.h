@@ -2,18 +2,18 @@
 #pragma once
 
 #include "abi/catalog.h"
+#include "coresight/flow.h"
 #include "pipeline/stack_loan.h"
 #include "unwind/stack.h"
 
-/* What a hardware trace says of a sample that is a branch. */
-enum branch_flag {
-	IS_BRANCH = 1 << 0,
-	IS_CALL = 1 << 1,
-	IS_RETURN = 1 << 2,
-	IS_CONDITIONAL = 1 << 3,
-	IS_MISPREDICTED = 1 << 4,
-	IS_NOT_TAKEN = 1 << 5,
-	IS_IN_TRANSACTION = 1 << 6,
+/* Of a sample or a gap that is made of an instruction trace. All zeroes of any other item. */
+struct traced {
+	struct flow_facts facts; /* with the instruction's bytes if itrace.wants_code is set */
+	uint32_t queue; /* exceptions nest within one: it is a CPU's trace, or a thread's */
+
+	/* Of GAP_NO_CODE: what is mapped at sample.ip, or NULL, and why it has no code. */
+	const struct module *image;
+	const char *why_missing;
 };
 
 struct item {
@@ -25,6 +25,7 @@ struct item {
 	char comm[COMM_SIZE];  /* of the thread that `sample` names, once the record has had effect
 				*/
 	bool is_of_other_task; /* than the filter takes; a sample then has no stack */
+	struct traced traced;
 
 	/* The rest is set for samples only. */
 	struct frame leaf; /* at sample.ip, from which the stack's first frame may have skidded */
@@ -49,6 +50,15 @@ typedef struct sonde_error *item_sink(void *context, const struct item *item);
 static inline bool is_sample(const struct item *item)
 {
 	return item->record->type == PERF_RECORD_SAMPLE;
+}
+
+/*
+ * A gap comes under ITRACE_GAPS or ITRACE_EXCEPTIONS. It is no sample, its record is only a header
+ * of type AUXTRACE_ERROR, and `sample` has its cpu, pid, tid, time, and ip if that is known.
+ */
+static inline bool is_gap(const struct item *item)
+{
+	return item->traced.facts.gap;
 }
 
 static inline bool is_filtered_out(const struct item *item)

@@ -11,15 +11,27 @@ enum itrace_kind {
 	ITRACE_TLB = 1 << 4,
 	ITRACE_REMOTE = 1 << 5,
 	ITRACE_MEMORY = 1 << 6, /* every load and store, once */
-	ITRACE_ALL = (1 << 7) - 1,
+	ITRACE_GAPS = 1 << 7,	/* of an instruction trace, as items; perf's errors */
+	ITRACE_ALL = (1 << 8) - 1,
+	/*
+	 * Of the branches, only those that enter an exception or return from one; and every gap,
+	 * even GAP_PAUSED. A return whose own code is missing has the ip 0.
+	 */
+	ITRACE_EXCEPTIONS = 1 << 8,
 };
 
 /* All zeroes is perf's default: samples of every kind. */
 struct itrace {
 	bool is_given; /* by the user, so a command's own default does not apply */
 	bool is_off;
-	unsigned kinds;	       /* a sum of `enum itrace_kind`; 0 for all, unless it is given */
-	uint64_t period;       /* of instructions; 0 for the decoder's own */
-	bool period_is_time;   /* it is in nanoseconds or ticks */
-	uint32_t branch_depth; /* of the branch stack that samples get; 0 for none */
+	unsigned kinds;		/* a sum of `enum itrace_kind`; 0 for all, unless it is given */
+	uint64_t period;	/* of instructions; 0 for the decoder's own */
+	bool period_is_time;	/* it is in nanoseconds or ticks */
+	uint32_t branch_depth;	/* of the branch stack that samples get; 0 for none */
+	uint32_t chain_depth;	/* the same for their call chain */
+	bool trusts_timestamps; /* they are of the kernel's clock, whatever the recording says */
+
+	/* For the command to set. They concern instruction traces only. */
+	bool is_for_script; /* the default is then branches and gaps, as in perf script */
+	bool wants_code;    /* the bytes of each sample's instruction */
 };
