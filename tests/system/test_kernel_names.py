@@ -66,8 +66,8 @@ class Case(support.TestCase):
         path.write_bytes(data if isinstance(data, bytes) else data.encode())
         return path
 
-    def replay(self, records, *args, fields="ip,sym,dso"):
-        attr = struct.pack("IIQQQ", 1, 128, 0, 1, 3).ljust(128, b"\0")
+    def replay(self, records, *args, fields="ip,sym,dso", sample_type=3):
+        attr = struct.pack("IIQQQ", 1, 128, 0, 1, sample_type).ljust(128, b"\0")
         head = b"PERFILE2" + struct.pack("Q", 16) + record(64, 0, attr + bytes(8))
         path = self.put("perf.data", head + b"".join(records))
         home = {**os.environ, "HOME": str(self.scratch)}
@@ -101,6 +101,14 @@ class Kallsyms(Case):
         for kernel in image(), image(LOADED + 0x40, symbol="_stext"):
             found = self.names([kernel, *self.SAMPLES], *self.given())
             self.assertEqual(found, ["one", "two", None])
+
+    def test_an_interrupted_start_is_no_return_from_the_function_before(self):
+        chain = struct.pack("Qii3Q", LOADED + 0x100, 7, 7, 2, LOADED + 0x100, LOADED + 0x200)
+        records = [image(), record(9, IN_KERNEL, chain)]
+        for second, expected in [("two", "two"), ("__pfx_two", "one")]:
+            given = self.given("\n".join(self.LINES).replace("two", second))
+            shown = self.replay(records, *given, fields="ip,sym", sample_type=0x23).stdout
+            self.assertEqual(shown.split()[1::2], ["one", expected])
 
     def test_takes_any_order_and_line_ends(self):
         for text in "\r\n".join(self.LINES), "\n".join(reversed(self.LINES)):

@@ -1,11 +1,13 @@
 """Inlined frames and source lines, in programs whose calls are known, however they were built."""
 
+import json
 import os
 import re
 import shutil
 
 import recording
 import support
+from probe import record_probe
 from support import require, run
 
 SOURCE = support.PROGRAMS / "nested_inlines.c"
@@ -65,6 +67,24 @@ class Builds(TestCase):
 
     def test_clang(self):
         self.check("clang", ["-gdwarf-4"], ["-gdwarf-5", "-no-pie"], ["-gline-tables-only"])
+
+    def test_type_units_beside_split_dwarf(self):
+        flags = ["-gdwarf-5", "-gsplit-dwarf", "-fdebug-types-section"]
+        program = self.build(*flags, compiler="g++", source=support.PROGRAMS / "lambdas.cc")
+        for sample in support.samples(record_probe(program)):
+            self.assertEqual(sample["stack"][0]["inlines"][0]["sym"], "operator()")
+
+    def test_a_file_without_a_build_id_is_found_again(self):
+        path = self.record(self.build("-Wl,--build-id=none"))
+        self.assert_whole(path)
+        self.build("-Wl,--build-id=none")
+        self.assert_no_inlines(path)
+
+    def test_namesakes_are_not_summed(self):
+        path = record_probe(self.build(compiler="g++", source=support.PROGRAMS / "lambdas.cc"))
+        shown = support.sonde("report", "--json", "--inline", "-i", path).stdout
+        functions = json.loads(shown)["events"][0]["functions"]
+        self.assertEqual([f["total"] for f in functions if f["name"] == "operator()"], [3, 1])
 
     def test_link_time_optimisation(self):
         self.check("gcc", ["-flto"])
