@@ -120,9 +120,12 @@ static struct sonde_error *report(struct report_settings *settings)
 		TRY(replay_add_trace_events(&replay));
 	switch (settings->view) {
 	case VIEW_SUMMARY:
-		if (settings->options.mode == MODE_BRANCHES)
-			return print_branches(&settings->options, &replay);
-		return print_summary(settings, &replay);
+		TRY(settings->options.mode == MODE_BRANCHES
+			    ? print_branches(&settings->options, &replay)
+			    : print_summary(settings, &replay));
+		if (!replay_undecoded_trace(&replay))
+			return NULL; /* its own last lines tell of all other gaps */
+		break;
 	case VIEW_FETCH:
 		TRY(print_fetches(&settings->options, &replay));
 		break;

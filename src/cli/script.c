@@ -22,6 +22,10 @@ enum {
 	OPTION_DELTATIME,
 	OPTION_ITRACE,
 	OPTION_NO_ITRACE,
+	OPTION_INSN_TRACE,
+	OPTION_CALL_TRACE,
+	OPTION_CALL_RET_TRACE,
+	OPTION_DSOS,
 	OPTION_HEADER,
 	OPTION_HEADER_ONLY,
 	OPTION_JSON,
@@ -36,6 +40,10 @@ enum {
 	OPTION_TEXT_POKES,
 };
 
+enum {
+	CALL_TRACE_MODULE_WIDTH = 50,
+};
+
 struct settings {
 	struct input input;
 	struct script_options script;
@@ -46,7 +54,14 @@ struct settings {
 static const struct option_spec options[] = {
 	INPUT_OPTIONS,
 	SEARCH_OPTIONS,
-	FILTER_OPTIONS,
+	{ OPTION_TIME, "time", "SPANS",
+	  "only these times: START,STOP in seconds, 0%-10% or 10%/2" },
+	{ 'C', "cpu", "LIST", "only these CPUs" },
+	{ OPTION_PID, "pid", "LIST", "only these processes" },
+	{ OPTION_TID, "tid", "LIST", "only these threads" },
+	{ 'c', "comms", "LIST", "only threads with these names" },
+	{ OPTION_DSOS, "dsos", "LIST", "only samples in these modules" }, /* perf's -d is another */
+	{ 'S', "symbols", "LIST", "only samples in these functions" },
 	{ 'F', "fields", "LIST", "which to print; +FIELD and -FIELD change the default" },
 	{ 'G', "hide-call-graph", NULL, "print only each sample's leaf" },
 	{ OPTION_MAX_STACK, "max-stack", "N", "print at most N frames of a stack (default: all)" },
@@ -60,6 +75,9 @@ static const struct option_spec options[] = {
 	{ OPTION_DELTATIME, "deltatime", NULL, "count times from the line before" },
 	{ 'L', "Latency", NULL, "print the comm and the CPU in narrow columns" },
 	ITRACE_OPTIONS(OPTION_ITRACE, OPTION_NO_ITRACE),
+	{ OPTION_INSN_TRACE, "insn-trace", "[=raw|disasm]", "print each instruction of a trace" },
+	{ OPTION_CALL_TRACE, "call-trace", NULL, "print its calls, indented" },
+	{ OPTION_CALL_RET_TRACE, "call-ret-trace", NULL, "and its returns" },
 	{ OPTION_HEADER, "header", NULL, "print the recording's header first" },
 	{ OPTION_HEADER_ONLY, "header-only", NULL, "print only that" },
 	{ 'I', "show-info", NULL, "add the machine's topology to the header" },
@@ -127,6 +145,33 @@ static struct sonde_error *set_time_origin(struct script_options *script, enum t
 	return NULL;
 }
 
+static struct sonde_error *trace_instructions(struct settings *settings, const char *form)
+{
+	bool is_raw = !form || equal(form, "raw");
+
+	if (!is_raw && !equal(form, "disasm"))
+		return error_new(EINVAL, "'%s' is neither raw nor disasm", form);
+	settings->script.nanoseconds = true;
+	TRY(fields_parse(is_raw ? "+insn,-event,-period" : "+disasm,-event,-period",
+			 &settings->script.fields));
+	return parse_itrace("i1ie", &settings->itrace);
+}
+
+/* It takes every branch, as the depth of a call depends on the returns that are not shown. */
+static struct sonde_error *trace_calls(struct settings *settings, bool with_returns)
+{
+	struct script_options *script = &settings->script;
+
+	script->nanoseconds = true;
+	script->shown_branches =
+		IS_CALL | IS_TRACE_BEGIN | IS_TRACE_END | (with_returns ? IS_RETURN : 0);
+	script->module_width = with_returns ? 0 : CALL_TRACE_MODULE_WIDTH;
+	TRY(fields_parse("-ip,-addr,-event,-period,+callindent", &script->fields));
+	if (with_returns)
+		TRY(fields_parse("+flags", &script->fields));
+	return parse_itrace("be", &settings->itrace);
+}
+
 static struct sonde_error *apply(void *context, int id, const char *value)
 {
 	struct settings *settings = context;
@@ -145,6 +190,13 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	case OPTION_NO_ITRACE:
 		settings->itrace.is_off = true;
 		return NULL;
+	case OPTION_INSN_TRACE:
+		return trace_instructions(settings, value);
+	case OPTION_CALL_TRACE:
+	case OPTION_CALL_RET_TRACE:
+		return trace_calls(settings, id == OPTION_CALL_RET_TRACE);
+	case OPTION_DSOS:
+		return input_apply(&settings->input, 'd', value);
 	case OPTION_RELTIME:
 		return set_time_origin(script, TIME_SINCE_FIRST);
 	case OPTION_DELTATIME:
@@ -179,7 +231,7 @@ static struct sonde_error *print_all(struct settings *settings)
 		TRY(print_header(&replay, settings->shows_full_header));
 	if (settings->shows_only_header)
 		return NULL;
-	replay.itrace = settings->itrace;
+	replay.itrace = script_itrace(&settings->script, settings->itrace);
 	TRY(replay_add_trace_events(&replay));
 	if (isatty(STDOUT_FILENO))
 		settings->script.before_writing = clear_progress;
@@ -199,7 +251,7 @@ int run_script(int argc, char **argv)
 		"data_src, weight, ins_lat, retire_lat, cgroup, ip, sym, symoff, dso, dsoff, "
 		"srcline,\n"
 		"iregs, uregs, brstack, brstacksym, brstackoff, bpf-output, phys_addr,\n"
-		"data_page_size, code_page_size, srccode.\n"
+		"data_page_size, code_page_size, srccode, insn, insnlen, disasm, callindent.\n"
 		"A list that starts with hw:, sw:, trace:, raw: or break: is for that type of "
 		"event.\n",
 		options,

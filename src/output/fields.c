@@ -20,6 +20,7 @@ static const struct field_info {
 	[FIELD_PERIOD] = { "period" },
 	[FIELD_EVENT] = { "event" },
 	[FIELD_FLAGS] = { "flags" },
+	[FIELD_CALLINDENT] = { "callindent" },
 	[FIELD_TRACE] = { "trace" },
 	[FIELD_ADDR] = { "addr", PERF_SAMPLE_ADDR, "-d" },
 	[FIELD_DATA_SRC] = { "data_src", PERF_SAMPLE_DATA_SRC, "-d" },
@@ -39,6 +40,9 @@ static const struct field_info {
 	[FIELD_BRSTACKSYM] = { "brstacksym" },
 	[FIELD_BRSTACKOFF] = { "brstackoff" },
 	[FIELD_BPF_OUTPUT] = { "bpf-output" },
+	[FIELD_INSNLEN] = { "insnlen" },
+	[FIELD_INSN] = { "insn" },
+	[FIELD_DISASM] = { "disasm" },
 	[FIELD_PHYS_ADDR] = { "phys_addr", PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
 	[FIELD_DATA_PAGE_SIZE] = { "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE,
 				   "--data-page-size" },
@@ -149,6 +153,23 @@ struct sonde_error *fields_parse(const char *list, struct field_choice *choice)
 	return NULL;
 }
 
+bool fields_ask_for(const struct field_choice *choice, field_set fields)
+{
+	for (size_t type = 0; type < ARRAY_SIZE(choice->types); type++)
+		if (choice->types[type].added & fields)
+			return true;
+	return false;
+}
+
+/* In perf, any change to the fields takes the target away, unless it is only to `flags`. */
+static field_set default_branch_fields(const struct field_choice *choice)
+{
+	const struct fields_of_type *chosen = &choice->types[PERF_TYPE_HARDWARE];
+	bool is_changed = (chosen->added | chosen->removed) & ~FIELD(FLAGS);
+
+	return choice->branch_extras | (is_changed ? 0 : FIELD(ADDR));
+}
+
 static field_set default_fields(size_t type, bool shows_stack)
 {
 	field_set common = FIELD(COMM) | FIELD(TID) | FIELD(CPU) | FIELD(TIME) | FIELD(EVENT);
@@ -175,9 +196,13 @@ field_set fields_of_event(const struct field_choice *choice, const struct perf_e
 	size_t type = type_of(attr);
 	const struct fields_of_type *chosen = &choice->types[type];
 	field_set fields = chosen->replaces_default ? 0 : default_fields(type, shows_stack);
+	field_set lacking = unrecorded(attr) & ~(chosen->added & choice->always_known);
 
-	fields =
-		(fields | chosen->added) & ~(chosen->removed | foreign_to(type) | unrecorded(attr));
+	if (samples_each_branch(attr) && !chosen->replaces_default)
+		fields |= default_branch_fields(choice);
+	fields = (fields | chosen->added) & ~(chosen->removed | foreign_to(type) | lacking);
+	if (!samples_each_branch(attr))
+		fields &= ~FIELD(CALLINDENT);
 	if (attr->config != PERF_COUNT_SW_BPF_OUTPUT)
 		fields &= ~FIELD(BPF_OUTPUT);
 	return fields & FIELD(DSOFF) ? fields | FIELD(DSO) : fields;
@@ -221,7 +246,7 @@ struct sonde_error *fields_check(const struct field_choice *choice, const struct
 		TRY(check_companions(choice, attr));
 		types |= BIT(type_of(attr));
 		asked |= added;
-		recorded |= added & ~unrecorded(attr);
+		recorded |= added & (~unrecorded(attr) | choice->always_known);
 	}
 	if (asked == recorded)
 		return check_types(choice, types);

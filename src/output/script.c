@@ -48,15 +48,19 @@ static struct sonde_error *add_layout(struct script *script, const struct catalo
 {
 	const struct perf_event_attr *attr = &event->attr;
 	bool is_stacked = has_stacks(attr) && !script->options->hides_stacks;
-	field_set fields = fields_of_event(&script->options->fields, attr, is_stacked);
+	field_set fields = fields_of_event(&script->fields, attr, is_stacked);
 
 	TRY_ALLOC(vec_push(&script->layouts, (struct layout){ fields }));
 
 	struct layout *layout = &script->layouts.items[event->index];
 
-	script->needs_past |= script->options->records || fields & (FIELD(TRACE) | FIELD(CGROUP));
-	layout->names_address = counts_page_faults(attr) && fields & FIELD(ADDR) &&
-				fields & (FIELD(SYM) | FIELD(DSO));
+	script->needs_past |= script->options->records ||
+			      fields & (FIELD(TRACE) | FIELD(CGROUP) | INSTRUCTION_FIELDS);
+	layout->names_address = (counts_page_faults(attr) || samples_each_branch(attr)) &&
+				fields & FIELD(ADDR) && fields & (FIELD(SYM) | FIELD(DSO));
+	if (samples_each_branch(attr))
+		TRY(find_style(script, fields & FRAME_FIELDS & ~FIELD(SRCLINE), false,
+			       &layout->target_style));
 	if (fields & FIELD(TRACE) && attr->sample_type & PERF_SAMPLE_RAW)
 		TRY(find_format(script, attr, &layout->format));
 	return find_style(script, fields & FRAME_FIELDS, is_stacked, &layout->style);
@@ -99,6 +103,8 @@ static unsigned wants_of(const struct layout *layout, const struct script_option
 		wants |= WANT_NAMES;
 	if (fields & FIELD(IP) && layout->style->is_stacked)
 		wants |= WANT_STACKS | (options->hides_inlines ? 0 : WANT_NAMES | WANT_INLINES);
+	if (fields & FIELD(CALLINDENT))
+		wants |= WANT_NAMES | WANT_DATA;
 	if (fields & (FIELD(SRCLINE) | FIELD(SRCCODE)))
 		wants |= WANT_NAMES | WANT_LINES;
 	return wants;
@@ -120,7 +126,12 @@ static struct sonde_error *prepare(struct script *script, struct pipeline *pipel
 	const struct script_options *options = script->options;
 	field_set fields = 0;
 
-	TRY(fields_check(&options->fields, catalog_of(script)));
+	if (options->as_json)
+		script->fields.branch_extras = FIELD(FLAGS) | FIELD(ADDR) | FIELD(INSN);
+	/* One list of fields is to serve both the branches and the instructions of a trace. */
+	if (reader_description(script->replay->reader)->trace_type == TRACE_CORESIGHT)
+		script->fields.always_known = FIELD(ADDR) | FIELD(CPU);
+	TRY(fields_check(&script->fields, catalog_of(script)));
 	TRY(add_layouts(script));
 	pipeline->wants = pipeline->filter.functions.count ? WANT_NAMES : 0;
 	vec_each(layout, &script->layouts) {
@@ -153,11 +164,11 @@ static uint64_t time_shown(struct script *script, uint64_t time)
 	return time - MIN(origin, time);
 }
 
-static struct sonde_error *put_item(struct script *script, const struct item *item,
-				    struct layout *layout)
+static struct entry entry_of(struct script *script, const struct item *item, struct layout *layout)
 {
 	bool is_stacked = layout->style->is_stacked;
-	struct entry entry = {
+
+	return (struct entry){
 		.script = script,
 		.item = item,
 		.layout = layout,
@@ -166,13 +177,46 @@ static struct sonde_error *put_item(struct script *script, const struct item *it
 		.frames = is_stacked ? item->frames : &item->leaf,
 		.depth = is_stacked ? MIN(item->depth, script->options->max_stack) : 1,
 	};
+}
+
+static struct sonde_error *put_other(struct script *script, const struct item *item,
+				     struct layout *layout)
+{
+	struct entry entry = entry_of(script, item, layout);
 
 	if (script->options->as_json)
 		return json_entry(&entry);
-	if (!is_sample(item)) {
+	if (is_gap(item))
+		put_gap_entry(&entry);
+	else
 		put_record_entry(&entry);
+	return NULL;
+}
+
+static bool is_hidden_branch(const struct script *script, const struct item *item)
+{
+	unsigned shown = script->options->shown_branches;
+
+	return shown && item->branch_flags && !(item->branch_flags & shown);
+}
+
+static struct sonde_error *on_sample(struct script *script, const struct item *item,
+				     struct layout *layout)
+{
+	size_t call_depth = 0;
+
+	if (layout->fields & FIELD(CALLINDENT))
+		TRY(calls_follow(&script->calls, item, &call_depth));
+	if (!layout->fields || is_filtered_out(item) || is_hidden_branch(script, item))
 		return NULL;
-	}
+
+	struct entry entry = entry_of(script, item, layout);
+
+	entry.call_depth = call_depth;
+	if (layout->fields & INSTRUCTION_FIELDS)
+		TRY(spell_instruction(&script->speller, item, &entry.instruction));
+	if (script->options->as_json)
+		return json_entry(&entry);
 	if (!layout->name.size)
 		TRY(format_name(script, item->event, &layout->name));
 	return put_sample_entry(&entry);
@@ -222,7 +266,7 @@ static struct sonde_error *on_record(struct script *script, const struct item *i
 	struct item named = *item;
 
 	name_subject(script, &named);
-	return put_item(script, &named, layout);
+	return put_other(script, &named, layout);
 }
 
 static void put_rounds_before(struct script *script, uint64_t time)
@@ -246,10 +290,12 @@ static struct sonde_error *on_item(void *context, const struct item *item)
 
 	if (script->options->shows_rounds)
 		put_rounds_before(script, item->sample.time);
-	if (!is_sample(item))
+	if (is_sample(item))
+		TRY(on_sample(script, item, layout));
+	else if (!is_gap(item))
 		TRY(on_record(script, item, layout));
-	else if (layout->fields && !is_filtered_out(item))
-		TRY(put_item(script, item, layout));
+	else if (!item->is_of_other_task)
+		TRY(put_other(script, item, layout));
 	return script->out.size >= FLUSH_SIZE ? flush(script) : NULL;
 }
 
@@ -277,10 +323,23 @@ static void script_free(struct script *script)
 	vec_free(&script->rounds.ends);
 	trace_formats_free(&script->formats);
 	source_lines_free(&script->sources);
+	calls_free(&script->calls);
+	speller_free(&script->speller);
 	past_free(&script->past);
 	labels_free(&script->labels);
 	buffer_free(&script->scratch);
 	buffer_free(&script->out);
+}
+
+struct itrace script_itrace(const struct script_options *options, struct itrace itrace)
+{
+	itrace.is_for_script = true;
+	itrace.wants_code =
+		options->as_json ||
+		fields_ask_for(&options->fields, INSTRUCTION_FIELDS | FIELD(CALLINDENT));
+	if (options->as_json && itrace.is_given)
+		itrace.kinds |= ITRACE_GAPS;
+	return itrace;
 }
 
 struct sonde_error *print_script(struct replay *replay, const struct script_options *options)
@@ -289,6 +348,8 @@ struct sonde_error *print_script(struct replay *replay, const struct script_opti
 	struct script script = {
 		.options = options,
 		.replay = replay,
+		.fields = options->fields,
+		.speller = { &script.past, fields_ask_for(&options->fields, FIELD(DISASM)) },
 		.labels.keeps_mangled = options->keeps_mangled,
 		.formats.context = { .find_function = past_kernel_function,
 				     .finder = &script.past },

@@ -16,13 +16,18 @@ struct script_options {
 	size_t max_stack;
 	bool nanoseconds;
 	enum time_origin time_origin;
-	bool is_narrow; /* perf's latency format */
+	bool is_narrow;		 /* perf's latency format */
+	unsigned shown_branches; /* if not 0, only those with one of these `enum branch_flag` */
+	size_t module_width;	 /* in the column of `callindent` */
 	bool has_full_paths, keeps_mangled;
 	uint64_t records; /* a bit for each of the kernel's types that is shown besides samples */
 	bool shows_rounds;
 	bool as_json;
 	void (*before_writing)(void); /* may be NULL */
 };
+
+/* Adds to the user's --itrace what these options need of a trace. */
+struct itrace script_itrace(const struct script_options *options, struct itrace itrace);
 
 /* Runs the replay, and prints to standard output. */
 MUST_CHECK struct sonde_error *print_script(struct replay *replay,

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "abi/registers.h"
+#include "output/script_calls.h"
+#include "output/script_code.h"
 #include "output/script_frames.h"
 #include "output/script_past.h"
 #include "output/script_rounds.h"
@@ -12,6 +14,8 @@
 struct layout {
 	field_set fields;
 	struct frame_style *style;
+	struct frame_style
+		*target_style; /* set if the samples are branches: one end, with no line */
 	const struct trace_format *format; /* NULL unless it is to be printed */
 	bool names_address;		   /* which perf takes for code or data of a module */
 	struct buffer name;		   /* padded, and with its colon */
@@ -27,6 +31,7 @@ struct layout {
 struct script {
 	const struct script_options *options;
 	const struct replay *replay;
+	struct field_choice fields; /* those of the options, fitted to the recording */
 	struct buffer out, scratch;
 	struct labels labels;
 	VEC(struct layout) layouts; /* by event */
@@ -39,6 +44,8 @@ struct script {
 	bool needs_past;
 	struct past past;
 	struct rounds rounds;
+	struct calls calls;
+	struct speller speller;
 };
 
 struct entry {
@@ -49,11 +56,20 @@ struct entry {
 	uint64_t time; /* as it is shown */
 	const struct frame *frames;
 	size_t depth;
+	size_t call_depth;	     /* under the field `callindent` */
+	struct spelled *instruction; /* under INSTRUCTION_FIELDS */
 };
 
 MUST_CHECK struct sonde_error *put_sample_entry(const struct entry *entry);
 void put_record_entry(const struct entry *entry);
+void put_gap_entry(const struct entry *entry);
 MUST_CHECK struct sonde_error *json_entry(const struct entry *entry);
+
+/* Parts of those. */
+void put_data_address(struct buffer *out, const struct entry *entry);
+void put_branch(struct buffer *out, const struct entry *entry);
+void put_instruction(struct buffer *out, const struct entry *entry);
+void put_gap_text(struct buffer *out, const struct traced *gap);
 
 /* A letter for the mode, and one for each flag that the record's type has. */
 void put_misc_letters(struct buffer *out, const struct perf_event_header *record);

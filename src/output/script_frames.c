@@ -34,27 +34,33 @@ static bool has_own_offsets(const struct module *module)
 	       module->kind != MODULE_CUT;
 }
 
+void put_module_name(struct buffer *out, struct labels *labels, const struct module *module,
+		     pid_t pid)
+{
+	if (is_named_by_process(module)) {
+		put_text(out, "/tmp/perf-");
+		put_decimal(out, (uint32_t)pid, 0, ' ');
+		put_text(out, ".map");
+	} else {
+		put_label(out, label_of_module(labels, module));
+	}
+}
+
 void put_frame_module(struct buffer *out, struct labels *labels, const struct frame *frame,
 		      field_set fields, pid_t pid)
 {
 	if (!(fields & FIELD(DSO)))
 		return;
 	put_text(out, " (");
-	if (is_named_by_process(frame->module)) {
-		put_text(out, "/tmp/perf-");
-		put_decimal(out, (uint32_t)pid, 0, ' ');
-		put_text(out, ".map");
-	} else {
-		put_label(out, label_of_module(labels, frame->module));
-	}
+	put_module_name(out, labels, frame->module, pid);
 	if (fields & FIELD(DSOFF) && has_own_offsets(frame->module))
 		put_offset(out, frame->module->kind == MODULE_ANONYMOUS ? frame->address
 									: frame->offset);
 	put_char(out, ')');
 }
 
-static void put_source_line(struct buffer *out, const struct frame_style *style,
-			    const struct frame *frame, const struct scope *scope)
+void put_source_line(struct buffer *out, const struct frame_style *style, const struct frame *frame,
+		     const struct scope *scope)
 {
 	if (frame->module->kind == MODULE_UNMAPPED || frame->module->kind == MODULE_CUT)
 		return;

@@ -31,6 +31,13 @@ void frame_style_free(struct frame_style *style);
 void put_frame_symbol(struct buffer *out, struct labels *labels, const struct frame *frame,
 		      bool with_offset);
 
+void put_module_name(struct buffer *out, struct labels *labels, const struct module *module,
+		     pid_t pid);
+
+/* On a line of its own. */
+void put_source_line(struct buffer *out, const struct frame_style *style, const struct frame *frame,
+		     const struct scope *scope);
+
 /* As in " (/usr/bin/ls+0x47c0)", if `fields` call for it. */
 void put_frame_module(struct buffer *out, struct labels *labels, const struct frame *frame,
 		      field_set fields, pid_t pid);

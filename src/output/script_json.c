@@ -1,5 +1,6 @@
 #include "output/access_json.h"
 #include "output/branch_text.h"
+#include "output/flags_text.h"
 #include "output/ibs_json.h"
 #include "output/memory_text.h"
 #include "output/record_text.h"
@@ -113,7 +114,7 @@ static void json_data(struct json *json, const struct entry *entry)
 	if (entry->fields & FIELD(ADDR))
 		json_address(json, "addr", item->sample.address);
 	if (entry->layout->names_address && item->data) {
-		json_open(json, "data", '{');
+		json_open(json, entry->layout->target_style ? "target" : "data", '{');
 		json_place(json, entry, item->data, entry->fields);
 		json_close(json, '}');
 	}
@@ -235,6 +236,32 @@ static struct sonde_error *json_code(struct json *json, const struct entry *entr
 	return NULL;
 }
 
+static void json_flow(struct json *json, const struct entry *entry)
+{
+	const struct item *item = entry->item;
+
+	if (entry->fields & FIELD(FLAGS)) {
+		json_flags(json, item->branch_flags);
+		if (item->traced.facts.exception)
+			json_text(json, "exception", exception_name(item->traced.facts.exception));
+	}
+	if (entry->fields & FIELD(CALLINDENT))
+		json_number(json, "callindent", entry->call_depth);
+}
+
+static void json_instruction(struct json *json, const struct entry *entry)
+{
+	struct spelled *instruction = entry->instruction;
+
+	if (entry->fields & FIELD(INSNLEN))
+		json_number(json, "insnlen", instruction->size);
+	if (entry->fields & FIELD(INSN))
+		json_text(json, "insn", instruction->size ? buffer_text(&instruction->hex) : NULL);
+	if (entry->fields & FIELD(DISASM))
+		json_text(json, "disasm",
+			  instruction->assembly.size ? buffer_text(&instruction->assembly) : NULL);
+}
+
 static struct sonde_error *json_sample(struct json *json, const struct entry *entry)
 {
 	const struct sonde_sample *sample = &entry->item->sample;
@@ -246,7 +273,10 @@ static struct sonde_error *json_sample(struct json *json, const struct entry *en
 		json_text(json, "event", label_of_event(&script->labels, entry->item->event).text);
 	if (entry->layout->format)
 		json_trace(json, entry);
+	json_flow(json, entry);
 	json_data(json, entry);
+	if (entry->instruction)
+		json_instruction(json, entry);
 	json_numbers(json, entry);
 	if (entry->fields & (FIELD(EVENT) | FIELD(DATA_SRC)))
 		json_precise(json, entry);
@@ -280,6 +310,19 @@ static void json_record(struct json *json, const struct entry *entry)
 	json_new_text(json, "text", entry);
 }
 
+static void json_gap(struct json *json, const struct entry *entry)
+{
+	const struct traced *gap = &entry->item->traced;
+
+	json_text(json, "gap", gap_name(gap->facts.gap));
+	if (entry->item->sample.ip)
+		json_address(json, "ip", entry->item->sample.ip);
+	if (gap->image)
+		json_text(json, "dso", label_of_text(&entry->script->labels, gap->image->path));
+	put_gap_text(new_text(entry), gap);
+	json_new_text(json, "text", entry);
+}
+
 struct sonde_error *json_entry(const struct entry *entry)
 {
 	struct json json = { &entry->script->out };
@@ -288,6 +331,8 @@ struct sonde_error *json_entry(const struct entry *entry)
 	json_heading(&json, entry);
 	if (is_sample(entry->item))
 		TRY(json_sample(&json, entry));
+	else if (is_gap(entry->item))
+		json_gap(&json, entry);
 	else
 		json_record(&json, entry);
 	json_close(&json, '}');

@@ -155,7 +155,7 @@ static void put_event(struct buffer *out, const struct entry *entry)
 	}
 }
 
-static void put_data_address(struct buffer *out, const struct entry *entry)
+void put_data_address(struct buffer *out, const struct entry *entry)
 {
 	const struct item *item = entry->item;
 	struct labels *labels = &entry->script->labels;
@@ -312,13 +312,10 @@ static void put_pages(struct buffer *out, const struct sonde_sample *sample, fie
 	}
 }
 
-struct sonde_error *put_sample_entry(const struct entry *entry)
+static void put_sampled(struct buffer *out, const struct entry *entry)
 {
 	const struct item *item = entry->item;
-	struct buffer *out = &entry->script->out;
 
-	put_heading(out, entry);
-	put_event(out, entry);
 	put_access(out, entry);
 	if (entry->fields & FIELD(IP)) {
 		if (entry->layout->style->is_stacked)
@@ -328,6 +325,21 @@ struct sonde_error *put_sample_entry(const struct entry *entry)
 	put_hardware_state(out, entry);
 	if (entry->fields & FIELD(BPF_OUTPUT))
 		put_bpf_output(out, item->sample.raw.data, item->sample.raw.size);
+}
+
+struct sonde_error *put_sample_entry(const struct entry *entry)
+{
+	const struct item *item = entry->item;
+	struct buffer *out = &entry->script->out;
+
+	put_heading(out, entry);
+	put_event(out, entry);
+	if (entry->layout->target_style)
+		put_branch(out, entry);
+	else
+		put_sampled(out, entry);
+	if (entry->instruction)
+		put_instruction(out, entry);
 	put_pages(out, &item->sample, entry->fields);
 	put_char(out, '\n');
 	if (!(entry->fields & FIELD(SRCCODE)))

@@ -218,7 +218,7 @@ class KnownAnswers(recording.TestCase):
 
     def test_refusals(self):
         for options, status, message in [
-            (["-F", "+insn"], 2, "'insn' is not supported"),
+            (["-F", "+ipc"], 2, "'ipc' is not supported"),
             (["-F", "synth:ip"], 2, "'synth' is not supported"),
             (["-F", "ip,+sym"], 2, r"\+ or -"),
             (["-F", "hw:trace"], 2, "no field 'trace'"),
