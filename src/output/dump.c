@@ -10,6 +10,7 @@
 #include "abi/sample.h"
 #include "output/dump_parts.h"
 #include "output/header.h"
+#include "output/ibs_text.h"
 #include "output/record_text.h"
 #include "output/stats.h"
 #include "output/text.h"
@@ -90,6 +91,14 @@ static void learn_events(struct dump *dump, size_t count)
 	}
 }
 
+static void put_vendor_registers(struct buffer *out, const struct dumped *dumped)
+{
+	const struct perf_event_attr *attr = &dumped->event->attr;
+	struct recorded_ibs ibs = recorded_ibs_for(reader_features(dumped->replay->reader), attr);
+
+	put_ibs_registers(out, &ibs, attr, dumped->sample.raw);
+}
+
 static void put_heading(struct dump *dump, const struct dumped *dumped, uint64_t offset)
 {
 	const struct perf_event_header *record = dumped->record;
@@ -99,6 +108,8 @@ static void put_heading(struct dump *dump, const struct dumped *dumped, uint64_t
 		   offset, buffer_text(&dump->source), record->size, record->type, record->size);
 	put_raw(dump, (const uint8_t *)record, record->size);
 	put_char(out, '\n');
+	if (record->type == PERF_RECORD_SAMPLE && dumped->event)
+		put_vendor_registers(out, dumped);
 	if (record->type != PERF_RECORD_SAMPLE && !dump->has_trailers) {
 		put_text(out, "-1 -1 ");
 	} else {

@@ -6,7 +6,6 @@
 #include "abi/sample.h"
 #include "output/branch_text.h"
 #include "output/dump_parts.h"
-#include "output/ibs_text.h"
 #include "output/memory_text.h"
 #include "output/record_text.h"
 #include "output/text.h"
@@ -216,25 +215,6 @@ static void put_place(struct buffer *out, const struct dumped *dumped, uint64_t 
 		   dumped->sample.tid, address);
 }
 
-/* perf has these lines above the record's heading, which has been started by now. */
-static void insert_ibs_registers(struct buffer *out, const struct dumped *dumped)
-{
-	const struct perf_event_attr *attr = &dumped->event->attr;
-	struct recorded_ibs ibs = recorded_ibs_for(reader_features(dumped->replay->reader), attr);
-	AUTO_BUFFER struct buffer heading = { 0 };
-	size_t start = out->size;
-
-	if (!has_fetch_registers(&ibs, attr) && !has_op_registers(&ibs, attr))
-		return;
-	while (start && out->data[start - 1] != '\n')
-		start--;
-	put_bytes(&heading, out->data + start, out->size - start);
-	out->size = start;
-	put_ibs_registers(out, &ibs, attr, dumped->sample.raw);
-	put_bytes(out, heading.data, heading.size);
-	out->failed |= heading.failed;
-}
-
 void dump_sample(struct buffer *out, const struct dumped *dumped)
 {
 	const struct perf_event_attr *attr = &dumped->event->attr;
@@ -242,7 +222,6 @@ void dump_sample(struct buffer *out, const struct dumped *dumped)
 	const char *arch = replay_arch(dumped->replay);
 	bool has_lbr_calls = attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK;
 
-	insert_ibs_registers(out, dumped);
 	put_place(out, dumped, sample->ip);
 	put_format(out, " period: %" PRIu64 " addr: %#" PRIx64 "\n", sample->period,
 		   sample->address);
