@@ -17,6 +17,14 @@ struct etm_branch {
 	struct flow_facts facts;
 };
 
+/* Bits of TRCCONFIGR. */
+enum {
+	ETM_CONTEXT_IDS = 1 << 6,
+	ETM_VMIDS = 1 << 7,
+	ETM_TIMESTAMPS = 1 << 11,
+	ETM_VMID_IS_THREAD = 1 << 15, /* the kernel runs at EL2 */
+};
+
 /* Gives how many bytes it has read, 0 if there is no code at the address. */
 typedef size_t etm_code_reader(void *context, uint64_t address, void *bytes, size_t size);
 typedef struct sonde_error *etm_branch_sink(void *context, const struct etm_branch *branch);

@@ -24,7 +24,7 @@ enum exception_kind {
 	EXCEPTION_RESET,
 	EXCEPTION_DEBUG_HALT,
 	EXCEPTION_SYSCALL,
-	EXCEPTION_CALL, /* HVC or SMC, or an SVC whose code is missing */
+	EXCEPTION_CALL, /* HVC or SMC */
 	EXCEPTION_TRAP, /* also of an instruction that the kernel emulates */
 	EXCEPTION_SYSTEM_ERROR,
 	EXCEPTION_INSTRUCTION_DEBUG,

@@ -1,0 +1,111 @@
+#include "coresight/opencsd.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#define LIBRARY "libopencsd_c_api.so.1"
+#define FUNCTION(name) __typeof__(ocsd_##name) *name
+#define LOAD(name) (api->name = dlsym(library, "ocsd_" #name))
+
+enum {
+	ANY_TRACE_ID = 0x10, /* raw trace has none */
+	FIRST_MINOR_OF_AA64 = 4,
+};
+
+struct api {
+	FUNCTION(def_errlog_init);
+	FUNCTION(create_dcd_tree);
+	FUNCTION(destroy_dcd_tree);
+	FUNCTION(dt_create_decoder);
+	FUNCTION(dt_set_gen_elem_outfn);
+	FUNCTION(dt_add_callback_mem_acc);
+	FUNCTION(dt_process_data);
+};
+
+/* The library lists its trees and their parts in globals, which it does not guard. */
+static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* On first use, and for good: it brings libstdc++, which would slow every command's start. */
+static bool load(struct api *api)
+{
+	void *library = dlopen(LIBRARY, RTLD_LAZY);
+
+	return library && LOAD(def_errlog_init) && LOAD(create_dcd_tree) &&
+	       LOAD(destroy_dcd_tree) && LOAD(dt_create_decoder) && LOAD(dt_set_gen_elem_outfn) &&
+	       LOAD(dt_add_callback_mem_acc) && LOAD(dt_process_data);
+}
+
+static ocsd_err_t add_decoder(const struct api *api, dcd_tree_handle_t tree,
+			      const struct etm_unit *unit)
+{
+	const ocsd_ete_cfg ete = {
+		.reg_idr0 = unit->idr0,
+		.reg_idr1 = unit->idr1,
+		.reg_idr2 = unit->idr2,
+		.reg_idr8 = unit->idr8,
+		.reg_devarch = unit->devarch,
+		.reg_configr = unit->configr,
+		.reg_traceidr = ANY_TRACE_ID,
+		.arch_ver = ARCH_AA64,
+		.core_prof = profile_CortexA,
+	};
+	const ocsd_etmv4_cfg etm = {
+		.reg_idr0 = unit->idr0,
+		.reg_idr1 = unit->idr1,
+		.reg_idr2 = unit->idr2,
+		.reg_idr8 = unit->idr8,
+		.reg_configr = unit->configr,
+		.reg_traceidr = ANY_TRACE_ID,
+		.arch_ver = (unit->idr1 >> 4 & 0xf) >= FIRST_MINOR_OF_AA64 ? ARCH_AA64 : ARCH_V8,
+		.core_prof = profile_CortexA,
+	};
+	unsigned char id;
+
+	return api->dt_create_decoder(
+		tree, unit->is_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I,
+		OCSD_CREATE_FLG_FULL_DECODER, unit->is_ete ? (const void *)&ete : &etm, &id);
+}
+
+static struct sonde_error *open_locked(struct opencsd *opencsd, const struct etm_unit *unit,
+				       FnTraceElemIn on_element, Fn_MemAcc_CB read_code,
+				       void *context)
+{
+	struct api api;
+
+	if (!load(&api))
+		return error_new(ELIBACC, "decoding CoreSight trace needs OpenCSD (" LIBRARY
+					  ", in libopencsd1); --no-itrace reads the rest");
+	api.def_errlog_init(OCSD_ERR_SEV_NONE, false); /* or all trees share their last error */
+	*opencsd = (struct opencsd){ api.create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0),
+				     api.dt_process_data, api.destroy_dcd_tree };
+	TRY_ALLOC(opencsd->tree);
+	if (add_decoder(&api, opencsd->tree, unit) ||
+	    api.dt_set_gen_elem_outfn(opencsd->tree, on_element, context) ||
+	    api.dt_add_callback_mem_acc(opencsd->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
+					context))
+		return error_new(ENOTSUP,
+				 "OpenCSD cannot decode a trace unit with TRCCONFIGR %#x and "
+				 "TRCIDR0 %#x, as with data trace; --no-itrace reads the rest",
+				 unit->configr, unit->idr0);
+	return NULL;
+}
+
+struct sonde_error *opencsd_open(struct opencsd *opencsd, const struct etm_unit *unit,
+				 FnTraceElemIn on_element, Fn_MemAcc_CB read_code, void *context)
+{
+	pthread_mutex_lock(&lists_lock);
+
+	struct sonde_error *error = open_locked(opencsd, unit, on_element, read_code, context);
+
+	pthread_mutex_unlock(&lists_lock);
+	return error;
+}
+
+void opencsd_close(struct opencsd *opencsd)
+{
+	if (!opencsd->tree)
+		return;
+	pthread_mutex_lock(&lists_lock);
+	opencsd->destroy(TAKE(opencsd->tree));
+	pthread_mutex_unlock(&lists_lock);
+}
