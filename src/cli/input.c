@@ -13,6 +13,10 @@
 
 #define DEFAULT_PATH "perf.data"
 
+enum {
+	MOST_REMARKS = 20,
+};
+
 static struct sonde_error *set_path(const char **setting, const char *path, mode_t type)
 {
 	struct stat status;
@@ -89,6 +93,21 @@ static void warn(const char *text)
 	say("%s", text);
 }
 
+/* Each once, as cores tend to list the same files. */
+static void say_remarks(const char *path, const struct buffer *remarks)
+{
+	struct cursor lines = cursor_over(remarks->data, remarks->size);
+
+	for (int said = 0; cursor_left(&lines) && said < MOST_REMARKS;) {
+		const char *line = take_string(&lines);
+
+		if (memmem(remarks->data, remarks->size, line, strlen(line) + 1) == line) {
+			say("%s: %s", path, line);
+			said++;
+		}
+	}
+}
+
 static struct search complete_search(struct input *input)
 {
 	struct search search = input->search;
@@ -118,6 +137,7 @@ struct sonde_error *input_open(struct input *input, struct replay *replay)
 	explain_shrinking_files();
 	raise_limits(); /* each module keeps its file open */
 	TRY(replay_open(replay, path ?: "-", input->any_owner));
+	say_remarks(replay->path, &replay->snapshot.remarks);
 	replay->show_progress = progress_show_reading;
 	replay->pipeline->machine.modules.search = complete_search(input);
 	replay->pipeline->filter = input->filter;

@@ -16,7 +16,7 @@ enum {
 
 /* clang-format off */
 #define INPUT_OPTIONS \
-	{ 'i', "input", "FILE", "the recording; - is standard input (default: perf.data)" }, \
+	{ 'i', "input", "FILE", "the recording or trace snapshot; - is standard input (default: perf.data)" }, \
 	{ 'f', "force", NULL, "read it even if another user owns it" }
 
 #define SEARCH_OPTIONS \

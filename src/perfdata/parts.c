@@ -1,6 +1,7 @@
 #include "perfdata/parts.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -67,20 +68,35 @@ static struct sonde_error *copy_header(const struct part *part, struct file_head
 	return check_header(header, part->map_size);
 }
 
+const char *temporary_folder(void)
+{
+	const char *folder = secure_getenv("TMPDIR") ?: "";
+
+	return *folder ? folder : "/tmp";
+}
+
+int open_unnamed_file(void)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, "%s/sonde-XXXXXX", temporary_folder());
+
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd >= 0)
+		unlink(path);
+	return fd;
+}
+
 /* Copies the start of the header, and then the rest of the pipe, to a file that has no name. */
 static struct sonde_error *spool(struct part *part, int pipe, const struct file_header *header)
 {
-	const char *folder = secure_getenv("TMPDIR") ?: "";
 	AUTO_FREE char *piece = malloc(SPOOL_PIECE);
-	AUTO_BUFFER struct buffer path = { 0 };
 
-	folder = *folder ? folder : "/tmp";
-	put_format(&path, "%s/sonde-XXXXXX", folder);
-	TRY_ALLOC(piece && *buffer_text(&path));
+	TRY_ALLOC(piece);
 
-	AUTO_CLOSE int fd = mkostemp(path.data, O_CLOEXEC);
-	bool is_written =
-		fd >= 0 && unlink(path.data) == 0 && file_write(fd, header, PIPE_HEADER_SIZE);
+	AUTO_CLOSE int fd = open_unnamed_file();
+	bool is_written = fd >= 0 && file_write(fd, header, PIPE_HEADER_SIZE);
 
 	while (is_written) {
 		ssize_t got = read_waiting(pipe, piece, SPOOL_PIECE);
@@ -89,7 +105,8 @@ static struct sonde_error *spool(struct part *part, int pipe, const struct file_
 			return got ? error_errno("cannot read") : map_file(part, fd);
 		is_written = file_write(fd, piece, (size_t)got);
 	}
-	return error_errno("it was written as a file, and cannot be copied to %s (TMPDIR)", folder);
+	return error_errno("it was written as a file, and cannot be copied to %s (TMPDIR)",
+			   temporary_folder());
 }
 
 static struct sonde_error *open_pipe(struct part *part, int fd, struct file_header *header)
@@ -163,7 +180,8 @@ static struct sonde_error *open_folder(struct parts *parts, int folder, struct f
 {
 	parts->is_folder = true;
 	if (faccessat(folder, HEAD_NAME, F_OK, 0) && errno == ENOENT)
-		return error_new(EISDIR, "it is a directory, and not one that perf record made");
+		return error_new(EISDIR, "it is a directory, and not one that perf record made, "
+					 "nor has it the snapshot.ini of a trace snapshot");
 	TRY(map_member(parts->all.items, folder, HEAD_NAME));
 	TRY(copy_header(parts->all.items, header));
 	return add_parts(parts, folder);

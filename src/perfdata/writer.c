@@ -286,12 +286,20 @@ struct sonde_error *writer_put_plain(struct writer *writer, const void *records,
 	return writer->out.size < SLICE_SIZE ? buffer_check(&writer->out) : write_out(writer);
 }
 
-struct sonde_error *writer_put_trace(struct writer *writer, const struct perf_event_header *record)
+struct sonde_error *writer_start_trace(struct writer *writer,
+				       const struct perf_event_header *record)
 {
 	struct section place = { writer->size + writer->out.size, record->size };
 
 	TRY_ALLOC(writer->options.as_pipe || vec_push(&writer->traces, place));
-	return writer_put_plain(writer, record, record->size + auxtrace_of(record).size);
+	return writer_put_plain(writer, record, record->size);
+}
+
+struct sonde_error *writer_put_trace(struct writer *writer, const struct perf_event_header *record)
+{
+	TRY(writer_start_trace(writer, record));
+	return writer_put_plain(writer, (const char *)record + record->size,
+				auxtrace_of(record).size);
 }
 
 static void describe_traces(const struct writer *writer)

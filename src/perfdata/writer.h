@@ -37,6 +37,10 @@ MUST_CHECK struct sonde_error *writer_put_plain(struct writer *writer, const voi
 MUST_CHECK struct sonde_error *writer_put_trace(struct writer *writer,
 						const struct perf_event_header *record);
 
+/* The record alone. Its bytes must come next, through writer_put_plain. */
+MUST_CHECK struct sonde_error *writer_start_trace(struct writer *writer,
+						  const struct perf_event_header *record);
+
 MUST_CHECK struct sonde_error *writer_finish(struct writer *writer);
 
 /* How many bytes have been written. */

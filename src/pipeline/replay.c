@@ -14,10 +14,12 @@
 
 static struct sonde_error *open_input(struct replay *replay, bool any_owner)
 {
+	bool is_stdin = equal(replay->path, "-");
+	bool needs_conversion = !is_stdin && is_snapshot(replay->path);
+	int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | (needs_conversion ? O_NONBLOCK : 0);
 	struct stat status;
 
-	replay->fd = equal(replay->path, "-") ? dup(STDIN_FILENO)
-					      : open(replay->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	replay->fd = is_stdin ? dup(STDIN_FILENO) : open(replay->path, flags);
 	if (replay->fd < 0 || fstat(replay->fd, &status))
 		return error_new(errno, "%s", strerror(errno));
 	if (isatty(replay->fd))
@@ -25,6 +27,11 @@ static struct sonde_error *open_input(struct replay *replay, bool any_owner)
 	if (!any_owner && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) && status.st_uid &&
 	    status.st_uid != geteuid())
 		return error_new(EPERM, "it belongs to another user; -f reads it all the same");
+	if (needs_conversion) {
+		close_descriptor(&replay->fd);
+		TRY(snapshot_read(&replay->snapshot, replay->path));
+		TRY(snapshot_convert(&replay->snapshot, &replay->fd));
+	}
 	TRY(reader_new(replay->fd, &replay->reader));
 	TRY(pipeline_new(reader_catalog(replay->reader), false, &replay->pipeline));
 	replay->pipeline->ibs = recorded_ibs_of(reader_features(replay->reader));
@@ -48,6 +55,7 @@ void replay_close(struct replay *replay)
 	pipeline_free(TAKE(replay->pipeline));
 	trace_free(&replay->trace);
 	reader_free(TAKE(replay->reader));
+	snapshot_free(&replay->snapshot);
 	buffer_free(&replay->kallsyms_path);
 	if (replay->path) {
 		close_descriptor(&replay->fd);

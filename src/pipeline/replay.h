@@ -1,6 +1,7 @@
 /* A recording as the source of a pipeline. */
 #pragma once
 
+#include "coresight/snapshot.h"
 #include "pipeline/trace.h"
 
 /* Takes a record as it is read, while the item sink may run. The offset is in the file. */
@@ -18,6 +19,7 @@ struct skipped {
 struct replay {
 	const char *path;
 	int fd;
+	struct snapshot snapshot; /* if the path names one; `fd` is then its conversion */
 	struct reader *reader;
 	struct pipeline *pipeline;
 	struct trace trace;

@@ -1,0 +1,215 @@
+#include "coresight/snapshot_streams.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "perfdata/parts.h"
+
+enum {
+	SMALL_SNAPSHOT = MiB(8),
+	READ_SIZE = KiB(64),
+	ID_MASK = 0x7f,
+	FLAGS_AT = FRAME_BYTES - 1,
+	FRAME_SYNC = 0x7fffffff,
+	SYNCS_OF_BARRIER = 4, /* Linux marks lost trace so */
+	DSTREAM_BLOCK = 512,
+	DSTREAM_PAYLOAD = 504,
+};
+
+struct parting {
+	const struct snapshot *snapshot;
+	enum buffer_format format;
+	struct unit_stream *by_id[ID_MASK + 1];
+	uint64_t position;
+	uint32_t last_bytes;
+	uint8_t frame[FRAME_BYTES], id;
+	size_t filled, syncs; /* the second since the last frame */
+	bool is_aligned;
+};
+
+struct sonde_error *snapshot_scratch_file(const struct snapshot *snapshot, int *fd)
+{
+	uint64_t size = 0;
+
+	vec_each(buffer, &snapshot->buffers)
+		size += buffer->size;
+	*fd = size < SMALL_SNAPSHOT ? memfd_create("snapshot", MFD_CLOEXEC) : -1;
+	if (*fd < 0)
+		*fd = open_unnamed_file();
+	return *fd < 0 ? error_errno("its trace cannot be copied to %s (TMPDIR)",
+				     temporary_folder())
+		       : NULL;
+}
+
+static void add_byte(struct unit_stream *stream, uint8_t byte)
+{
+	if (stream) {
+		putc_unlocked(byte, stream->file);
+		stream->size++;
+	}
+}
+
+static struct sonde_error *end_stretches(struct parting *parting)
+{
+	for (size_t id = 0; id <= ID_MASK; id++) {
+		struct unit_stream *stream = parting->by_id[id];
+		size_t count = stream ? stream->ends.count : 0;
+
+		if (stream && stream->size > (count ? stream->ends.items[count - 1] : 0))
+			TRY_ALLOC(vec_push(&stream->ends, stream->size));
+	}
+	parting->id = 0;
+	return NULL;
+}
+
+/* An even byte is an ID if it is odd. Its flag is its own low bit, or delays the ID by a byte. */
+static void part_frame(struct parting *parting)
+{
+	const uint8_t *frame = parting->frame;
+
+	for (size_t at = 0; at < FRAME_BYTES; at += 2) {
+		bool flag = frame[FLAGS_AT] >> at / 2 & 1;
+		uint8_t owner = parting->id;
+
+		if (frame[at] & 1)
+			parting->id = frame[at] >> 1;
+		else
+			add_byte(parting->by_id[owner], frame[at] | flag);
+		if (at + 1 < FLAGS_AT)
+			add_byte(parting->by_id[flag ? owner : parting->id], frame[at + 1]);
+	}
+}
+
+/* No ID is 0x7f, so an even byte of 0xff starts a half of a frame sync, or a halfword sync. */
+static struct sonde_error *add_framed(struct parting *parting, uint8_t byte)
+{
+	parting->last_bytes = parting->last_bytes >> 8 | (uint32_t)byte << 24;
+	if (parting->last_bytes == FRAME_SYNC) {
+		parting->is_aligned = true;
+		parting->filled = 0;
+		return ++parting->syncs == SYNCS_OF_BARRIER && parting->format == BUFFER_FRAMED
+			       ? end_stretches(parting)
+			       : NULL;
+	}
+	parting->frame[parting->filled++] = byte;
+	if (parting->filled % 2 == 0 && parting->frame[parting->filled - 2] == UINT8_MAX)
+		parting->filled -= 2;
+	if (parting->filled < FRAME_BYTES)
+		return NULL;
+	if (parting->is_aligned)
+		part_frame(parting);
+	parting->filled = parting->syncs = 0;
+	return NULL;
+}
+
+static struct sonde_error *part_bytes(struct parting *parting, const uint8_t *bytes, size_t size)
+{
+	if (parting->format == BUFFER_RAW) {
+		parting->by_id[0]->size += fwrite(bytes, 1, size, parting->by_id[0]->file);
+		return NULL;
+	}
+	for (size_t i = 0; i < size; i++)
+		if (parting->position++ % DSTREAM_BLOCK < DSTREAM_PAYLOAD ||
+		    parting->format != BUFFER_DSTREAM)
+			TRY(add_framed(parting, bytes[i]));
+	return NULL;
+}
+
+/* No more than `left` is read, as some files of /proc are regular and endless. */
+static struct sonde_error *part_file(struct parting *parting, const char *path, uint64_t *left)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	AUTO_FREE uint8_t *bytes = malloc(READ_SIZE);
+
+	TRY_ALLOC(bytes);
+	for (ssize_t got = 1; got && *left; *left -= (size_t)got) {
+		got = fd < 0 ? -1 : read(fd, bytes, MIN(*left, READ_SIZE));
+		if (got < 0)
+			return error_errno("%s", path);
+		TRY(part_bytes(parting, bytes, (size_t)got));
+	}
+	return NULL;
+}
+
+static struct sonde_error *add_unit(struct parting *parting, const struct snapshot_unit *unit,
+				    struct unit_stream *stream)
+{
+	const char *buffer = parting->snapshot->buffers.items[unit->buffer].name;
+	bool is_raw = parting->format == BUFFER_RAW;
+	unsigned id = is_raw ? 0 : unit->registers[SNAPSHOT_TRACEIDR] & ID_MASK;
+	AUTO_CLOSE int fd = -1;
+
+	if (!is_raw && (!id || id > LAST_TRACE_ID))
+		return NULL; /* it was not set up */
+	if (parting->by_id[id] && is_raw)
+		return error_new(EBADMSG, "the buffer %s has no frames, but several sources",
+				 buffer);
+	if (parting->by_id[id])
+		return error_new(EBADMSG, "two sources of the buffer %s have the trace ID %#x",
+				 buffer, id);
+	TRY(snapshot_scratch_file(parting->snapshot, &fd));
+	TRY_ALLOC(stream->file = fdopen(fd, "w+"));
+	fd = -1;
+	parting->by_id[id] = stream;
+	return NULL;
+}
+
+static struct sonde_error *part_buffer(const struct snapshot *snapshot, size_t index,
+				       struct unit_stream *streams)
+{
+	const struct snapshot_buffer *buffer = &snapshot->buffers.items[index];
+	struct parting parting = { snapshot, buffer->format,
+				   .is_aligned = buffer->format != BUFFER_DSTREAM };
+	uint64_t left = 0;
+
+	for (size_t i = 0; i < snapshot->units.count; i++) {
+		if (snapshot->units.items[i].buffer != index)
+			continue;
+		TRY(add_unit(&parting, &snapshot->units.items[i], &streams[i]));
+		left = buffer->size;
+	}
+	vec_each(path, &buffer->paths)
+		TRY(part_file(&parting, *path, &left));
+	return end_stretches(&parting);
+}
+
+struct sonde_error *snapshot_part_streams(const struct snapshot *snapshot,
+					  struct unit_stream *streams)
+{
+	for (size_t i = 0; i < snapshot->buffers.count; i++)
+		TRY(part_buffer(snapshot, i, streams));
+	for (size_t i = 0; i < snapshot->units.count; i++)
+		if (streams[i].file &&
+		    (fseek(streams[i].file, 0, SEEK_SET) || ferror(streams[i].file)))
+			return error_errno("its trace cannot be copied to %s (TMPDIR)",
+					   temporary_folder());
+	return NULL;
+}
+
+void unit_stream_free(struct unit_stream *stream)
+{
+	if (stream->file)
+		fclose(stream->file);
+	vec_free(&stream->ends);
+}
+
+void put_trace_frame(struct buffer *out, uint8_t id, const uint8_t *bytes, size_t size)
+{
+	uint8_t frame[FRAME_BYTES] = { (uint8_t)(id << 1 | 1) };
+
+	memcpy(frame + 1, bytes, size);
+	for (size_t at = 2; at <= size; at += 2) {
+		frame[FLAGS_AT] |= (frame[at] & 1) << at / 2;
+		frame[at] &= ~1U;
+	}
+	/* The rest goes to ID 0, which can only be named in an even byte. */
+	if (size % 2) {
+		frame[size + 1] = 1;
+	} else if (size < FRAME_PAYLOAD) {
+		frame[size] = 1;
+		frame[size + 1] = bytes[size - 1];
+		frame[FLAGS_AT] |= 1 << size / 2;
+	}
+	put_bytes(out, frame, sizeof frame);
+}
