@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 #include "abi/sample.h"
-#include "output/dump_parts.h"
+#include "output/dump_etm.h"
 #include "output/header.h"
 #include "output/ibs_text.h"
 #include "output/record_text.h"
@@ -29,6 +29,7 @@ struct dump {
 	struct stats stats;
 	struct order order;
 	struct table offsets; /* of the records in `order`, by their address */
+	struct etm_dump etm;
 	bool is_pipe;
 
 	/* Over the events so far. */
@@ -172,19 +173,28 @@ static struct sonde_error *follow(struct dump *dump, const struct dumped *dumped
 	return NULL;
 }
 
+static void decode(const struct dump *dump, const struct perf_event_header *record,
+		   struct dumped *dumped)
+{
+	*dumped = (struct dumped){ dump->replay, record, event_of(dump, record) };
+	if (dumped->event && !sample_decode(&dumped->event->attr, record, &dumped->sample))
+		*dumped = (struct dumped){ dump->replay, record };
+}
+
 static struct sonde_error *print_record(struct dump *dump, const struct perf_event_header *record,
 					uint64_t offset)
 {
-	struct dumped dumped = { dump->replay, record, event_of(dump, record) };
+	struct dumped dumped;
 	size_t samples;
 
-	if (dumped.event && !sample_decode(&dumped.event->attr, record, &dumped.sample))
-		dumped = (struct dumped){ dump->replay, record };
+	decode(dump, record, &dumped);
 	TRY(stats_add(&dump->stats, record, &samples));
 	put_heading(dump, &dumped, offset);
 	dump_record(&dump->out, &dumped);
-	if (record->type == RECORD_AUXTRACE)
+	if (record->type == RECORD_AUXTRACE) {
 		TRY(print_trace(&dump->out, &dumped));
+		TRY(print_etm_trace(&dump->etm, &dump->out, &dumped));
+	}
 	if (record->type == SHOWN_BPF_METADATA)
 		put_text(&dump->out, UNHANDLED);
 	if (dumped.event && record->type != PERF_RECORD_SAMPLE)
@@ -218,6 +228,12 @@ static struct sonde_error *add_record(struct dump *dump, const struct perf_event
 	uint64_t offset =
 		reader_record_offset(dump->replay->reader) - (dump->is_pipe ? PIPE_HEADER_SIZE : 0);
 
+	if (record->type != PERF_RECORD_SAMPLE) {
+		struct dumped dumped;
+
+		decode(dump, record, &dumped);
+		TRY(etm_dump_follow(&dump->etm, &dumped));
+	}
 	if (time && time != UINT64_MAX) {
 		struct table_slot *slot = table_insert(&dump->offsets, (uintptr_t)record);
 
@@ -242,6 +258,7 @@ static void dump_free(struct dump *dump)
 	buffer_free(&dump->out);
 	buffer_free(&dump->source);
 	stats_free(&dump->stats);
+	etm_dump_free(&dump->etm);
 	order_free(&dump->order);
 	table_free(&dump->offsets);
 }

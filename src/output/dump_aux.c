@@ -1,7 +1,7 @@
-/* The records that hold hardware traces. Only Arm SPE's packets are shown. */
+/* The records that hold hardware traces. Only the packets of Arm's are shown. */
 #include <inttypes.h>
 
-#include "output/dump_parts.h"
+#include "output/dump_etm.h"
 #include "output/spe_text.h"
 #include "output/text.h"
 
@@ -12,6 +12,8 @@ void dump_aux_info(struct buffer *out, const struct dumped *dumped)
 
 	take_u32(&body);
 	put_format(out, " type: %u\n", type);
+	if (type == TRACE_CORESIGHT)
+		put_etm_info(out, body);
 	if (type == TRACE_ARM_SPE) {
 		struct spe_info info = spe_info_of(body);
 
