@@ -2,6 +2,7 @@
 
 #include "abi/sample.h"
 
+#define DEFER_OUTPUT BIT(39)
 #define DEFER_CALLCHAIN BIT(38) /* among the flags, which follow read_format */
 
 enum {
@@ -23,19 +24,28 @@ struct waiter {
 	struct buffer frames;
 };
 
+/* The word of an attr that its bit fields lie in. */
+#define FLAGS_AT (offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t))
+
 bool defers_chains(const struct catalog *catalog)
 {
 	vec_each(event, &catalog->events) {
 		uint64_t flags;
 
-		memcpy(&flags,
-		       (const char *)&event->attr + offsetof(struct perf_event_attr, read_format) +
-			       sizeof event->attr.read_format,
-		       sizeof flags);
+		memcpy(&flags, (const char *)&event->attr + FLAGS_AT, sizeof flags);
 		if (flags & DEFER_CALLCHAIN)
 			return true;
 	}
 	return false;
+}
+
+void stop_deferring(struct perf_event_attr *attr)
+{
+	uint64_t flags;
+
+	memcpy(&flags, (char *)attr + FLAGS_AT, sizeof flags);
+	flags &= ~(DEFER_CALLCHAIN | DEFER_OUTPUT);
+	memcpy((char *)attr + FLAGS_AT, &flags, sizeof flags);
 }
 
 static size_t held_size(const struct held *held)

@@ -18,6 +18,9 @@ struct deferred {
 
 bool defers_chains(const struct catalog *catalog);
 
+/* Makes it the attr of samples whose chains have been joined. */
+void stop_deferring(struct perf_event_attr *attr);
+
 /*
  * Takes records in time order, and appends to `out` those that are ready, each padded to 8 bytes.
  * As in perf, a sample comes out where its user frames were.

@@ -1,0 +1,193 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "cli/cli.h"
+#include "cli/export.h"
+#include "cli/input.h"
+#include "kernel/names.h"
+#include "output/export.h"
+#include "record/destination.h"
+
+enum {
+	OPTION_FORMAT = FIRST_AFTER_INPUT,
+};
+
+static const struct format {
+	const char *name;
+	const char *ending; /* of a file's name, which implies the format */
+	struct sonde_error *(*write)(const struct export_job *job);
+} formats[] = {
+	{ "perf", ".data", export_perf },
+};
+
+struct settings {
+	struct input input;
+	const struct format *format;
+	const char *output;
+};
+
+static const struct option_spec options[] = {
+	INPUT_OPTIONS,
+	{ 'o', "output", "FILE", "where to write; - is standard output" },
+	{ OPTION_FORMAT, "format", "NAME", "perf, which a FILE that ends in .data implies" },
+	FILTER_OPTIONS,
+	SEARCH_OPTIONS,
+	{ 0 },
+};
+
+static struct sonde_error *set_format(struct settings *settings, const char *name)
+{
+	AUTO_BUFFER struct buffer names = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		settings->format = &formats[i];
+		if (equal(name, formats[i].name))
+			return NULL;
+		put_string(&names, formats[i].name);
+	}
+	return names_error_unknown("format", name, &names);
+}
+
+static struct sonde_error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+
+	if (id == 'o')
+		settings->output = value;
+	return id == OPTION_FORMAT ? set_format(settings, value)
+				   : input_apply(&settings->input, id, value);
+}
+
+static struct sonde_error *complete(struct settings *settings)
+{
+	const char *output = settings->output;
+
+	if (!output)
+		return error_new(EINVAL, "export needs -o FILE, or -o - for standard output");
+	for (size_t i = 0; i < ARRAY_SIZE(formats) && !settings->format; i++) {
+		size_t length = strlen(output), ending = strlen(formats[i].ending);
+
+		if (length >= ending && equal(output + length - ending, formats[i].ending))
+			settings->format = &formats[i];
+	}
+	if (!settings->format)
+		return error_new(EINVAL,
+				 "the name '%s' implies no format; choose one with --format",
+				 output);
+	return NULL;
+}
+
+static bool is_file_at(const struct stat *file, int folder, const char *path)
+{
+	struct stat other;
+
+	return fstatat(folder, path, &other, AT_EMPTY_PATH) == 0 && other.st_dev == file->st_dev &&
+	       other.st_ino == file->st_ino;
+}
+
+static bool is_input(const struct replay *replay, int folder, const char *path)
+{
+	AUTO_BUFFER struct buffer members = { 0 };
+	struct stat file;
+
+	if (fstatat(folder, path, &file, AT_EMPTY_PATH) ||
+	    !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
+		return false;
+	vec_each(member, &replay->snapshot.paths)
+		if (is_file_at(&file, AT_FDCWD, *member))
+			return true;
+	sonde_error_free(names_from_directory(replay->fd, ".", &members));
+	for (const char *name = NULL; names_next(&members, &name);)
+		if (starts_with(name, "data") && is_file_at(&file, replay->fd, name))
+			return true;
+	return is_file_at(&file, replay->fd, "");
+}
+
+static struct sonde_error *spare_input(const struct replay *replay, const char *output)
+{
+	bool is_stdout = is_standard_output(output);
+	AUTO_BUFFER struct buffer backup = { 0 };
+
+	if (is_stdout ? is_input(replay, STDOUT_FILENO, "") : is_input(replay, AT_FDCWD, output))
+		return error_new(EINVAL,
+				 "the export would overwrite its input; give -o another name");
+	put_format(&backup, "%s.old", output);
+	if (!is_stdout && access(output, F_OK) == 0 &&
+	    is_input(replay, AT_FDCWD, buffer_text(&backup)))
+		return error_new(
+			EINVAL,
+			"%s would be renamed to %s, which is the input; give -o another name",
+			output, buffer_text(&backup));
+	return NULL;
+}
+
+static const char *volatile half_file;
+
+static void end_by_signal(int number)
+{
+	if (half_file)
+		unlink(half_file);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+static void guard_half_file(const char *path)
+{
+	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
+
+	half_file = path;
+	signal(SIGXFSZ, SIG_IGN);
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (signal(endings[i], end_by_signal) == SIG_IGN)
+			signal(endings[i], SIG_IGN);
+}
+
+/* Standard output too, if it is a new file: fewer readers take a stream. */
+static bool can_seek(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && !lseek(fd, 0, SEEK_CUR) &&
+	       !(fcntl(fd, F_GETFL) & O_APPEND);
+}
+
+static struct sonde_error *export(struct settings *settings)
+{
+	CLEANUP(replay_close) struct replay replay = { 0 };
+	CLEANUP(destination_close) struct destination destination = { 0 };
+
+	TRY(input_open(&settings->input, &replay));
+	TRY(spare_input(&replay, settings->output));
+	TRY(destination_open(&destination, settings->output));
+	guard_half_file(destination.temporary);
+
+	struct sonde_error *error = settings->format->write(
+		&(struct export_job){ &replay, destination.fd, can_seek(destination.fd) });
+
+	half_file = NULL;
+	TRY(error ?: destination_publish(&destination));
+	input_say_gaps(&replay);
+	if (replay.snapshot.dumps.count)
+		say("the export names the snapshot's dumps of memory by their full paths, "
+		    "so keep them where they are");
+	return NULL;
+}
+
+int run_export(int argc, char **argv)
+{
+	static const struct command_spec command = {
+		"Usage: sonde export [--format NAME] -o FILE [OPTION]...\n"
+		"Writes a recording, or an Arm trace snapshot, in a form that other tools read.\n",
+		options,
+		apply,
+	};
+	struct settings settings = { 0 };
+	int status;
+
+	if (options_read(&command, argc, argv, &settings, &status))
+		status = say_error(complete(&settings), EXIT_USAGE)
+				 ?: say_error(export(&settings), EXIT_FAILURE);
+	input_free(&settings.input);
+	return status;
+}
