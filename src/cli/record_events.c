@@ -70,11 +70,14 @@ void print_attrs(const struct sonde_sampler *sampler, const struct features *fea
 	AUTO_BUFFER struct buffer out = { 0 };
 
 	for (size_t i = 0; i < events->list.count; i++) {
+		const struct event *event = &events->list.items[i];
+		union long_attr whole = event_long_attr(event);
 		const char *reason;
 		enum sonde_pebs_mode mode = sonde_events_pebs_mode(events, i, &reason);
 
-		put_attr(&out, sonde_events_name(events, i), sonde_events_attr(events, i),
-			 features);
+		put_attr(&out, event->name, &whole.attr, features);
+		if (event->filter)
+			put_format(&out, "filter: %s\n", event->filter);
 		if (mode != SONDE_PEBS_NONE)
 			put_format(&out, "PEBS: %s-entry, as %s\n",
 				   mode == SONDE_PEBS_MULTI_ENTRY ? "multi" : "single", reason);

@@ -7,6 +7,7 @@
 #include "abi/registers.h"
 #include "cli/cli.h"
 #include "cli/record_branches.h"
+#include "record/event_filters.h"
 #include "record/event_resolver.h"
 
 enum {
@@ -23,15 +24,21 @@ enum {
 	OPTION_WATERMARK,
 	OPTION_MAX_LATENCY,
 	OPTION_OVERWRITE,
+	OPTION_FILTER,
+	OPTION_PER_THREAD,
+	OPTION_KCORE,
 };
 
 enum {
 	DEFAULT_COMPRESSION = 1,
 	HIGHEST_COMPRESSION = 22,
+	SMALLEST_SNAPSHOT = 64,
 };
 
 const struct option_spec record_option_specs[] = {
 	{ 'e', "event", "LIST", "what to sample (default: cycles, or else cpu-clock)" },
+	{ OPTION_FILTER, "filter", "FILTER",
+	  "for the -e before it: 'len > 64', or for a trace 'filter main @ ./a.out'" },
 	{ 'F', "freq", "HZ", "samples a second, or max (default: 999)" },
 	{ 'c', "count", "N", "sample every Nth event instead" },
 	{ 'g', NULL, NULL, "record whole stacks, as is the default" },
@@ -58,12 +65,15 @@ const struct option_spec record_option_specs[] = {
 	{ 'a', "all-cpus", NULL, "record everything, on every CPU" },
 	{ 'C', "cpu", "LIST", "record everything on these CPUs, such as 0-3,8" },
 	{ 'i', "no-inherit", NULL, "do not follow new threads and processes" },
+	{ OPTION_PER_THREAD, "per-thread", NULL,
+	  "give each thread a ring, not each CPU; implies --no-inherit" },
 	{ 'D', "delay", "MS", "wait before sampling (-1: for --control); or ranges: 10-20,30-40" },
 	{ OPTION_CONTROL, "control", "CHANNEL",
 	  "take enable, disable, snapshot and stop from fd:N[,ACK] or fifo:PATH[,ACK]" },
 	{ OPTION_DURATION, "duration", "TIME",
 	  "stop after 10 (seconds), 500ms or 2m, and end COMMAND" },
 	{ 'o', "output", "FILE", "where to write; - is standard output (default: perf.data)" },
+	{ OPTION_KCORE, "kcore", NULL, "write a folder that also has the running kernel's code" },
 	{ 'z', "compression-level", "[=N]", "zstd's level, from 1 to 22 (default: 1)" },
 	{ OPTION_NO_COMPRESS, "no-compress", NULL, "write the records as they are" },
 	{ 'm', "mmap-pages", "SIZE[,AUX]",
@@ -75,6 +85,8 @@ const struct option_spec record_option_specs[] = {
 	  "leave no record in a ring longer: 10 (ms), 500us or 2s" },
 	{ OPTION_OVERWRITE, "overwrite", NULL,
 	  "keep only the last samples before the end, or before a SIGUSR2" },
+	{ 'S', "snapshot", "[=[e][SIZE]]",
+	  "keep only the last trace before a SIGUSR2; with e, before the end too" },
 	{ 'v', "verbose", NULL, "print each event's attr, and the mode of PEBS" },
 	{ 'q', "quiet", NULL, "print nothing but errors" },
 	{ 0 },
@@ -174,6 +186,21 @@ static struct sonde_error *parse_ring_sizes(const char *text, struct record_opti
 	TRY(parse_ring_size(aux, &options->aux_size));
 	return options->aux_size < 2 * (size_t)getpagesize()
 		       ? error_new(EINVAL, "an AUX area needs at least two pages")
+		       : NULL;
+}
+
+static struct sonde_error *parse_snapshot(const char *text, struct record_options *options)
+{
+	uint64_t size = 0;
+
+	options->snapshots = true;
+	options->snapshot_at_end = *text == 'e';
+	text += options->snapshot_at_end;
+	if (*text)
+		TRY(parse_size(text, 1, "e, a size such as 65536 or 1M, or both as in e1M", &size));
+	options->snapshot_size = size;
+	return size && size < SMALLEST_SNAPSHOT
+		       ? error_new(EINVAL, "a snapshot needs at least %d bytes", SMALLEST_SNAPSHOT)
 		       : NULL;
 }
 
@@ -283,6 +310,8 @@ static void apply_switch(struct record_settings *settings, int id)
 	options->no_inherit |= id == 'i';
 	options->sample_cpu |= id == OPTION_SAMPLE_CPU;
 	options->switch_events |= id == OPTION_SWITCH_EVENTS;
+	options->per_thread |= id == OPTION_PER_THREAD;
+	options->kcore |= id == OPTION_KCORE;
 	options->overwrite |= id == OPTION_OVERWRITE;
 	if (id == OPTION_NO_COMPRESS)
 		options->compression_level = 0;
@@ -299,7 +328,12 @@ struct sonde_error *record_option_apply(void *context, int id, const char *value
 
 	switch (id) {
 	case 'e':
+		settings->last_events = sonde_events_count(options->events);
 		return sonde_events_add(options->events, value);
+	case OPTION_FILTER:
+		return events_add_filter(options->events, settings->last_events, value);
+	case 'S':
+		return parse_snapshot(value ?: "", options);
 	case 'F':
 		return parse_frequency(value, &options->frequency);
 	case 'c':
@@ -343,6 +377,7 @@ struct sonde_error *record_option_apply(void *context, int id, const char *value
 		options->output = value;
 		return NULL;
 	case 'z':
+		options->chose_compression = true;
 		return parse_compression(value, &options->compression_level);
 	case 'm':
 		return parse_ring_sizes(value, options);
@@ -374,6 +409,8 @@ static struct sonde_error *check_agreement(const struct record_options *options)
 				 "--watermark must be at most half of the ring that -m gives");
 	if (options->all_cpus && targets_tasks(options))
 		return error_new(EINVAL, "-a records every task; give either it, or -p and -t");
+	if (options->per_thread && (targets_cpus(options) || options->cpu_list))
+		return error_new(EINVAL, "--per-thread needs a command, -p or -t, and no -a or -C");
 	if (options->duration && options->toggles.count &&
 	    options->toggles.items[0] >= options->duration)
 		return error_new(EINVAL,

@@ -13,6 +13,7 @@ enum {
 
 struct record_settings {
 	struct record_options options;
+	size_t last_events; /* where those of the last -e start */
 	bool quiet, verbose;
 };
 

@@ -31,7 +31,8 @@ extern const size_t check_count;
 check_function check_perf_event, check_kernel_profiling, check_whole_cpus, check_hardware_counters,
 	check_tracepoints, check_breakpoints, check_kernel_symbols, check_locked_memory,
 	check_lost_counts, check_wakeup_events, check_watermark_signal, check_sigtrap_threads,
-	check_remove_on_exec, check_page_fault_loop, check_pebs_wakeup, check_ibs, check_spe;
+	check_remove_on_exec, check_page_fault_loop, check_pebs_wakeup, check_ibs, check_spe,
+	check_abort_entry_exit;
 
 /* Fills in the finding. Returns NULL, so that a check can end with it. */
 PRINTF_LIKE(3)

@@ -21,6 +21,7 @@ const struct check checks[] = {
 	{ "pebs_wakeup", check_pebs_wakeup },
 	{ "ibs", check_ibs },
 	{ "spe", check_spe },
+	{ "abort_entry_exit", check_abort_entry_exit },
 };
 
 const size_t check_count = ARRAY_SIZE(checks);

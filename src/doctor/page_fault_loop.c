@@ -1,4 +1,6 @@
 /* Each fault of the workload must be sampled once, at its one instruction and with its address. */
+#include "doctor/page_fault_loop.h"
+
 #include <inttypes.h>
 
 #include "doctor/bare_event.h"
@@ -9,13 +11,8 @@ enum {
 	RING_SIZE = KiB(16),
 };
 
-struct tally {
-	size_t faults, at_first_pc;
-	uint64_t first_pc;
-};
-
 static struct sonde_error *tally_faults(struct bare_event *event, const void *page,
-					struct tally *tally)
+					struct fault_tally *tally)
 {
 	struct ring_pass pass = ring_begin(&event->ring);
 	struct ring_scratch scratch;
@@ -34,19 +31,26 @@ static struct sonde_error *tally_faults(struct bare_event *event, const void *pa
 	return NULL;
 }
 
-struct sonde_error *check_page_fault_loop(struct finding *finding)
+struct sonde_error *sample_fault_loop(void *page, struct fault_tally *tally)
 {
 	AUTO_EVENT struct bare_event event = { page_fault_attr() };
-	struct tally tally = { 0 };
-	void *page;
 
-	TRY(page_new(&page));
+	*tally = (struct fault_tally){ 0 };
 	TRY(bare_open(&event, 0));
 	TRY(bare_map(&event, RING_SIZE));
 	bare_enable(&event);
 	page_fault_loop(page, LOOP_FAULTS);
 	bare_disable(&event);
-	TRY(tally_faults(&event, page, &tally));
+	return tally_faults(&event, page, tally);
+}
+
+struct sonde_error *check_page_fault_loop(struct finding *finding)
+{
+	struct fault_tally tally;
+	void *page;
+
+	TRY(page_new(&page));
+	TRY(sample_fault_loop(page, &tally));
 	return conclude(
 		finding,
 		ok_if(tally.faults == LOOP_FAULTS && tally.at_first_pc == LOOP_FAULTS &&

@@ -1,4 +1,4 @@
-/* An event of PEBS, IBS or SPE, for the checks of those. */
+/* An event of PEBS, IBS, SPE or CoreSight, for the checks of those. */
 #pragma once
 
 #include "base/clock.h"

@@ -144,7 +144,7 @@ static struct sonde_error *out_of_descriptors(void)
 
 static bool can_only_count(const struct perf_event_attr *attr, pid_t tid, int cpu)
 {
-	struct perf_event_attr counting = { .size = attr->size,
+	struct perf_event_attr counting = { .size = PERF_ATTR_SIZE_VER7,
 					    .type = attr->type,
 					    .config = attr->config,
 					    .config1 = attr->config1,
@@ -200,6 +200,10 @@ struct sonde_error *diagnose_open(const struct perf_event_attr *attr, pid_t tid,
 	case EINVAL:
 	case EOPNOTSUPP:
 		return missing_for(attr, tid, code) ?: unsupported(attr, tid, cpu, code);
+	case E2BIG:
+		if (attr->size > PERF_ATTR_SIZE_VER7)
+			return error_new(code, "this kernel is too old for config3 or config4");
+		return error_new(code, "its attr or its group is too large for this kernel");
 	case EMFILE:
 		return out_of_descriptors();
 	case ESRCH:
@@ -216,6 +220,28 @@ struct sonde_error *diagnose_open(const struct perf_event_attr *attr, pid_t tid,
 	default:
 		return error_new(code, "%s", strerror(code));
 	}
+}
+
+struct sonde_error *diagnose_filter(const struct perf_event_attr *attr, const char *filter,
+				    bool is_on_task, int code)
+{
+	if (code == ENOMEM)
+		return error_no_memory();
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		return error_new(
+			code,
+			"the kernel rejects the filter '%s'" CURE
+			"check its syntax, and its fields against the event's format in tracefs",
+			filter);
+	if (code == EOPNOTSUPP && !is_on_task && strchr(filter, '@'))
+		return error_new(code,
+				 "a filter on a file needs a command, -p or -t, not whole CPUs");
+	if (code == EINVAL && attr->exclude_kernel)
+		return error_new(code,
+				 "the kernel rejects the filter '%s'" CURE
+				 "only user mode is traced, so give each address its file, with @",
+				 filter);
+	return error_new(code, "the kernel rejects the filter '%s': %s", filter, strerror(code));
 }
 
 struct sonde_error *diagnose_map(size_t ring_size, size_t count, int code)

@@ -151,12 +151,15 @@ static void resume_aux(struct sonde_sampler *sampler)
 		event_set_control(&sampler->set, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-static void take_aux(struct drain *drain, const struct ring *ring)
+static void take_aux(struct drain *drain, const struct sampler_ring *source)
 {
+	const struct ring *ring = &source->ring;
 	struct cursor body = record_body(drain->record.header);
 	uint64_t offset = take_u64(&body), size = take_u64(&body), flags = take_u64(&body);
 
-	ring_aux_parts(ring, offset, size, drain->record.aux);
+	drain->sampler->aux_ring = source;
+	if (!ring->overwrites_aux)
+		ring_aux_parts(ring, offset, size, drain->record.aux);
 	hand_over(drain);
 	memset(drain->record.aux, 0, sizeof drain->record.aux);
 	ring_release_aux(ring, offset + size);
@@ -167,7 +170,7 @@ static void take_aux(struct drain *drain, const struct ring *ring)
 /* Data whose record found the ring full would fill the area, and be a reason to wake, for ever. */
 static void skip_unannounced_aux(struct sonde_sampler *sampler, const struct sampler_ring *ring)
 {
-	if (ring->ring.aux && ring_aux_tail(&ring->ring) < ring->aux_head_at_drain) {
+	if (ring_keeps_aux(&ring->ring) && ring_aux_tail(&ring->ring) < ring->aux_head_at_drain) {
 		ring_release_aux(&ring->ring, ring->aux_head_at_drain);
 		resume_aux(sampler);
 	}
@@ -204,7 +207,7 @@ static void take_one(struct drain *drain, struct drain_lane *lane)
 	if (record->header->type == PERF_RECORD_SAMPLE)
 		take_sample(drain, lane);
 	else if (record->header->type == PERF_RECORD_AUX && lane->ring->ring.aux)
-		take_aux(drain, &lane->ring->ring);
+		take_aux(drain, lane->ring);
 	else
 		take_other(drain);
 }

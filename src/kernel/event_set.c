@@ -94,6 +94,15 @@ static bool means_unsupported(int code)
 	return code == ENOENT || code == EOPNOTSUPP || code == EINVAL || code == ENXIO;
 }
 
+static struct sonde_error *set_filter(const struct event *event, struct place place, int fd)
+{
+	if (!event->filter ||
+	    sys_event_ioctl(fd, PERF_EVENT_IOC_SET_FILTER, (uintptr_t)event->filter) == 0)
+		return NULL;
+	return error_wrap(diagnose_filter(&event->attr, event->filter, is_task(place), errno), "%s",
+			  event->name);
+}
+
 /* `leader_fd` carries a group's leader from one call to the next, and is -1 until one opens. */
 static struct sonde_error *open_event(struct event_set *set, size_t index, struct place place,
 				      int *leader_fd)
@@ -108,8 +117,9 @@ static struct sonde_error *open_event(struct event_set *set, size_t index, struc
 		event->attr.disabled = *leader_fd < 0;
 		event->attr.enable_on_exec = *leader_fd < 0 && set->enable_on_exec;
 
+		union long_attr whole = event_long_attr(event);
 		struct sonde_error *error =
-			descriptor_open(&event->attr, place, *leader_fd, &descriptor);
+			descriptor_open(&whole.attr, place, *leader_fd, &descriptor);
 
 		if (!error)
 			break;
@@ -127,7 +137,7 @@ static struct sonde_error *open_event(struct event_set *set, size_t index, struc
 		*leader_fd = descriptor.fd;
 	descriptor.event = index;
 	set->descriptors.items[set->descriptors.count++] = descriptor;
-	return NULL;
+	return set_filter(event, place, descriptor.fd);
 }
 
 struct sonde_error *event_set_open(struct event_set *set, struct place place)

@@ -18,6 +18,7 @@ void events_truncate(struct sonde_events *events, size_t count)
 		struct event *event = &events->list.items[--events->list.count];
 
 		free(event->name);
+		free(event->filter);
 		uprobe_release(event->uprobe);
 	}
 }
@@ -39,6 +40,10 @@ struct sonde_error *events_join(struct sonde_events *events, struct event event,
 {
 	TRY_ALLOC(vec_reserve(&events->list, 1));
 	TRY_ALLOC(event.name = strdup(event.name));
+	if (event.filter && !(event.filter = strdup(event.filter))) {
+		free(event.name);
+		return error_no_memory();
+	}
 	event.uprobe = uprobe_retain(event.uprobe);
 	event.leader = leader;
 	if (leader != events->list.count) {
@@ -214,6 +219,18 @@ const struct perf_event_attr *sonde_events_attr(const struct sonde_events *event
 struct perf_event_attr *sonde_events_edit(struct sonde_events *events, size_t index)
 {
 	return &events->list.items[index].attr;
+}
+
+union long_attr event_long_attr(const struct event *event)
+{
+	union long_attr whole = { event->attr };
+
+	for (size_t i = 0; i < ARRAY_SIZE(event->later_configs); i++) {
+		whole.later_configs[i] = event->later_configs[i];
+		if (event->later_configs[i])
+			whole.attr.size = (uint32_t)(sizeof whole.start + (i + 1) * sizeof(__u64));
+	}
+	return whole;
 }
 
 bool event_is_probe(const struct event *event)

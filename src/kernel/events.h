@@ -12,6 +12,21 @@ enum precise_unit {
 	UNIT_PEBS,
 	UNIT_IBS,
 	UNIT_SPE,
+	UNIT_ETM, /* CoreSight's trace units, ETE included */
+};
+
+enum {
+	CONFIGS = 5,	     /* config, and config1 to config4 */
+	CONFIGS_IN_ATTR = 3, /* the others are newer than the oldest headers that we build with */
+};
+
+/* An attr as the kernel gets it, whose size covers the later configs only if they are used. */
+union long_attr {
+	struct perf_event_attr attr;
+	struct {
+		uint8_t start[PERF_ATTR_SIZE_VER7];
+		__u64 later_configs[CONFIGS - CONFIGS_IN_ATTR];
+	};
 };
 
 struct event {
@@ -23,6 +38,9 @@ struct event {
 	 * in sample_type for the S modifier.
 	 */
 	struct perf_event_attr attr;
+	__u64 later_configs[CONFIGS - CONFIGS_IN_ATTR];
+	uint64_t chosen_bits[CONFIGS]; /* of each config: those that a term has set, even to 0 */
+	char *filter;		       /* in the kernel's syntax; or NULL */
 
 	size_t leader;	  /* index of its group's leader, which is its own outside a group */
 	struct cpus cpus; /* where its PMU can count; empty for anywhere */
@@ -60,6 +78,13 @@ static inline bool event_counts_on(const struct event *event, int cpu)
 {
 	return cpus_has(&event->cpus, cpu) || cpus_from(&event->cpus, 0) < 0;
 }
+
+static inline bool event_fills_aux(const struct event *event)
+{
+	return event->unit == UNIT_SPE || event->unit == UNIT_ETM;
+}
+
+union long_attr event_long_attr(const struct event *event);
 
 bool events_share_cpus(const struct event *a, const struct event *b);
 

@@ -12,7 +12,7 @@ struct sonde_error *fork_guard_arm(struct fork_guard *guard, const struct sonde_
 	guard->contexts[guard->count++].attr = dummy_attr();
 	vec_each(event, &events->list) {
 		/* SPE allows a task only one event, which is in the context for software. */
-		if (!event_is_hardware(event) || event->unit == UNIT_SPE)
+		if (!event_is_hardware(event) || event_fills_aux(event))
 			continue;
 
 		struct perf_event_attr *attr = &guard->contexts[guard->count++].attr;

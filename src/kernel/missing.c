@@ -22,6 +22,10 @@ static const struct {
 		       "the kernel has no SPE driver running" CURE
 		       "sudo modprobe arm_spe_pmu; it also needs a CPU with SPE, firmware that "
 		       "describes it, no hypervisor, and on some CPUs kpti=off" },
+	[UNIT_ETM] = { VENDOR_ARM, "CoreSight", "Arm",
+		       "the kernel has no CoreSight driver running" CURE
+		       "sudo modprobe -a coresight coresight-etm4x; the kernel needs "
+		       "CONFIG_CORESIGHT" },
 };
 
 struct sonde_error *missing_core_pmu(int code)

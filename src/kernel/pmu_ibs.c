@@ -56,12 +56,12 @@ static const char *obstacle(const struct pmu *ibs, const struct event *event)
 	       "sample both, as root";
 }
 
-static struct sonde_error *check_latency(const struct pmu *ibs, const struct perf_event_attr *attr,
+static struct sonde_error *check_latency(const struct pmu *ibs, const struct event *event,
 					 const char *term, uint64_t most)
 {
 	uint64_t cycles;
 
-	TRY(terms_get(ibs, term, attr, &cycles));
+	TRY(terms_get(ibs, term, event, &cycles));
 	if (cycles && (cycles < LEAST_LATENCY || cycles > most))
 		return error_new(ERANGE, "IBS takes %s from %d to %" PRIu64 ", not %" PRIu64, term,
 				 LEAST_LATENCY, most, cycles);
@@ -80,7 +80,7 @@ static struct sonde_error *fit(const struct pmu *ibs, struct event *event)
 		attr->sample_period -= attr->sample_period % PERIOD_STEP;
 		event->note = "IBS counts in steps of 16, so the period is rounded down";
 	}
-	return excludes_a_mode(attr) ? terms_set(ibs, "swfilt", 1, attr) : NULL;
+	return excludes_a_mode(attr) ? terms_set(ibs, "swfilt", 1, event) : NULL;
 }
 
 /* The kernel passes such an event on, with its config2. */
@@ -105,7 +105,7 @@ static struct sonde_error *fit_forwarded(const struct pmu *ibs, struct event *ev
 
 	attr->type = ibs->type;
 	attr->config = 0;
-	return counts_ops ? terms_set(ibs, "cnt_ctl", 1, attr) : NULL;
+	return counts_ops ? terms_set(ibs, "cnt_ctl", 1, event) : NULL;
 }
 
 struct sonde_error *ibs_apply(const struct pmus *pmus, const struct pmu *pmu, struct event *event)
@@ -123,7 +123,7 @@ struct sonde_error *ibs_apply(const struct pmus *pmus, const struct pmu *pmu, st
 		attr->sample_period = (attr->config & PERIOD_IN_CONFIG) * PERIOD_STEP;
 		attr->config &= ~(uint64_t)PERIOD_IN_CONFIG;
 	}
-	TRY(check_latency(pmu, attr, "ldlat", 2048));
-	TRY(check_latency(pmu, attr, "fetchlat", 1920));
+	TRY(check_latency(pmu, event, "ldlat", 2048));
+	TRY(check_latency(pmu, event, "fetchlat", 1920));
 	return fit(pmu, event);
 }

@@ -1,6 +1,15 @@
 #include "kernel/pmu_rules.h"
 
 #include "kernel/names.h"
+#include "kernel/pmu_etm.h"
+
+enum {
+	TAKEN_AT_INTERRUPTS = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER |
+			      PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR |
+			      PERF_SAMPLE_BRANCH_STACK,
+	/* A decoder finds the task of a piece of trace by its CPU and time. */
+	NEEDED_TO_DECODE = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+};
 
 enum precise_unit unit_named(const char *name)
 {
@@ -8,6 +17,8 @@ enum precise_unit unit_named(const char *name)
 		return UNIT_IBS;
 	if (starts_with(name, "arm_spe"))
 		return UNIT_SPE;
+	if (equal(name, "cs_etm"))
+		return UNIT_ETM;
 	return equal(name, "mem-loads") || equal(name, "mem-stores") ? UNIT_PEBS : UNIT_NONE;
 }
 
@@ -52,6 +63,21 @@ bool events_use(const struct sonde_events *events, enum precise_unit unit)
 	return false;
 }
 
+const struct event *events_tracer(const struct sonde_events *events)
+{
+	vec_each(event, &events->list)
+		if (event_fills_aux(event))
+			return event;
+	return NULL;
+}
+
+static void suit_to_trace(struct perf_event_attr *attr)
+{
+	attr->sample_type = (attr->sample_type & ~(uint64_t)TAKEN_AT_INTERRUPTS) | NEEDED_TO_DECODE;
+	attr->sample_regs_user = attr->sample_regs_intr = attr->branch_sample_type = 0;
+	attr->sample_stack_user = attr->sample_max_stack = attr->exclude_callchain_user = 0;
+}
+
 static bool group_has(const struct sonde_events *events, size_t leader, const struct event *wanted)
 {
 	for (size_t i = leader; i < events->list.count; i++) {
@@ -76,8 +102,10 @@ static struct sonde_error *prepare(struct pmus *pmus, struct event *event,
 		return NULL;
 	if (event->unit == UNIT_IBS)
 		return ibs_apply(pmus, &pmu, event);
-	if (event->unit == UNIT_SPE)
-		return spe_apply(&pmu, event);
+	if (event_fills_aux(event)) {
+		suit_to_trace(&event->attr);
+		return event->unit == UNIT_SPE ? spe_apply(&pmu, event) : etm_apply(&pmu, event);
+	}
 
 	struct sonde_error *error = pebs_companion(&pmu, event, &companion);
 
@@ -91,10 +119,15 @@ static struct sonde_error *prepare(struct pmus *pmus, struct event *event,
 static struct sonde_error *check_aux_owner(const struct sonde_events *arranged, size_t leader,
 					   const struct event *event)
 {
-	if (event->unit != UNIT_SPE)
+	const struct event *other = events_tracer(arranged);
+
+	if (!event_fills_aux(event))
 		return NULL;
+	if (other && (other->unit == UNIT_ETM || event->unit == UNIT_ETM))
+		return error_new(EINVAL, "a recording can have only one trace, and has that of %s",
+				 other->name);
 	if (leader != arranged->list.count)
-		return error_new(EINVAL, "an SPE event must be the first of its group");
+		return error_new(EINVAL, "an event that traces must be the first of its group");
 	vec_each(earlier, &arranged->list)
 		if (earlier->attr.type == event->attr.type)
 			return error_new(EINVAL, "a CPU can have only one SPE event; combine their "
@@ -102,9 +135,9 @@ static struct sonde_error *check_aux_owner(const struct sonde_events *arranged, 
 	return NULL;
 }
 
-/* Appends the groups that SPE leads, or else the others. */
+/* Appends the groups that a trace leads, or else the others. */
 static struct sonde_error *arrange(struct pmus *pmus, const struct sonde_events *events,
-				   bool led_by_spe, struct sonde_events *arranged)
+				   bool led_by_trace, struct sonde_events *arranged)
 {
 	size_t leader = 0;
 
@@ -112,7 +145,7 @@ static struct sonde_error *arrange(struct pmus *pmus, const struct sonde_events 
 		const struct event *its_leader = &events->list.items[given->leader];
 		struct event event = *given;
 
-		if ((its_leader->unit == UNIT_SPE) != led_by_spe)
+		if (event_fills_aux(its_leader) != led_by_trace)
 			continue;
 		if (given == its_leader)
 			leader = arranged->list.count;

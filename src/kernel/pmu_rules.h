@@ -17,6 +17,10 @@ MUST_CHECK struct sonde_error *rules_find_units(struct sonde_events *events);
 MUST_CHECK struct sonde_error *rules_apply(struct sonde_events *events);
 
 bool events_use(const struct sonde_events *events, enum precise_unit unit);
+
+/* The first that fills an AUX area, or NULL. */
+const struct event *events_tracer(const struct sonde_events *events);
+
 enum precise_unit unit_of(const struct pmus *pmus, const struct pmu *pmu,
 			  const struct perf_event_attr *attr);
 

@@ -6,13 +6,6 @@
 enum {
 	USUAL_PERIOD = 65536, /* operations; a few megabytes of records a second from a busy CPU */
 	PERIOD_STEP = 256,
-
-	TAKEN_AT_INTERRUPTS = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER |
-			      PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR |
-			      PERF_SAMPLE_BRANCH_STACK,
-	/* A decoder finds a record's task by its CPU and time. */
-	NEEDED_TO_DECODE = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
-			   PERF_SAMPLE_DATA_SRC,
 };
 
 /* The driver would make the same change in silence, and the file would give the wrong period. */
@@ -40,12 +33,10 @@ struct sonde_error *spe_apply(const struct pmu *pmu, struct event *event)
 		return error_new(EINVAL,
 				 "SPE cannot leave out idle time" CURE "drop the modifier I");
 	fit_period(pmu, event);
-	attr->sample_type = (attr->sample_type & ~(uint64_t)TAKEN_AT_INTERRUPTS) | NEEDED_TO_DECODE;
-	attr->sample_regs_user = attr->sample_regs_intr = attr->branch_sample_type = 0;
-	attr->sample_stack_user = attr->sample_max_stack = attr->exclude_callchain_user = 0;
+	attr->sample_type |= PERF_SAMPLE_DATA_SRC;
 	if (attr->sample_type & PERF_SAMPLE_PHYS_ADDR)
-		TRY(terms_set(pmu, "pa_enable", 1, attr));
-	TRY(terms_get(pmu, "pa_enable", attr, &has_physical));
+		TRY(terms_set(pmu, "pa_enable", 1, event));
+	TRY(terms_get(pmu, "pa_enable", event, &has_physical));
 	attr->sample_type |= has_physical ? PERF_SAMPLE_PHYS_ADDR : 0;
-	return terms_set(pmu, "ts_enable", 1, attr);
+	return terms_set(pmu, "ts_enable", 1, event);
 }

@@ -22,12 +22,23 @@ bool ring_map_backward(struct ring *ring, int fd, size_t size)
 	return map(ring, fd, size, PROT_READ);
 }
 
-bool ring_map_aux(struct ring *ring, int fd, size_t size)
+static bool map_aux(struct ring *ring, int fd, size_t size, int protection)
 {
 	ring->control->aux_offset = (size_t)getpagesize() + ring->size;
 	ring->control->aux_size = ring->aux_size = size;
-	ring->aux = sys_event_map_part(fd, ring->control->aux_offset, size, PROT_READ | PROT_WRITE);
+	ring->aux = sys_event_map_part(fd, ring->control->aux_offset, size, protection);
+	ring->overwrites_aux = !(protection & PROT_WRITE);
 	return ring->aux;
+}
+
+bool ring_map_aux(struct ring *ring, int fd, size_t size)
+{
+	return map_aux(ring, fd, size, PROT_READ | PROT_WRITE);
+}
+
+bool ring_map_overwriting_aux(struct ring *ring, int fd, size_t size)
+{
+	return map_aux(ring, fd, size, PROT_READ);
 }
 
 void ring_unmap(struct ring *ring)

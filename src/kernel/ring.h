@@ -13,6 +13,7 @@ struct ring {
 	size_t size; /* a power of two */
 	const uint8_t *aux;
 	size_t aux_size;
+	bool overwrites_aux; /* and then that has no tail */
 };
 
 /* A pass over the records that were there when it began. */
@@ -30,6 +31,7 @@ struct ring_scratch {
 MUST_CHECK bool ring_map(struct ring *ring, int fd, size_t size);
 MUST_CHECK bool ring_map_backward(struct ring *ring, int fd, size_t size);
 MUST_CHECK bool ring_map_aux(struct ring *ring, int fd, size_t size);
+MUST_CHECK bool ring_map_overwriting_aux(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
 
 /* Acquire: the kernel wrote the bytes before it moved the head. */
@@ -57,6 +59,12 @@ static inline void ring_release(const struct ring_pass *pass)
 {
 	/* Release: our reads must be over before the kernel may overwrite. */
 	__atomic_store_n(&pass->ring->control->data_tail, pass->next, __ATOMIC_RELEASE);
+}
+
+/* Whether it has an AUX area whose trace waits to be read. */
+static inline bool ring_keeps_aux(const struct ring *ring)
+{
+	return ring->aux && !ring->overwrites_aux;
 }
 
 static inline uint64_t ring_aux_head(const struct ring *ring)

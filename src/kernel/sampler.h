@@ -73,6 +73,8 @@ struct sonde_sampler {
 	VEC(struct sampler_ring) rings;
 	struct fork_guard fork_guard;
 	struct twins twins;
+	/* Set before attaching: new trace replaces the oldest, and AUX records bring no bytes. */
+	bool overwrites_aux;
 
 	/* Waking. */
 	int epoll_fd, timer_fd;
@@ -91,6 +93,7 @@ struct sonde_sampler {
 
 	/* For whoever is draining. */
 	VEC(struct drain_lane) lanes;
+	const struct sampler_ring *aux_ring; /* of the AUX record that is being handed over */
 	struct sonde_record run[RUN_LENGTH]; /* filled, with the pointers, at the first run */
 	const struct sonde_record *run_pointers[RUN_LENGTH];
 	struct ring_scratch scratch;
@@ -98,11 +101,6 @@ struct sonde_sampler {
 
 #define load_relaxed(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
 #define store_relaxed(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
-
-static inline bool event_fills_aux(const struct event *event)
-{
-	return event->unit == UNIT_SPE;
-}
 
 /* Lists the events as they were opened. The trackers' ids count as the first event's. */
 MUST_CHECK struct sonde_error *sampler_describe(const struct sonde_sampler *sampler,

@@ -5,6 +5,8 @@
  * up when a target exits. Only a ring with an AUX area must belong to the event that fills it.
  */
 #include "kernel/diagnose.h"
+#include "kernel/pmu_etm.h"
+#include "kernel/pmu_rules.h"
 #include "kernel/sampler.h"
 #include "kernel/syscalls.h"
 
@@ -17,11 +19,23 @@ static bool has_flag(const struct sonde_sampler *sampler, uint64_t flag)
 	return sampler->options.flags & flag;
 }
 
+static struct sonde_error *map_aux(const struct sonde_sampler *sampler, struct sampler_ring *ring,
+				   size_t count)
+{
+	size_t size = sampler->options.aux_size;
+
+	if (sampler->overwrites_aux ? ring_map_overwriting_aux(&ring->ring, ring->fd, size)
+				    : ring_map_aux(&ring->ring, ring->fd, size))
+		return NULL;
+	if (errno == ENOMEM && events_use(&sampler->set.events, UNIT_ETM))
+		return etm_no_path(ring->cpu);
+	return error_wrap(diagnose_map(size, count, errno), "the AUX area");
+}
+
 static struct sonde_error *map_ring(struct sonde_sampler *sampler, struct sampler_ring *ring,
 				    bool is_backward)
 {
-	size_t size = sampler->options.ring_size,
-	       aux_size = ring->owns_fd ? 0 : sampler->options.aux_size;
+	size_t size = sampler->options.ring_size;
 	size_t count =
 		ring->cpu == ANY_CPU ? sampler->rings.count + 1 : cpus_count(&sampler->online_cpus);
 
@@ -32,8 +46,8 @@ static struct sonde_error *map_ring(struct sonde_sampler *sampler, struct sample
 		TRY_ALLOC(ring_make_copy(&ring->ring, size));
 		return NULL;
 	}
-	if (aux_size && !ring_map_aux(&ring->ring, ring->fd, aux_size))
-		return error_wrap(diagnose_map(aux_size, count, errno), "the AUX area");
+	if (sampler->options.aux_size && !ring->owns_fd)
+		TRY(map_aux(sampler, ring, count));
 	return wake_watch(sampler, ring->fd);
 }
 

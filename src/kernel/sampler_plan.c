@@ -1,4 +1,5 @@
 /* From a sampler's options to the attrs that the kernel is given. */
+#include "kernel/pmu_etm.h"
 #include "kernel/pmu_rules.h"
 #include "kernel/sampler.h"
 
@@ -244,7 +245,7 @@ struct sonde_error *sampler_plan(struct sonde_sampler *sampler)
 	struct sonde_events *events = &sampler->set.events;
 
 	TRY(rules_find_units(events));
-	if (events_use(events, UNIT_SPE) && !options->aux_size)
+	if (events_tracer(events) && !options->aux_size)
 		options->aux_size = SMALL_AUX_SIZE;
 	TRY(settle_options(options));
 	TRY(probe_abilities(events, false, &sampler->abilities));
@@ -255,6 +256,9 @@ struct sonde_error *sampler_plan(struct sonde_sampler *sampler)
 	vec_each(event, &events->list)
 		event->attr.sample_type |= options->sample_type;
 	TRY(rules_apply(events));
+	if (events_use(events, UNIT_ETM)) /* then it is the first */
+		TRY(etm_fit(events->list.items, &sampler->sampled_cpus,
+			    !(options->flags & SONDE_RING_PER_THREAD)));
 	track_switches(events, options->flags & SONDE_TRACK_SWITCHES);
 	TRY_ALLOC(sampler->word_maps = calloc(events->list.count, sizeof *sampler->word_maps));
 

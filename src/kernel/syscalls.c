@@ -6,9 +6,10 @@
 int sys_event_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
 		   unsigned long flags)
 {
-	struct perf_event_attr copy = *attr; /* on E2BIG the kernel writes to it */
+	uint64_t copy[32] = { 0 }; /* on E2BIG the kernel writes to it */
 
-	return (int)syscall(SYS_perf_event_open, &copy, tid, cpu, group_fd,
+	memcpy(copy, attr, MIN(attr->size ?: PERF_ATTR_SIZE_VER0, sizeof copy));
+	return (int)syscall(SYS_perf_event_open, copy, tid, cpu, group_fd,
 			    flags | PERF_FLAG_FD_CLOEXEC);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/base.h"
 
+/* The attr is as long as its size says, which may be more than its type has. */
 int sys_event_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int group_fd,
 		   unsigned long flags);
 int sys_event_ioctl(int fd, unsigned long request, uintptr_t argument);

@@ -6,32 +6,17 @@
 #include "abi/event_name.h"
 #include "kernel/missing.h"
 #include "kernel/names.h"
+#include "kernel/pmu_etm.h"
 
+/* The configs come first, in order. */
 static const char *const common_terms[] = {
-	"config", "config1", "config2", "name", "period", "freq", NULL,
+	"config", "config1", "config2", "config3", "config4", "name", "period", "freq", NULL,
 };
 
 static const char *const unsupported_terms[] = {
-	"aux-action",
-	"aux-output",
-	"aux-sample-size",
-	"branch_type",
-	"call-graph",
-	"config3",
-	"config4",
-	"cpu",
-	"inherit",
-	"max-stack",
-	"metric-id",
-	"no-inherit",
-	"no-overwrite",
-	"nr",
-	"overwrite",
-	"percore",
-	"ratio-to-prev",
-	"stack-size",
-	"time",
-	NULL,
+	"aux-action", "aux-output", "aux-sample-size", "branch_type", "call-graph",   "cpu",
+	"inherit",    "max-stack",  "metric-id",       "no-inherit",  "no-overwrite", "nr",
+	"overwrite",  "percore",    "ratio-to-prev",   "stack-size",  "time",	      NULL,
 };
 
 static bool is_among(const char *name, const char *const *list)
@@ -41,13 +26,28 @@ static bool is_among(const char *name, const char *const *list)
 	return *list;
 }
 
-static __u64 *config_named(struct perf_event_attr *attr, const char *name)
+/* CONFIGS if it names none. */
+static size_t config_number(const char *name)
 {
-	if (equal(name, "config"))
-		return &attr->config;
-	if (equal(name, "config1"))
-		return &attr->config1;
-	return equal(name, "config2") ? &attr->config2 : NULL;
+	size_t number = 0;
+
+	while (number < CONFIGS && !equal(common_terms[number], name))
+		number++;
+	return number;
+}
+
+static __u64 *config_of(struct event *event, size_t number)
+{
+	__u64 *in_attr[] = { &event->attr.config, &event->attr.config1, &event->attr.config2 };
+
+	return number < CONFIGS_IN_ATTR ? in_attr[number]
+					: &event->later_configs[number - CONFIGS_IN_ATTR];
+}
+
+static void set_bits(struct event *event, size_t config, uint64_t mask, uint64_t bits)
+{
+	*config_of(event, config) = (*config_of(event, config) & ~mask) | bits;
+	event->chosen_bits[config] |= mask;
 }
 
 static struct sonde_error *number_of(const struct term *term, uint64_t *number)
@@ -61,7 +61,7 @@ static struct sonde_error *number_of(const struct term *term, uint64_t *number)
 
 static struct sonde_error *apply_common(const struct term *term, struct event *event)
 {
-	__u64 *config = config_named(&event->attr, term->name);
+	size_t config = config_number(term->name);
 	uint64_t number;
 
 	if (!*term->value)
@@ -72,8 +72,8 @@ static struct sonde_error *apply_common(const struct term *term, struct event *e
 		return NULL;
 	}
 	TRY(number_of(term, &number));
-	if (config) {
-		*config = number;
+	if (config < CONFIGS) {
+		set_bits(event, config, UINT64_MAX, number);
 		return NULL;
 	}
 	if (!number)
@@ -95,7 +95,7 @@ static uint64_t deposit(uint64_t value, uint64_t mask)
 }
 
 static struct sonde_error *apply_field(const struct term *term, const struct pmu *pmu,
-				       const char *name, struct perf_event_attr *attr)
+				       const char *name, struct event *event)
 {
 	struct pmu_field field;
 	uint64_t value = 1; /* a bare name is a flag */
@@ -104,31 +104,45 @@ static struct sonde_error *apply_field(const struct term *term, const struct pmu
 	if (*term->value)
 		TRY(number_of(term, &value));
 
-	__u64 *config = config_named(attr, field.config);
+	size_t config = config_number(field.config);
 	uint64_t most = UINT64_MAX >> (64 - __builtin_popcountll(field.mask));
 
-	if (!config)
+	if (config == CONFIGS)
 		return error_new(ENOTSUP, "term '%s' is in %s, which is not supported", name,
 				 field.config);
 	if (value > most)
 		return error_new(ERANGE,
 				 "%s=%s is too large: the maximum is %" PRIu64 " (%#" PRIx64 ")",
 				 name, term->value, most, most);
-	*config = (*config & ~field.mask) | deposit(value, field.mask);
+	set_bits(event, config, field.mask, deposit(value, field.mask));
 	return NULL;
 }
 
 struct sonde_error *terms_set(const struct pmu *pmu, const char *name, uint64_t value,
-			      struct perf_event_attr *attr)
+			      struct event *event)
 {
 	struct term term = { 0 };
 
 	snprintf(term.value, sizeof term.value, "%" PRIu64, value);
-	return apply_field(&term, pmu, name, attr);
+	return apply_field(&term, pmu, name, event);
 }
 
-struct sonde_error *terms_get(const struct pmu *pmu, const char *name,
-			      const struct perf_event_attr *attr, uint64_t *value)
+struct sonde_error *terms_set_default(const struct pmu *pmu, const char *name, uint64_t value,
+				      struct event *event)
+{
+	struct pmu_field field;
+
+	TRY(pmu_read_field(pmu, name, &field));
+
+	size_t config = config_number(field.config);
+
+	if (config < CONFIGS && event->chosen_bits[config] & field.mask)
+		return NULL;
+	return terms_set(pmu, name, value, event);
+}
+
+struct sonde_error *terms_get(const struct pmu *pmu, const char *name, const struct event *event,
+			      uint64_t *value)
 {
 	struct pmu_field field;
 
@@ -137,19 +151,41 @@ struct sonde_error *terms_get(const struct pmu *pmu, const char *name,
 		return NULL;
 	TRY(pmu_read_field(pmu, name, &field));
 
-	const __u64 *config = config_named((struct perf_event_attr *)attr, field.config);
+	size_t config = config_number(field.config);
+	uint64_t bits = config < CONFIGS ? *config_of((struct event *)event, config) : 0;
 
-	for (uint64_t mask = field.mask, bit = 1; config && mask; mask &= mask - 1, bit <<= 1)
-		if (*config & mask & -mask)
+	for (uint64_t mask = field.mask, bit = 1; mask; mask &= mask - 1, bit <<= 1)
+		if (bits & mask & -mask)
 			*value |= bit;
 	return NULL;
+}
+
+/* As in @tmc_etr0 and sink=tmc_etr0. NULL if the term is no such thing. */
+static const char *sink_named_by(const struct term *term, const struct pmu *pmu)
+{
+	if (!pmu || !names_find(&pmu->fields, "sinkid"))
+		return NULL;
+	if (term->name[0] == '@' && !*term->value)
+		return term->name + 1;
+	return equal(term->name, "sink") ? term->value : NULL;
+}
+
+static struct sonde_error *apply_sink(const char *name, const struct pmu *pmu, struct event *event)
+{
+	uint64_t id;
+
+	TRY(etm_find_sink(pmu, name, &id));
+	return terms_set(pmu, "sinkid", id, event);
 }
 
 static struct sonde_error *refuse(const struct term *term, const struct pmu *pmu)
 {
 	AUTO_BUFFER struct buffer known = { 0 };
 
-	if (is_among(term->name, unsupported_terms) || term->name[0] == '@')
+	if (term->name[0] == '@')
+		return error_new(ENOTSUP, "'%s' is not supported here: only cs_etm has sinks",
+				 term->name);
+	if (is_among(term->name, unsupported_terms))
 		return error_new(ENOTSUP, "perf's term '%s' is not supported", term->name);
 	if (pmu && pmu->is_core && unit_named(term->name) && !*term->value)
 		return missing_unit(UNIT_PEBS, ENODEV);
@@ -176,10 +212,12 @@ struct sonde_error *terms_apply(const struct terms *terms, const struct pmu *pmu
 			TRY(apply_common(term, event));
 	vec_each(term, &terms->list) {
 		const char *field = pmu ? names_find(&pmu->fields, term->name) : NULL;
+		const char *sink = sink_named_by(term, pmu);
 
-		if (!is_among(term->name, common_terms))
-			TRY(field ? apply_field(term, pmu, field, &event->attr)
-				  : refuse(term, pmu));
+		if (sink)
+			TRY(apply_sink(sink, pmu, event));
+		else if (!is_among(term->name, common_terms))
+			TRY(field ? apply_field(term, pmu, field, event) : refuse(term, pmu));
 	}
 	return NULL;
 }

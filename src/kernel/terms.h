@@ -17,9 +17,13 @@ MUST_CHECK struct sonde_error *terms_encode(const struct terms *terms, const str
 
 /* One of the PMU's fields. Reading one that it lacks gives 0. */
 MUST_CHECK struct sonde_error *terms_set(const struct pmu *pmu, const char *name, uint64_t value,
-					 struct perf_event_attr *attr);
+					 struct event *event);
 MUST_CHECK struct sonde_error *terms_get(const struct pmu *pmu, const char *name,
-					 const struct perf_event_attr *attr, uint64_t *value);
+					 const struct event *event, uint64_t *value);
+
+/* Sets the field unless a term has. */
+MUST_CHECK struct sonde_error *terms_set_default(const struct pmu *pmu, const char *name,
+						 uint64_t value, struct event *event);
 
 /* Aims a generic hardware, cache or raw event at one of the core PMUs. */
 void terms_aim_generic(const struct pmu *pmu, struct perf_event_attr *attr);

@@ -126,7 +126,7 @@ static struct survey survey_ring(const struct sampler_ring *ring, bool counts)
 	do {
 		progress = __atomic_load_n(&ring->progress, __ATOMIC_ACQUIRE);
 		survey = (struct survey){ 0 };
-		if (ring->ring.aux) {
+		if (ring_keeps_aux(&ring->ring)) {
 			survey.tail.aux_bytes = ring_aux_tail(&ring->ring);
 			survey.head.aux_bytes = ring_aux_head(&ring->ring);
 		}

@@ -2,7 +2,7 @@
 
 #include "kernel/pmu_rules.h"
 
-static const struct trace_source *const sources[] = { &spe_source };
+static const struct trace_source *const sources[] = { &spe_source, &etm_source };
 
 /* The kernel rewrites these under a sequence lock. */
 static void put_clock(struct buffer *out, const volatile struct perf_event_mmap_page *control)
@@ -56,29 +56,4 @@ struct sonde_error *aux_put_description(struct buffer *out, const struct sonde_s
 		if (events_use(&sampler->set.events, sources[i]->unit))
 			TRY(put_info(out, sources[i], sampler));
 	return buffer_check(out);
-}
-
-void aux_put_piece(struct buffer *out, const struct sonde_record *aux, bool is_of_its_thread)
-{
-	struct cursor body = record_body(aux->header);
-	size_t size = aux->aux[0].size + aux->aux[1].size;
-	struct auxtrace_record piece = {
-		.size = align8(size),
-		.offset = take_u64(&body),
-		.reference = aux->sample.time,
-		.queue = (uint32_t)aux->sample.cpu,
-		.tid = is_of_its_thread ? aux->sample.tid : -1,
-		.cpu = aux->sample.cpu,
-	};
-
-	if (!size)
-		return;
-
-	size_t start = record_begin(out, RECORD_AUXTRACE, 0);
-
-	put_bytes(out, &piece, offsetof(struct auxtrace_record, cpu) + sizeof piece.cpu);
-	record_end(out, start);
-	put_bytes(out, aux->aux[0].data, aux->aux[0].size);
-	put_bytes(out, aux->aux[1].data, aux->aux[1].size);
-	put_repeated(out, 0, piece.size - size);
 }

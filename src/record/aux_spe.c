@@ -85,7 +85,7 @@ static struct sonde_error *put_info(struct buffer *out, const struct sonde_sampl
 	if (!all_match_cpuid(sampler))
 		return put_each_cpu(out, sampler, type);
 	put_u64(out, type);
-	put_u64(out, true); /* each CPU has a buffer */
+	put_u64(out, !(sampler->options.flags & SONDE_RING_PER_THREAD)); /* a buffer for each CPU */
 	return NULL;
 }
 

@@ -1,7 +1,5 @@
 #include "record/backlog.h"
 
-#include "record/aux_records.h"
-
 enum {
 	STACKS_LIMIT = MiB(40),
 	HARD_LIMIT = MiB(56),
@@ -30,6 +28,7 @@ void backlog_free(struct backlog *backlog)
 {
 	buffer_free(&backlog->filling);
 	vec_free(&backlog->loans);
+	aux_copier_free(&backlog->trace);
 	batches_free(&backlog->queued);
 	batches_free(&backlog->spare);
 }
@@ -118,7 +117,7 @@ static bool copy_record(void *context, const struct sonde_record *record)
 	}
 	put_bytes(&backlog->filling, record->header, record->header->size);
 	if (record->header->type == PERF_RECORD_AUX)
-		aux_put_piece(&backlog->filling, record, backlog->traces_threads);
+		aux_copy(&backlog->trace, record, &backlog->filling);
 	return true;
 }
 

@@ -9,6 +9,7 @@
 #include <sonde/sampler.h>
 
 #include "pipeline/pipeline.h"
+#include "record/aux_copier.h"
 #include "record/stack_roots.h"
 
 typedef VEC(struct buffer) batch_list;
@@ -20,7 +21,7 @@ struct backlog {
 	struct stack_roots *roots;
 	pid_t own_pid;
 	bool keeps_all_stacks; /* as snapshots do, which their rings bound */
-	bool traces_threads;   /* and not CPUs, so that each piece of trace is of one thread */
+	struct aux_copier trace;
 	const void *scratch; /* if stacks are lent: where the records lie that are not in a ring */
 	VEC(size_t) loans; /* where they are in the batch that is filling, or was last submitted */
 	char *lent_batch;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "record/kcore.h"
+
 static struct sonde_error *open_stream(struct destination *destination)
 {
 	const char *path = destination->path;
@@ -18,19 +20,60 @@ static struct sonde_error *open_stream(struct destination *destination)
 	return NULL;
 }
 
-struct sonde_error *destination_open(struct destination *destination, const char *path)
+static bool is_folder_with_kcore(const char *path)
+{
+	AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return faccessat(folder, KCORE_FOLDER, F_OK, 0) == 0;
+}
+
+/* Of a folder, only what a recorder puts there goes. */
+static void remove_recording(const char *path)
+{
+	AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (folder >= 0 && kcore_remove(folder))
+		unlinkat(folder, "data", 0);
+	remove(path);
+}
+
+/* Like mkostemp. */
+static int make_folder(char *template)
+{
+	if (!mkdtemp(template))
+		return -1;
+
+	AUTO_CLOSE int folder = open(template, O_PATH | O_CLOEXEC);
+
+	mkdirat(folder, KCORE_FOLDER, 0700);
+	return openat(folder, "data", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static bool is_stream(const char *path)
+{
+	struct stat status;
+
+	return is_standard_output(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode) &&
+					    !is_folder_with_kcore(path));
+}
+
+struct sonde_error *destination_open(struct destination *destination, const char *path,
+				     bool as_folder)
 {
 	int directory_length = (int)(basename(path) - path);
-	struct stat status;
 	char *temporary;
 
 	*destination = (struct destination){ path, .fd = -1 };
-	if (is_standard_output(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+	if (is_stream(path) && as_folder)
+		return error_new(EINVAL,
+				 "--kcore makes a folder, which cannot take the place of '%s'",
+				 path);
+	if (is_stream(path))
 		return open_stream(destination);
 	if (!*basename(path) || strlen(basename(path)) > NAME_MAX)
 		return error_new(EINVAL, "'%s' cannot be the name of a file", path);
 	TRY_ALLOC(asprintf(&temporary, "%.*s.sonde-XXXXXX", directory_length, path) >= 0);
-	destination->fd = mkostemp(temporary, O_CLOEXEC); /* with mode 0600 */
+	destination->fd = as_folder ? make_folder(temporary) : mkostemp(temporary, O_CLOEXEC);
 	if (destination->fd < 0) {
 		struct sonde_error *error = error_errno("cannot create %s", path);
 
@@ -51,8 +94,13 @@ struct sonde_error *destination_publish(struct destination *destination)
 		return NULL;
 	snprintf(backup, sizeof backup, "%s.old", path);
 	/* An empty file, such as mktemp's, is not worth keeping. */
-	if (stat(path, &status) == 0 && status.st_size && rename(path, backup))
-		return error_errno("cannot rename %s to %s", path, backup);
+	if (stat(path, &status) == 0 && (status.st_size || S_ISDIR(status.st_mode))) {
+		remove_recording(backup); /* a rename replaces only like with like */
+		if (rename(path, backup))
+			return error_errno("cannot rename %s to %s", path, backup);
+	} else if (is_folder_with_kcore(destination->temporary)) {
+		unlink(path);
+	}
 	if (rename(destination->temporary, path))
 		return error_errno("cannot create %s", path);
 	free(TAKE(destination->temporary));
@@ -71,7 +119,7 @@ void destination_close(struct destination *destination)
 	if (!destination->path)
 		return;
 	if (destination->temporary)
-		unlink(destination->temporary);
+		remove_recording(destination->temporary);
 	free(TAKE(destination->temporary));
 	close_descriptor(&destination->fd);
 }

@@ -15,8 +15,9 @@ static inline bool is_standard_output(const char *path)
 	return equal(path, "-") || equal(path, "/dev/stdout");
 }
 
-/* Close it even if this fails. */
-MUST_CHECK struct sonde_error *destination_open(struct destination *destination, const char *path);
+/* In a folder, the file is called "data". Close it even if this fails. */
+MUST_CHECK struct sonde_error *destination_open(struct destination *destination, const char *path,
+						bool as_folder);
 
 /* Gives the file its name, and an earlier one of that name the ending ".old". */
 MUST_CHECK struct sonde_error *destination_publish(struct destination *destination);

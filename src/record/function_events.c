@@ -74,7 +74,7 @@ static bool is_library(const char *name)
 	return suffix && (!suffix[3] || suffix[3] == '.');
 }
 
-static bool find_file(const char *name, char path[PATH_MAX])
+bool find_program(const char *name, char path[PATH_MAX])
 {
 	if (strchr(name, '/'))
 		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX;
@@ -82,7 +82,7 @@ static bool find_file(const char *name, char path[PATH_MAX])
 	       (is_library(name) ? find_library(name, path) : find_in(getenv("PATH"), name, path));
 }
 
-static struct sonde_error *open_binary(const char *path, struct binary **binary)
+struct sonde_error *open_program(const char *path, struct binary **binary)
 {
 	if (access(path, R_OK) != 0)
 		return error_errno("cannot read it");
@@ -124,7 +124,7 @@ static struct sonde_error *add_file_offset(const struct binary *binary, uint64_t
 	return NULL;
 }
 
-static void close_binary(struct binary **binary)
+void close_program(struct binary **binary)
 {
 	binary_free(*binary);
 }
@@ -132,10 +132,10 @@ static void close_binary(struct binary **binary)
 static struct sonde_error *find_offsets(const char *path, const struct location *location,
 					offset_list *offsets)
 {
-	CLEANUP(close_binary) struct binary *binary = NULL;
+	CLEANUP(close_program) struct binary *binary = NULL;
 	AUTO_VEC symbol_table functions = { 0 };
 
-	TRY(open_binary(path, &binary));
+	TRY(open_program(path, &binary));
 	if (!location->function)
 		return add_file_offset(binary, location->offset, offsets);
 	TRY(binary_lookup(binary, location->function, &functions));
@@ -171,7 +171,7 @@ struct sonde_error *function_events_resolve(const char *name, struct sonde_event
 
 	if (!where || *where == ':')
 		return NULL;
-	if (!find_file(file, path))
+	if (!find_program(file, path))
 		return is_library(file) ? error_new(ENOENT, "cannot find %s; give its path", file)
 					: NULL;
 

@@ -29,16 +29,20 @@ struct record_options {
 	char **command; /* NULL for none; with another target it only sets the duration */
 	task_list processes, threads;
 	const char *cpu_list;
-	bool all_cpus, no_inherit;
+	bool all_cpus, no_inherit, per_thread;
 
 	bool overwrite, starts_disabled;
+	bool snapshots, snapshot_at_end; /* of a trace that overwrites itself */
+	size_t snapshot_size;		 /* for each AUX area; 0 for all that it holds */
 	VEC(uint64_t) toggles; /* when sampling goes on, off, on..., in ns from the start */
 	const char *control;
 	uint64_t duration;
 
 	const char *output;
 	int compression_level; /* 0 for none */
-	char **command_line;   /* our own, for the file's header */
+	bool chose_compression;
+	bool kcore;	     /* the output is a folder, with a copy of the kernel */
+	char **command_line; /* our own, for the file's header */
 
 	/* Told, in one line, of each way in which the recording is less than it could be. */
 	PRINTF_LIKE(1) void (*notify)(const char *format, ...);

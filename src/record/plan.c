@@ -5,6 +5,7 @@
 
 #include "kernel/diagnose.h"
 #include "kernel/missing.h"
+#include "kernel/pmu_rules.h"
 #include "kernel/sampler.h"
 
 enum {
@@ -27,25 +28,65 @@ static size_t default_aux_size(void)
 	return size;
 }
 
-static struct sonde_error *plan_spe(struct record_options *options)
+static bool has_only_traces(const struct sonde_events *events)
 {
-	bool has_others = false, has_frequency = false;
+	vec_each(event, &events->list)
+		if (!event_fills_aux(event))
+			return false;
+	return true;
+}
 
-	vec_each(event, &options->events->list) {
-		has_others |= event->unit != UNIT_SPE;
+static struct sonde_error *plan_spe(const struct record_options *options)
+{
+	bool has_frequency = options->frequency && has_only_traces(options->events);
+
+	vec_each(event, &options->events->list)
 		has_frequency |= event->unit == UNIT_SPE && event->attr.freq;
-	}
-	if (has_frequency || (options->frequency && !has_others))
+	if (has_frequency)
 		return error_new(EINVAL,
 				 "SPE samples every Nth operation, and has no frequency" CURE
 				 "give -c N, or the term period=N");
+	return NULL;
+}
+
+static struct sonde_error *plan_etm(struct record_options *options, const struct event *tracer)
+{
+	if (tracer->attr.sample_period ||
+	    ((options->frequency || options->period) && has_only_traces(options->events)))
+		return error_new(EINVAL,
+				 "CoreSight traces every branch, and has no rate" CURE
+				 "drop it, and choose one when decoding, as in --itrace=i1000i");
+	/* perf looks for the AUX records before it inflates anything. */
+	if (options->chose_compression && options->compression_level)
+		options->notify(
+			"-z has no effect, as perf would find no trace in a compressed file");
+	options->compression_level = 0;
+	if (options->aux_size && options->snapshot_size > options->aux_size)
+		return error_new(EINVAL,
+				 "-S asks for more than the AUX area that -m gives can hold");
+	if (options->snapshot_size && !options->aux_size)
+		for (options->aux_size = 2 * (size_t)getpagesize();
+		     options->aux_size < options->snapshot_size;)
+			options->aux_size *= 2;
+	return NULL;
+}
+
+static struct sonde_error *plan_trace(struct record_options *options, const struct event *tracer)
+{
+	bool is_spe = tracer->unit == UNIT_SPE;
+	const char *unit = is_spe ? "SPE" : "CoreSight";
+
+	TRY(is_spe ? plan_spe(options) : plan_etm(options, tracer));
 	if (options->overwrite)
-		return error_new(ENOTSUP, "--overwrite is not supported with SPE");
+		return error_new(ENOTSUP, "--overwrite is not supported with %s%s", unit,
+				 is_spe ? "" : CURE "use -S");
 	if (options->has_clock)
-		return error_new(EINVAL, "SPE's timestamps can be compared only with the kernel's "
-					 "own clock" CURE "drop -k");
+		return error_new(EINVAL,
+				 "%s's timestamps can be compared only with the kernel's "
+				 "own clock" CURE "drop -k",
+				 unit);
 	options->aux_size = options->aux_size ?: default_aux_size();
-	options->switch_events = true; /* they tell whose each of its records is */
+	options->switch_events = true; /* they tell whose each part of the trace is */
 	return NULL;
 }
 
@@ -63,8 +104,11 @@ static bool may_batch(const struct record_options *options)
 struct sonde_error *plan_options(struct record_options *options)
 {
 	TRY(rules_find_units(options->events));
-	if (events_use(options->events, UNIT_SPE))
-		return plan_spe(options);
+	if (options->snapshots && !events_use(options->events, UNIT_ETM))
+		return error_new(ENOTSUP, "-S is supported only with -e cs_etm//" CURE
+					  "--overwrite keeps the last samples of other events");
+	if (events_tracer(options->events))
+		return plan_trace(options, events_tracer(options->events));
 	options->aux_size = 0;
 	/* A known clock lets records be compared with files, but keeps a PMU from batching. */
 	if (!options->has_clock && !may_batch(options)) {
@@ -131,7 +175,7 @@ static struct sonde_error *set_branches(struct sonde_events *events, uint64_t fi
 	bool has_taker = false;
 
 	vec_each(event, &events->list) {
-		if (!event_is_hardware(event) || event->unit == UNIT_SPE)
+		if (!event_is_hardware(event) || event_fills_aux(event))
 			continue;
 		event->attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		event->attr.branch_sample_type = filter;
@@ -173,7 +217,9 @@ static uint64_t sampler_flags(const struct record_options *options)
 	uint64_t flags = SONDE_TRACK_TASKS | SONDE_TRACK_CODE;
 
 	/* As in perf, -t means those threads and no others. */
-	if (!options->no_inherit && !targets_cpus(options) && !options->threads.count)
+	if (options->per_thread)
+		flags |= SONDE_RING_PER_THREAD;
+	else if (!options->no_inherit && !targets_cpus(options) && !options->threads.count)
 		flags |= SONDE_INHERIT;
 	if (targets_command(options))
 		flags |= starts_enabled(options) ? SONDE_ENABLE_ON_EXEC : SONDE_TRACK_ON_EXEC;
@@ -206,7 +252,7 @@ struct sonde_error *plan_sampling(const struct record_options *options, const st
 		attr->sample_regs_user = options->user_registers;
 		attr->sample_regs_intr = options->interrupt_registers;
 		set_modes(event, options);
-		if (event->unit != UNIT_SPE)
+		if (!event_fills_aux(event))
 			set_stacks(attr, options->stack_mode, arch);
 	}
 	if (branch_filter(options))

@@ -7,6 +7,7 @@
 #include "kernel/sampler.h"
 #include "record/existing.h"
 #include "record/host.h"
+#include "record/kcore.h"
 #include "record/limits.h"
 #include "record/plan.h"
 #include "record/rings.h"
@@ -89,6 +90,7 @@ static struct sonde_error *open_rings(struct recorder *recorder, task_list *proc
 	if (abilities.kernel_mode && (!targets_command(options) || options->aux_size))
 		TRY(kallsyms_load(&pipeline->namer.kallsyms));
 	TRY(rings_open(options, settings, &targets, &recorder->sampler, &has_room_to_spare));
+	TRY(aux_copier_init(&recorder->backlog.trace, recorder->sampler, options));
 	if (has_room_to_spare) {
 		sampler_hold_space(recorder->sampler);
 		recorder->backlog.scratch = &recorder->sampler->scratch;
@@ -146,17 +148,19 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 				 is_standard_output(options->output)));
 	raise_limits();
 	/* Before signals are blocked, as opening a FIFO waits for its reader. */
-	TRY(destination_open(&recorder->destination, options->output));
+	TRY(destination_open(&recorder->destination, options->output, options->kcore));
 	TRY(signals_take_over(&recorder->signals));
 	TRY(pipeline_new(&recorder->catalog, true, &recorder->pipeline));
 	backlog_init(&recorder->backlog, recorder->pipeline, &recorder->store.roots);
 	recorder->backlog.keeps_all_stacks = options->overwrite;
-	recorder->backlog.traces_threads = !targets_cpus(options);
-	recorder->signals.takes_snapshots = options->overwrite;
+	recorder->signals.takes_snapshots = options->overwrite || options->snapshots;
+	if (options->kcore)
+		TRY(kcore_copy(recorder->destination.temporary,
+			       &recorder->pipeline->namer.kallsyms));
 	TRY(attach(recorder));
 	TRY(open_store(recorder));
 	TRY(worker_start(&recorder->worker, &recorder->backlog, &recorder->store,
-			 chooses_wakeups(options) || options->overwrite));
+			 chooses_wakeups(options) || recorder->signals.takes_snapshots));
 	ask_for_prompt_wakeups();
 
 	if (!targets_command(options) && starts_enabled(options))

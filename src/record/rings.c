@@ -156,8 +156,9 @@ static struct sonde_error *explain_sizes(const struct record_options *options,
 	if (settings->aux_size < options->aux_size)
 		options->notify(
 			"locked memory allows AUX areas of %zu KiB, not %zu; raise ulimit -l "
-			"if the trace has gaps",
-			settings->aux_size / KiB(1), options->aux_size / KiB(1));
+			"%s",
+			settings->aux_size / KiB(1), options->aux_size / KiB(1),
+			options->snapshots ? "for longer snapshots" : "if the trace has gaps");
 	if (stack_size && !options->stack_size && stack_size < RECORD_MAX_SIZE)
 		options->notify(
 			"copying only %zu KiB of each stack, so that rings of %zu KiB lose no "
@@ -172,6 +173,7 @@ static struct sonde_error *open_sampler(const struct record_options *options,
 					const target_list *targets, struct sonde_sampler **sampler)
 {
 	TRY(sonde_sampler_new(options->events, settings, sampler));
+	(*sampler)->overwrites_aux = options->snapshots;
 	vec_each(target, targets)
 		TRY(sonde_sampler_attach(*sampler, target));
 	return NULL;

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "kernel/pmu_rules.h"
 #include "kernel/sampler.h"
 #include "record/recorder.h"
 
@@ -123,9 +124,30 @@ static void end_early(struct recorder *recorder)
 	recorder->ended_command = !command_reap(&recorder->command);
 }
 
+/* A sink hands its trace over only when it stops, and must not overwrite what is being copied. */
+static struct sonde_error *copy_trace(struct recorder *recorder)
+{
+	bool was_enabled = load_relaxed(recorder->sampler->is_enabled);
+	struct backlog *backlog = &recorder->backlog;
+
+	TRY(free_rings(recorder));
+	set_sampling(recorder, false);
+	copy_round(recorder);
+	aux_copy_snapshot(&backlog->trace, &backlog->filling);
+	set_sampling(recorder, was_enabled);
+	return nudge_worker(recorder);
+}
+
+static struct sonde_error *snapshot_on_request(struct recorder *recorder)
+{
+	if (recorder->options->snapshots)
+		TRY(copy_trace(recorder));
+	return take_snapshot(recorder);
+}
+
 static struct sonde_error *write_snapshot(struct recorder *recorder)
 {
-	TRY(take_snapshot(recorder));
+	TRY(snapshot_on_request(recorder));
 	backlog_wait_until_done(&recorder->backlog);
 	return NULL;
 }
@@ -158,7 +180,7 @@ static struct sonde_error *on_signals(struct recorder *recorder)
 	if (!signals->snapshot_wanted)
 		return NULL;
 	signals->snapshot_wanted = false;
-	return take_snapshot(recorder);
+	return snapshot_on_request(recorder);
 }
 
 static struct sonde_error *on_rings(struct recorder *recorder)
@@ -252,6 +274,15 @@ static bool count_is_sampled(const struct recorder *recorder)
 	       !event_fills_aux(first);
 }
 
+static const char *cure_for_no_trace(const struct recorder *recorder)
+{
+	if (!events_use(recorder->options->events, UNIT_ETM))
+		return "loosen its filters, or lower its period with -c";
+	if (recorder->options->snapshots && !recorder->backlog.trace.snapshots)
+		return "no snapshot was taken; send SIGUSR2, or give -Se for one at the end";
+	return "loosen its filters, try another sink, or see in dmesg whether tracing is allowed";
+}
+
 struct sonde_error *recorder_run(struct recorder *recorder)
 {
 	struct quality *quality = &recorder->pipeline->quality;
@@ -263,14 +294,15 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 	sonde_sampler_disable(recorder->sampler);
 	if (recorder->ended_command && recorder->command.pid)
 		kill(recorder->command.pid, SIGTERM);
+	if (recorder->options->snapshot_at_end)
+		error = error ?: copy_trace(recorder);
 	error = error ?: take_snapshot(recorder);
 	mention_survivors(recorder);
 	error = error_first(error, finish_worker(recorder)); /* first, as it reads from the rings */
 	sonde_sampler_close(TAKE(recorder->sampler), NULL, NULL, &totals);
 	TRY(error);
 	if (recorder->options->aux_size && !recorder->worker.has_seen_trace)
-		recorder->options->notify("the trace is empty: loosen its filters, or lower its "
-					  "period with -c");
+		recorder->options->notify("the trace is empty: %s", cure_for_no_trace(recorder));
 	quality->counted = keeps_count ? totals.count : 0;
 	quality->dropped_tracking = totals.lost_tracking;
 	return store_finish(&recorder->store, totals.lost + totals.lost_tracking);

@@ -100,8 +100,12 @@ static void stand_on_clock(const struct sim_event *event, struct perf_event_attr
 	real->sample_type &= ~(uint64_t)(PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_RAW);
 	real->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	real->context_switch |= event->may_batch || event->pmu->driver->has_aux;
-	if (real->sample_period && !real->freq)
+	if (event->pmu->driver->ticks_at_faults) {
+		real->config = PERF_COUNT_SW_PAGE_FAULTS;
+		real->exclude_kernel = 1;
+	} else if (real->sample_period && !real->freq) {
 		real->sample_period = MAX(real->sample_period, SHORTEST_PERIOD);
+	}
 	if (has_branches(event)) {
 		real->exclude_callchain_kernel |= !(real->sample_type & PERF_SAMPLE_CALLCHAIN);
 		real->sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -114,6 +118,7 @@ static int open_real(struct sim_event *event, unsigned long flags)
 	struct perf_event_attr *real = &event->real_attr;
 
 	*real = event->attr;
+	real->size = PERF_ATTR_SIZE_VER7;
 	real->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	real->sample_id_all = real->wakeup_events = 1;
 	real->watermark = 0;
@@ -151,6 +156,7 @@ static void destroy(struct sim_event *event)
 	close_descriptor(&event->bell);
 	close_descriptor(&event->real_fd);
 	buffer_free(&event->held);
+	free(event->filter);
 	free(event);
 }
 
@@ -171,6 +177,9 @@ int sys_event_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int g
 				     .bell = -1,
 				     .real_fd = -1,
 				     .seed = (unsigned)cpu };
+	if (attr->size > PERF_ATTR_SIZE_VER7)
+		memcpy(&event->config3, (const char *)attr + PERF_ATTR_SIZE_VER7,
+		       sizeof event->config3);
 
 	int code = set_up(event, flags);
 
@@ -196,6 +205,18 @@ static int set_output(struct sim_event *event, const struct sim_event *owner)
 	return 0;
 }
 
+static int set_filter(struct sim_event *event, const char *filter)
+{
+	const struct driver *driver = event->pmu->driver;
+	int code = driver->check_filter ? driver->check_filter(event, filter) : EINVAL;
+
+	if (code)
+		return fail(code);
+	free(event->filter);
+	event->filter = strdup(filter);
+	return 0;
+}
+
 int sys_event_ioctl(int fd, unsigned long request, uintptr_t argument)
 {
 	HOLD_KERNEL_LOCK;
@@ -205,6 +226,8 @@ int sys_event_ioctl(int fd, unsigned long request, uintptr_t argument)
 		return fail(EBADF);
 	if (request == PERF_EVENT_IOC_SET_OUTPUT)
 		return set_output(event, event_by_fd((int)argument));
+	if (request == PERF_EVENT_IOC_SET_FILTER && event->pmu)
+		return set_filter(event, (const char *)argument);
 	if (ioctl(event->real_fd, request, argument))
 		return -1;
 	pump_all();
@@ -245,9 +268,12 @@ static void log_event(const struct sim_event *event)
 	dprintf(fd,
 		"{\"pmu\": \"%s\", \"cpu\": %d, \"precise\": %d, \"samples\": %" PRIu64
 		", \"batched\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"wakeups\": %" PRIu64
-		", \"traced\": %" PRIu64 ", \"truncations\": %" PRIu64 "}\n",
+		", \"traced\": %" PRIu64 ", \"truncations\": %" PRIu64
+		", \"configs\": [%llu, %llu, %llu, %" PRIu64 "], \"filter\": \"%s\"}\n",
 		event->pmu->name, event->cpu, (int)event->attr.precise_ip, event->samples,
-		event->batched, event->lost, event->wakeups, event->traced, event->truncations);
+		event->batched, event->lost, event->wakeups, event->traced, event->truncations,
+		event->attr.config, event->attr.config1, event->attr.config2, event->config3,
+		event->filter ?: "");
 }
 
 void sys_event_close(int fd)

@@ -37,7 +37,8 @@ static const struct driver *driver_of(const struct sim_pmu *pmu)
 	} drivers[] = { { "cpu*", &intel_driver },
 			{ "ibs_*", &ibs_driver },
 			{ "armv[89]_*", &arm_driver },
-			{ "arm_spe_*", &spe_driver } };
+			{ "arm_spe_*", &spe_driver },
+			{ "cs_etm", &etm_driver } };
 
 	if (equal(pmu->name, "cpu") && !pmu_has(pmu, "caps/pmu_name"))
 		return &amd_driver;

@@ -1,4 +1,4 @@
-/* The system calls that map rings and AUX areas. Overwriting ones are not simulated. */
+/* The system calls that map rings and AUX areas. Overwriting rings are not simulated. */
 #include <sys/syscall.h>
 
 #include "base/vec.h"
@@ -93,7 +93,7 @@ static bool charge(struct ring *ring, size_t size)
 	return map_real(ring, fd, size);
 }
 
-static void *map_aux(struct sim_event *event, size_t offset, size_t size)
+static void *map_aux(struct sim_event *event, size_t offset, size_t size, bool overwrites)
 {
 	struct sim_ring *ring = event->ring;
 
@@ -103,12 +103,14 @@ static void *map_aux(struct sim_event *event, size_t offset, size_t size)
 		return refuse(EINVAL);
 	if (!event->pmu || !event->pmu->driver->has_aux)
 		return refuse(EOPNOTSUPP);
-	if (size < 2 * page())
+	if (size < 2 * page() ||
+	    (event->pmu->driver->takes_aux && !event->pmu->driver->takes_aux(event)))
 		return refuse(ENOMEM);
 	if (!charge(&ring->aux_charge, size))
 		return NULL;
 	ring->aux_watermark = MIN(event->attr.aux_watermark, size) ?: size / 2;
 	ring->shown.aux_size = size;
+	ring->shown.overwrites_aux = overwrites;
 	ring->shown.aux = new_memory(size);
 	return (void *)ring->shown.aux;
 }
@@ -120,9 +122,9 @@ void *sys_event_map_part(int fd, size_t offset, size_t size, int protection)
 
 	if (!event)
 		return refuse(EBADF);
-	if (!(protection & PROT_WRITE))
-		return refuse(ENOSYS);
-	return offset ? map_aux(event, offset, size) : map_ring(event, size - page());
+	if (offset)
+		return map_aux(event, offset, size, !(protection & PROT_WRITE));
+	return protection & PROT_WRITE ? map_ring(event, size - page()) : refuse(ENOSYS);
 }
 
 static void detach_events(const struct sim_ring *ring)

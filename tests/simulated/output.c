@@ -107,8 +107,8 @@ void output_held(struct sim_event *event, const struct tick *tick, size_t capaci
 		release_held(event);
 }
 
-static void output_words(struct sim_event *event, uint32_t type, const uint64_t *words, size_t size,
-			 const struct sonde_sample *trailer)
+void output_words(struct sim_event *event, uint32_t type, const uint64_t *words, size_t size,
+		  const struct sonde_sample *trailer)
 {
 	AUTO_BUFFER struct buffer record = { 0 };
 
@@ -126,14 +126,17 @@ static void commit_trace(struct sim_event *event, const struct sonde_sample *tra
 	struct sim_ring *ring = event->ring;
 	struct perf_event_mmap_page *control = ring->shown.control;
 	uint64_t head = control->aux_head + ring->aux_written;
-	uint64_t words[] = { control->aux_head, ring->aux_written,
-			     flags | (setting("SIMULATED_COLLISIONS") ? PERF_AUX_FLAG_COLLISION
+	bool overwrites = ring->shown.overwrites_aux;
+	uint64_t words[] = { overwrites ? head : control->aux_head, ring->aux_written,
+			     flags | event->aux_flags | (overwrites ? PERF_AUX_FLAG_OVERWRITE : 0) |
+				     (setting("SIMULATED_COLLISIONS") ? PERF_AUX_FLAG_COLLISION
 								      : 0) };
 
 	output_words(event, PERF_RECORD_AUX, words, sizeof words, trailer);
 	__atomic_store_n(&control->aux_head, head, __ATOMIC_RELEASE);
 	ring->aux_written = 0;
-	if (flags & PERF_AUX_FLAG_TRUNCATED || head / ring->aux_watermark > ring->aux_wakeups)
+	if (flags & PERF_AUX_FLAG_TRUNCATED ||
+	    (!overwrites && head / ring->aux_watermark > ring->aux_wakeups))
 		wake(event);
 	ring->aux_wakeups = head / ring->aux_watermark;
 }
@@ -152,7 +155,7 @@ void output_trace(struct sim_event *event, const struct tick *tick, const struct
 		output_words(event, PERF_RECORD_ITRACE_START, &task, sizeof task, sample);
 		event->last = *sample;
 	}
-	if (at + bytes->size - ring_aux_tail(shown) > shown->aux_size) {
+	if (!shown->overwrites_aux && at + bytes->size - ring_aux_tail(shown) > shown->aux_size) {
 		event->is_stopped = true;
 		event->truncations++;
 		commit_trace(event, sample, PERF_AUX_FLAG_TRUNCATED);

@@ -27,10 +27,13 @@ struct tick {
 struct driver {
 	int (*init)(struct sim_event *event); /* gives an errno, or 0 */
 	void (*on_tick)(struct sim_event *event, struct tick *tick);
-	bool has_aux; /* and then it is exclusive too */
+	bool has_aux;					  /* and then it is exclusive too */
+	bool ticks_at_faults;				  /* and not by the clock */
+	bool (*takes_aux)(const struct sim_event *event); /* NULL for always */
+	int (*check_filter)(const struct sim_event *event, const char *filter); /* NULL for none */
 };
 
-extern const struct driver intel_driver, amd_driver, ibs_driver, arm_driver, spe_driver;
+extern const struct driver intel_driver, amd_driver, ibs_driver, arm_driver, spe_driver, etm_driver;
 
 struct sim_pmu {
 	char name[64];
@@ -68,6 +71,9 @@ struct sim_event {
 	struct buffer held; /* samples that the hardware has not handed over yet */
 	size_t held_count;
 	struct sonde_sample last; /* the previous tick, while its thread runs on; or zeroes */
+	uint64_t config3, aux_flags;
+	char *filter;
+	struct cpus identified; /* those whose trace ID it has told */
 	uint64_t samples, batched, lost, wakeups, traced, truncations;
 };
 
@@ -106,6 +112,8 @@ void pump_forget(void); /* in the child of a fork */
 
 /* output.c */
 void output_record(struct sim_event *event, const void *record);
+void output_words(struct sim_event *event, uint32_t type, const uint64_t *words, size_t size,
+		  const struct sonde_sample *trailer);
 void output_sample(struct sim_event *event, const struct tick *tick);
 void output_held(struct sim_event *event, const struct tick *tick, size_t capacity);
 void output_trace(struct sim_event *event, const struct tick *tick, const struct buffer *bytes);

@@ -2,6 +2,7 @@
 
 A file starts with `arch` and `cpuid`. Then each `[PMU]` lists its files, one `PATH CONTENTS` a
 line. {all}, {first} and {rest} stand for this machine's CPUs, so that events can be opened on them.
+A line with {cpu} is repeated for each of them.
 """
 
 import functools
@@ -42,7 +43,9 @@ def make_sysfs(name, root, without=()):
     for pmu, files in sections.items():
         for path, contents in files.items():
             if pmu not in without and f"{pmu}/{path}" not in without:
-                write(root / "bus/event_source/devices" / pmu / path, contents.format(**lists))
+                for cpu in cpus if "{cpu}" in path else cpus[:1]:
+                    file = root / "bus/event_source/devices" / pmu / path.format(cpu=cpu)
+                    write(file, contents.format(cpu=cpu, **lists))
     for file in ("online", "possible", "present"):
         write(root / "devices/system/cpu" / file, (CPU / file).read_text().strip())
     for cpu in cpus if facts["arch"] == "aarch64" else ():

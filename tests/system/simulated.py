@@ -5,6 +5,11 @@ before it, and branches are the calls on the stack. Accesses are drawn from OPER
 
 ignores_wakeups  PEBS batches although a wakeup every N samples is asked for, as before Linux 5.1
 collisions       every AUX record says that samples collided
+early_faults     CoreSight blames each fault on the instruction before it
+skipped_loads    CoreSight has each fault return to the instruction after it
+other_ids        CoreSight's trace IDs are not those that old kernels give
+
+With SIMULATED_CODE in the environment, CoreSight traces only the function at that address.
 """
 
 import collections
@@ -53,7 +58,7 @@ def sonde(machine, *args, without=(), as_user=False, env=(), simulate=(), **opti
     """Like support.sonde. `simulate` names options, and `without` what to leave out of sysfs.
 
     The result's `events` say what each hardware event on each CPU really did: its pmu, cpu,
-    precise, samples, batched, lost, wakeups, traced and truncations.
+    precise, samples, batched, lost, wakeups, traced, truncations, configs and filter.
     """
     log = new_folder(0o777) / "log"
     env = {

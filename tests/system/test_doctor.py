@@ -16,7 +16,7 @@ from support import sonde
 
 EXPERIMENTS = "wakeup_events watermark_signal sigtrap_threads remove_on_exec page_fault_loop"
 EXPERIMENTS = EXPERIMENTS.split()
-PRECISE = ["pebs_wakeup", "ibs", "spe"]
+PRECISE = ["pebs_wakeup", "ibs", "spe", "abort_entry_exit"]
 FACILITIES = (
     "perf_event kernel_profiling whole_cpus hardware_counters tracepoints breakpoints "
     "kernel_symbols locked_memory lost_counts"

@@ -230,7 +230,7 @@ class OrdinaryUser(support.TestCase):
         for machine in machines.NAMES:
             with self.subTest(machine=machine):
                 result = record(machine, "-e", "cycles:P", as_user=True)
-                is_precise = machine not in ("zen3", "neoverse")
+                is_precise = machine not in ("zen3", "neoverse", "neoverse-v2", "juno")
                 self.assertEqual("not precise" not in result.stderr, is_precise, result.stderr)
                 self.assertEqual(CONFIG2 in result.attrs[0], machine == "zen4")
 
@@ -238,7 +238,8 @@ class OrdinaryUser(support.TestCase):
         for machine in machines.NAMES:
             with self.subTest(machine=machine):
                 result = record(machine, command=MEM, as_user=True)
-                self.assertEqual("page faults" in result.stderr, machine == "zen3", result.stderr)
+                falls_back = machine in ("zen3", "juno")
+                self.assertEqual("page faults" in result.stderr, falls_back, result.stderr)
                 self.assertEqual("6.14" in result.stderr, machine == "zen3")
 
 

@@ -84,7 +84,7 @@ static int describe_machines(void **state)
 	use_machine("plain");
 	describe_core("cpu", "4", NULL);
 	describe("cpu", "format/wide", "config2:0-63");
-	describe("cpu", "format/filter", "config3:0-63");
+	describe("cpu", "format/filter", "config9:0-63");
 	describe("cpu", "format/damaged", "config:60-70");
 	describe("cpu", "events/param", "event=0x1,umask=?");
 	describe("software", "type", "1");
@@ -323,8 +323,7 @@ TEST(what_we_lack_is_refused_by_name)
 {
 	expect_error("cycles/call-graph=fp/", "'call-graph' is not supported");
 	expect_error("cpu/event=1,no-inherit/", "'no-inherit' is not supported");
-	expect_error("cpu/config3=1/", "'config3' is not supported");
-	expect_error("cpu/filter=1/", "config3, which is not supported");
+	expect_error("cpu/filter=1/", "config9, which is not supported");
 	expect_error("cpu/@sink/", "'@sink' is not supported");
 	expect_error("cycles:ub", "'b' is not supported");
 	expect_error("duration_time", "'duration_time' is not supported");
