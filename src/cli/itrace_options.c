@@ -4,7 +4,7 @@
 
 enum {
 	DEFAULT_BRANCH_DEPTH = 64,
-	MAX_BRANCH_DEPTH = 1024,
+	DEFAULT_CHAIN_DEPTH = 16,
 };
 
 static const char *skip_separators(const char *text)
@@ -44,22 +44,24 @@ static struct sonde_error *take_period(const char **text, struct itrace *itrace)
 			return error_new(ERANGE, "the period is too long");
 		break;
 	}
+	itrace->period = itrace->period ?: 1; /* 0 asks for as many as there can be */
 	return NULL;
 }
 
-static struct sonde_error *take_branch_depth(const char **text, struct itrace *itrace)
+static struct sonde_error *take_depth(const char **text, const char *what, uint64_t usual,
+				      uint32_t *depth)
 {
-	uint64_t depth = DEFAULT_BRANCH_DEPTH;
+	uint64_t number = usual;
 
-	if (take_number(text, &depth) && (!depth || depth > MAX_BRANCH_DEPTH))
-		return error_new(ERANGE, "a branch stack has 1 to %d entries", MAX_BRANCH_DEPTH);
-	itrace->branch_depth = (uint32_t)depth;
+	if (take_number(text, &number) && (!number || number > MAX_ITRACE_DEPTH))
+		return error_new(ERANGE, "%s has 1 to %d entries", what, MAX_ITRACE_DEPTH);
+	*depth = (uint32_t)number;
 	return NULL;
 }
 
 static struct sonde_error *take_letter(const char **text, struct itrace *itrace)
 {
-	static const char kinds[] = "ibfmtaM"; /* in the order of enum itrace_kind */
+	static const char kinds[] = "ibfmtaMe"; /* in the order of enum itrace_kind */
 	char letter = *(*text)++;
 	const char *kind = strchr(kinds, letter);
 
@@ -67,14 +69,29 @@ static struct sonde_error *take_letter(const char **text, struct itrace *itrace)
 		itrace->kinds |= 1U << (kind - kinds);
 		return letter == 'i' ? take_period(text, itrace) : NULL;
 	}
-	if (letter == 'l')
-		return take_branch_depth(text, itrace);
-	if (letter != 'e') /* errors are always told */
-		return error_new(EINVAL,
-				 "'%c' is not supported; these are: i[PERIOD], b, f, m, t, a, M, "
-				 "l[DEPTH], e",
-				 isprint((unsigned char)letter) ? letter : '?');
-	return NULL;
+	switch (letter) {
+	case 'c':
+	case 'r':
+		itrace->kinds |= ITRACE_BRANCHES | (letter == 'c' ? ITRACE_CALLS : ITRACE_RETURNS);
+		return NULL;
+	case 'l':
+		return take_depth(text, "a branch stack", DEFAULT_BRANCH_DEPTH,
+				  &itrace->branch_depth);
+	case 'g':
+		return take_depth(text, "a call chain", DEFAULT_CHAIN_DEPTH, &itrace->chain_depth);
+	case 'T':
+		itrace->trusts_timestamps = true;
+		return NULL;
+	case 'Z':
+		itrace->ignores_timestamps = true;
+		return NULL;
+	default:
+		return error_new(
+			EINVAL,
+			"'%c' is not supported; these are: i[PERIOD], b, c, r, f, m, t, a, M, "
+			"l[DEPTH], g[DEPTH], e, T, Z",
+			isprint((unsigned char)letter) ? letter : '?');
+	}
 }
 
 struct sonde_error *parse_itrace(const char *text, struct itrace *itrace)

@@ -6,7 +6,7 @@
 
 /* clang-format off */
 #define ITRACE_OPTIONS(id, no_id) \
-	{ id, "itrace", "[=KINDS]", "which samples to make of an Arm SPE trace, such as M or i1i" }, \
+	{ id, "itrace", "[=KINDS]", "which samples to make of a hardware trace, such as b, M or i1i" }, \
 	{ no_id, "no-itrace", NULL, "decode no hardware trace" }
 /* clang-format on */
 

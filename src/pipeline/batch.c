@@ -28,6 +28,16 @@ struct sonde_error *batch_keep_branches(struct batch *batch, struct sonde_sample
 	return NULL;
 }
 
+struct sonde_error *batch_keep_chain(struct batch *batch, struct sonde_sample *sample)
+{
+	TRY_ALLOC(batch->chains.capacity || vec_reserve(&batch->chains, (size_t)2 * BATCH_FRAMES));
+	sample->chain_length = MIN(sample->chain_length, BATCH_FRAMES);
+	sample->chain = memcpy(batch->chains.items + batch->chains.count, sample->chain,
+			       sample->chain_length * sizeof *sample->chain);
+	batch->chains.count += sample->chain_length;
+	return NULL;
+}
+
 bool batch_is_full(const struct batch *batch)
 {
 	return batch->all.count >= BATCH_ITEMS || batch->likely_frames >= BATCH_FRAMES;
@@ -41,7 +51,8 @@ void batch_clear(struct batch *batch)
 	}
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		batch->frames[i].count = 0;
-	batch->all.count = batch->branches.count = batch->stack_copies = batch->likely_frames = 0;
+	batch->all.count = batch->branches.count = batch->chains.count = 0;
+	batch->stack_copies = batch->likely_frames = 0;
 }
 
 void batch_free(struct batch *batch)
@@ -49,6 +60,7 @@ void batch_free(struct batch *batch)
 	batch_clear(batch);
 	vec_free(&batch->all);
 	vec_free(&batch->branches);
+	vec_free(&batch->chains);
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		vec_free(&batch->frames[i]);
 }

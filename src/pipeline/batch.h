@@ -18,6 +18,7 @@ struct pending {
 struct batch {
 	VEC(struct pending) all;
 	VEC(struct perf_branch_entry) branches; /* of samples that have no record to hold them */
+	VEC(uint64_t) chains;			/* likewise */
 	size_t stack_copies;
 	size_t likely_frames;
 	frame_list frames[MAX_THREADS]; /* by the thread that found them */
@@ -25,9 +26,10 @@ struct batch {
 
 void batch_count_sample(struct batch *batch, const struct sonde_sample *sample);
 
-/* Makes the sample's branches last as long as the batch, which must not be full. */
+/* These make the sample's branches or chain last as long as the batch, which must not be full. */
 MUST_CHECK struct sonde_error *batch_keep_branches(struct batch *batch,
 						   struct sonde_sample *sample);
+MUST_CHECK struct sonde_error *batch_keep_chain(struct batch *batch, struct sonde_sample *sample);
 bool batch_is_full(const struct batch *batch);
 void batch_clear(struct batch *batch);
 void batch_free(struct batch *batch);

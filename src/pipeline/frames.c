@@ -239,9 +239,12 @@ struct sonde_error *framer_add(struct framer *framer, struct spaces spaces, stru
 	item->depth = framer->frames->count - start;
 	if (framer->wants & WANT_BRANCHES)
 		TRY(add_branches(framer, spaces, sample));
-	if (framer->wants & WANT_DATA)
-		TRY(add_data(framer, spaces, sample->address));
-	return NULL;
+	if (!(framer->wants & WANT_DATA))
+		return NULL;
+	if (item->branch_flags & IS_BRANCH) /* its address is code */
+		return add_address(framer, space_find(spaces.user, sample->address), spaces.kernel,
+				   sample->address);
+	return add_data(framer, spaces, sample->address);
 }
 
 void item_set_frames(struct item *item, struct frame *frames, unsigned wants)
@@ -254,7 +257,7 @@ void item_set_frames(struct item *item, struct frame *frames, unsigned wants)
 	}
 	if (wants & WANT_DATA)
 		item->data = frames;
-	if (item->data && item->data->site)
+	if (item->data && item->data->site && !(item->branch_flags & IS_BRANCH))
 		name_data(item->data, item->sample.address);
 }
 

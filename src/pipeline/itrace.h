@@ -18,6 +18,13 @@ enum itrace_kind {
 	 * even GAP_PAUSED. A return whose own code is missing has the ip 0.
 	 */
 	ITRACE_EXCEPTIONS = 1 << 8,
+	/* Of the branches, only these, and those that begin or end the trace. */
+	ITRACE_CALLS = 1 << 9,
+	ITRACE_RETURNS = 1 << 10,
+};
+
+enum {
+	MAX_ITRACE_DEPTH = 1024,
 };
 
 /* All zeroes is perf's default: samples of every kind. */
@@ -30,8 +37,9 @@ struct itrace {
 	uint32_t branch_depth;	/* of the branch stack that samples get; 0 for none */
 	uint32_t chain_depth;	/* the same for their call chain */
 	bool trusts_timestamps; /* they are of the kernel's clock, whatever the recording says */
+	bool ignores_timestamps;
 
 	/* For the command to set. They concern instruction traces only. */
-	bool is_for_script; /* the default is then branches and gaps, as in perf script */
+	bool is_for_script; /* the default is then calls and gaps, as in perf script */
 	bool wants_code;    /* the bytes of each sample's instruction */
 };

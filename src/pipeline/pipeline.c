@@ -16,6 +16,7 @@ enum {
 static struct sonde_error *init(struct pipeline *pipeline, bool is_live)
 {
 	pipeline->threads = usable_threads();
+	pipeline->opening = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	pipeline->filling = &pipeline->batches[0];
 	pipeline->framing = &pipeline->batches[1];
 	pipeline->delivering = &pipeline->batches[2];
@@ -158,13 +159,23 @@ static struct sonde_error *do_part_of_turn(void *context, size_t task, size_t th
 		    : batch_deliver(pipeline, pipeline->delivering);
 }
 
+static struct sonde_error *describe(struct pipeline *pipeline)
+{
+	pthread_mutex_lock(&pipeline->opening);
+
+	struct sonde_error *error = batch_describe(pipeline, pipeline->framing);
+
+	pthread_mutex_unlock(&pipeline->opening);
+	return error;
+}
+
 /* Moves each batch on by one step. */
 static struct sonde_error *turn(struct pipeline *pipeline)
 {
 	struct batch *delivered = pipeline->delivering;
 
 	TRY(team_finish(&pipeline->team));
-	TRY(batch_describe(pipeline, pipeline->framing));
+	TRY(describe(pipeline));
 	batch_clear(delivered);
 	pipeline->delivering = pipeline->framing;
 	pipeline->framing = pipeline->filling;
@@ -219,35 +230,81 @@ struct sonde_error *pipeline_add_in_order(struct pipeline *pipeline,
 	return follow(pipeline, record);
 }
 
-struct sonde_error *pipeline_add_sample(struct pipeline *pipeline, size_t event,
-					const struct sonde_sample *sample, bool in_kernel,
-					uint16_t branch_flags)
+const struct perf_event_header *sample_header(bool in_kernel)
 {
 	static const struct perf_event_header headers[] = {
 		{ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof *headers },
 		{ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, sizeof *headers },
 	};
+
+	return &headers[in_kernel];
+}
+
+static struct pending *draft_of(const struct pipeline *pipeline)
+{
+	return &pipeline->filling->all.items[pipeline->filling->all.count];
+}
+
+struct sonde_error *pipeline_draft(struct pipeline *pipeline, struct item **item)
+{
 	static const struct pending empty;
+
+	if (batch_is_full(pipeline->filling))
+		TRY(run_batch(pipeline));
+	TRY_ALLOC(vec_reserve(&pipeline->filling->all, 1));
+	*draft_of(pipeline) = empty;
+	*item = &draft_of(pipeline)->item;
+	return NULL;
+}
+
+static struct sonde_error *keep_draft(struct pipeline *pipeline, struct item *item)
+{
+	struct batch *batch = pipeline->filling;
+
+	item->sample.id = item->sample.stream_id =
+		item->event->ids.count ? *item->event->ids.items : 0;
+	if (item->sample.branch_count)
+		TRY(batch_keep_branches(batch, &item->sample));
+	if (item->sample.chain_length)
+		TRY(batch_keep_chain(batch, &item->sample));
+	batch->all.count++;
+	return NULL;
+}
+
+struct sonde_error *pipeline_add_draft(struct pipeline *pipeline, struct space *user)
+{
+	struct pending *pending = draft_of(pipeline);
+	struct item *item = &pending->item;
+
+	if (is_sample(item) && !filter_takes_moment(&pipeline->filter, &item->sample))
+		return NULL;
+	TRY(keep_draft(pipeline, item));
+	pending->spaces.user = space_share(user);
+	pending->spaces.kernel = space_share(pipeline->machine.kernel_space);
+	batch_count_sample(pipeline->filling, &item->sample);
+	item->is_of_other_task =
+		!filter_takes_task(&pipeline->filter, item) ||
+		(is_gap(item) && !filter_takes_moment(&pipeline->filter, &item->sample));
+	return NULL;
+}
+
+struct sonde_error *pipeline_add_sample(struct pipeline *pipeline, size_t event,
+					const struct sonde_sample *sample, bool in_kernel,
+					uint16_t branch_flags)
+{
+	struct item *item;
 
 	if (!filter_takes_moment(&pipeline->filter, sample))
 		return NULL;
-	if (batch_is_full(pipeline->filling))
-		TRY(run_batch(pipeline));
+	TRY(pipeline_draft(pipeline, &item));
 
-	struct batch *batch = pipeline->filling;
+	struct pending *pending = draft_of(pipeline);
 
-	TRY_ALLOC(vec_push(&batch->all, empty));
-
-	struct pending *pending = &batch->all.items[batch->all.count - 1];
-	struct item *item = &pending->item;
-
-	item->record = &headers[in_kernel];
+	item->record = sample_header(in_kernel);
 	item->event = &pipeline->catalog->events.items[event];
 	item->sample = *sample;
-	item->sample.id = item->sample.stream_id = *item->event->ids.items;
 	item->branch_flags = branch_flags;
-	if (sample->branch_count)
-		TRY(batch_keep_branches(batch, &item->sample));
+	TRY(keep_draft(pipeline, item));
 	TRY(follow_sample(pipeline, pending));
 	item->is_of_other_task = !filter_takes_task(&pipeline->filter, item);
 	return NULL;

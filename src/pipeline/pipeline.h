@@ -39,6 +39,7 @@ struct pipeline {
 	struct framer framers[MAX_THREADS];
 	size_t threads;
 	struct describer describer;
+	pthread_mutex_t opening; /* for a thread of another stage to hold while it opens a module */
 	struct table last_counts; /* of the counters that samples read */
 };
 
@@ -59,6 +60,17 @@ MUST_CHECK struct sonde_error *pipeline_add_in_order(struct pipeline *pipeline,
 MUST_CHECK struct sonde_error *pipeline_add_sample(struct pipeline *pipeline, size_t event,
 						   const struct sonde_sample *sample,
 						   bool in_kernel, uint16_t branch_flags);
+
+/*
+ * For a sample or a gap that is decoded after its time, when the machine no longer knows its
+ * thread. The first gives an empty item to fill. The second adds it, and copies its branches and
+ * its chain.
+ */
+MUST_CHECK struct sonde_error *pipeline_draft(struct pipeline *pipeline, struct item **item);
+MUST_CHECK struct sonde_error *pipeline_add_draft(struct pipeline *pipeline, struct space *user);
+
+/* The header of a sample that has no record. */
+const struct perf_event_header *sample_header(bool in_kernel);
 
 /*
  * Delivers, in time order, the records that no earlier one can still arrive for. Unless it is live,

@@ -64,7 +64,10 @@ void trace_gaps_describe(const struct trace_gaps *gaps, struct buffer *out)
 		{ gaps->truncated, "lost data to a full buffer" },
 		{ gaps->partial, "broke off inside a record" },
 		{ gaps->collided, "dropped samples that collided" },
+		{ gaps->overflows, "overflowed its unit" },
+		{ gaps->absent, "is missing from the file" },
 		{ gaps->damage, "could not be decoded" },
+		{ gaps->without_code, "ran through code that could not be read" },
 	};
 	const char *before = "the trace ";
 
@@ -75,6 +78,8 @@ void trace_gaps_describe(const struct trace_gaps *gaps, struct buffer *out)
 			   all[i].count == 1 ? "" : "s");
 		before = ", ";
 	}
+	if (gaps->image)
+		put_format(out, ", such as %s: %s", gaps->image->path, gaps->why_missing);
 }
 
 void quality_add(struct quality *quality, const struct item *item)

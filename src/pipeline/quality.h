@@ -21,6 +21,13 @@ struct cut_tally {
 struct trace_gaps {
 	uint64_t truncated, partial, collided;
 	uint64_t damage; /* stretches that could not be decoded */
+
+	/* Of an instruction trace. */
+	uint64_t overflows;
+	uint64_t absent; /* stretches that an AUX record tells of, and that the file lacks */
+	uint64_t without_code;
+	const struct module *image; /* the first whose code was missing, or NULL */
+	const char *why_missing;
 };
 
 /* All zeroes is that of an empty profile. */

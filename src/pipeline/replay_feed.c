@@ -206,6 +206,7 @@ static struct sonde_error *feed_all(struct feed *feed)
 	}
 	TRY(release(feed));
 	TRY(add_joined(feed, (struct run){ 0 }, true));
+	feed->replay->trace.path = feed->replay->path;
 	TRY(trace_finish(&feed->replay->trace));
 	return pipeline_finish(feed->pipeline);
 }

@@ -20,6 +20,8 @@ void trace_free(struct trace *trace)
 		vec_free(&queue->pieces);
 		free(queue);
 	}
+	if (trace->state && trace->decoder->stop)
+		trace->decoder->stop(trace);
 	table_free(&trace->queues);
 	table_free(&trace->running);
 	vec_free(&trace->heap);
@@ -121,23 +123,33 @@ struct sonde_error *trace_add(struct trace *trace, const struct perf_event_heade
 {
 	struct reader *reader = trace->reader;
 
+	if (trace->decoder->add)
+		return trace->decoder->add(trace, record);
 	if (trace->has_all_pieces)
 		return NULL;
 	return add_piece(trace, record, reader_trace(reader), reader_record_time(reader),
 			 reader_is_pipe(reader));
 }
 
+static const struct trace_decoder *decoder_for(enum trace_type type)
+{
+	if (type == TRACE_CORESIGHT)
+		return &coresight_decoder;
+	return type == TRACE_ARM_SPE ? &spe_decoder : NULL;
+}
+
 struct sonde_error *trace_start(struct trace *trace, struct reader *reader,
 				struct pipeline *pipeline, struct itrace options)
 {
 	const struct description *description = reader_description(reader);
+	const struct trace_decoder *decoder = decoder_for(description->trace_type);
 
-	if (trace->decoder || options.is_off || !is_decodable(description->trace_type))
+	if (trace->decoder || options.is_off || !decoder)
 		return NULL;
 	if (!options.is_given && !options.kinds)
 		options.kinds = ITRACE_ALL;
 	*trace = (struct trace){
-		.decoder = &spe_decoder,
+		.decoder = decoder,
 		.reader = reader,
 		.pipeline = pipeline,
 		.options = options,
@@ -147,7 +159,7 @@ struct sonde_error *trace_start(struct trace *trace, struct reader *reader,
 	TRY(trace->decoder->start(trace));
 
 	/* Hardware hands a buffer over when it is full, which may be many rounds late. */
-	trace->has_all_pieces = trace->is_timed && !reader_is_pipe(reader);
+	trace->has_all_pieces = trace->is_timed && !reader_is_pipe(reader) && !trace->decoder->add;
 	return trace->has_all_pieces ? reader_scan_traces(reader, add_piece_of_file, trace) : NULL;
 }
 
@@ -196,6 +208,9 @@ static struct sonde_error *follow_switch(struct trace *trace,
 
 struct sonde_error *trace_follow(struct trace *trace, const struct perf_event_header *record)
 {
+	if (trace->decoder->follow)
+		return trace->decoder->follow(trace, record);
+
 	uint64_t time = trace->is_timed ? catalog_time(trace->pipeline->catalog, record) : 0;
 
 	if (time)
@@ -217,6 +232,8 @@ struct sonde_error *trace_flush(struct trace *trace)
 
 struct sonde_error *trace_finish(struct trace *trace)
 {
+	if (trace->decoder && trace->decoder->finish)
+		return trace->decoder->finish(trace);
 	TRY(trace_flush(trace));
 	table_each(slot, &trace->queues)
 		trace->pipeline->quality.trace.damage +=

@@ -27,6 +27,7 @@ struct trace_queue {
 
 struct trace;
 
+/* One kind of trace. It has either the queues' functions, or the last four. */
 struct trace_decoder {
 	/* Adds its events, and sets trace->state to a block that free() can take. */
 	struct sonde_error *(*start)(struct trace *trace);
@@ -39,9 +40,15 @@ struct trace_decoder {
 	/* Gives the pipeline the samples of what it has found. */
 	struct sonde_error *(*emit)(struct trace *trace, struct trace_queue *queue, uint64_t time);
 	uint64_t (*count_damage)(const struct trace_queue *queue);
+
+	/* One that needs the program's code keeps its own pieces, and decodes after all records. */
+	struct sonde_error *(*add)(struct trace *trace, const struct perf_event_header *record);
+	struct sonde_error *(*follow)(struct trace *trace, const struct perf_event_header *record);
+	struct sonde_error *(*finish)(struct trace *trace);
+	void (*stop)(struct trace *trace);
 };
 
-extern const struct trace_decoder spe_decoder;
+extern const struct trace_decoder spe_decoder, coresight_decoder;
 
 /* All zeroes is one that has no decoder, and does nothing. */
 struct trace {
@@ -50,6 +57,7 @@ struct trace {
 	struct reader *reader;
 	struct pipeline *pipeline;
 	struct itrace options;
+	const char *path; /* of the recording, which may be a folder; set before trace_finish */
 	const struct trace_clock *clock;
 	bool is_timed; /* the other records have times; if not, the file's order counts */
 

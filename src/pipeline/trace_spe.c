@@ -74,6 +74,13 @@ static struct sonde_error *start(struct trace *trace)
 	if (trace->options.period_is_time)
 		return error_new(EINVAL, "Arm SPE takes an --itrace period only in records, such "
 					 "as i10i");
+	if (trace->options.chain_depth || trace->options.kinds & (ITRACE_CALLS | ITRACE_RETURNS))
+		return error_new(EINVAL,
+				 "--itrace: '%c' is not supported for Arm SPE, which has only some "
+				 "of the branches",
+				 trace->options.chain_depth	       ? 'g'
+				 : trace->options.kinds & ITRACE_CALLS ? 'c'
+								       : 'r');
 	TRY_ALLOC(trace->state = spe = malloc(sizeof *spe));
 	*spe = (struct spe){ .first_index = catalog->events.count,
 			     .period = trace->options.period ?: 1 };

@@ -79,10 +79,8 @@ static struct sonde_error *read_running_kernel(struct code_reader *reader,
 	return read_loaded(&reader->kcore, function->start, function->end - function->start, code);
 }
 
-static const char *why_missing(const struct function *function)
+const char *why_module_lacks_code(const struct module *module)
 {
-	const struct module *module = function->module;
-
 	if (module->kind == MODULE_ANONYMOUS)
 		return "it was made at run time, and a recording does not hold such code";
 	if (module->kind == MODULE_UNMAPPED)
@@ -95,8 +93,16 @@ static const char *why_missing(const struct function *function)
 	if (!module->binary)
 		return "the file that ran was not found, or has changed since; --symfs and "
 		       "--buildid-dir say where a copy is";
-	if (module->binary->lacks_code)
-		return "only its debug file was found, which holds no code";
+	return module->binary->lacks_code ? "only its debug file was found, which holds no code"
+					  : NULL;
+}
+
+static const char *why_missing(const struct function *function)
+{
+	const char *why = why_module_lacks_code(function->module);
+
+	if (why)
+		return why;
 	return has_bounds(function) ? "its file is damaged"
 				    : "nothing tells which function these addresses lie in";
 }

@@ -34,3 +34,6 @@ MUST_CHECK struct sonde_error *code_read(struct code_reader *reader,
 MUST_CHECK struct sonde_error *code_target(struct code_reader *reader, struct module *module,
 					   uint64_t address, struct target *target);
 void code_reader_free(struct code_reader *reader);
+
+/* For a module that has been loaded, and whose code could not be read. NULL if it has its file. */
+const char *why_module_lacks_code(const struct module *module);

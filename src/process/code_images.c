@@ -1,0 +1,175 @@
+#include "process/code_images.h"
+
+#include <sys/mman.h>
+
+#include "process/code.h"
+
+static void image_free(struct code_image *image)
+{
+	if (image->bytes)
+		munmap(image->bytes, image->size);
+	vec_free(&image->parts);
+}
+
+void code_images_free(struct code_images *images)
+{
+	for (size_t i = 0; images->modules && i < images->count; i++)
+		image_free(&images->modules[i]);
+	free(TAKE(images->modules));
+	image_free(&images->kcore);
+}
+
+static void map_file(struct code_image *image, int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return;
+
+	void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return;
+	image->bytes = bytes;
+	image->size = (size_t)status.st_size;
+}
+
+static struct sonde_error *add_part(struct code_image *image, uint64_t place, uint64_t offset,
+				    uint64_t size)
+{
+	if (offset < image->size)
+		TRY_ALLOC(vec_push(
+			&image->parts,
+			(struct image_part){ place, offset, MIN(size, image->size - offset) }));
+	return NULL;
+}
+
+/* In the kernel's space, an offset is the address itself. */
+static struct sonde_error *load_kernel_file(struct code_image *image, const struct elf_file *file,
+					    uint64_t moved)
+{
+	GElf_Phdr header;
+
+	map_file(image, file->fd);
+	for (int i = 0; gelf_getphdr(file->elf, i, &header); i++)
+		if (header.p_type == PT_LOAD)
+			TRY(add_part(image, header.p_vaddr + moved, header.p_offset,
+				     header.p_filesz));
+	return NULL;
+}
+
+struct sonde_error *code_images_init(struct code_images *images)
+{
+	struct quest quest = { 0 };
+
+	images->count = images->namer->machine->modules.all.count;
+	TRY_ALLOC(images->modules = calloc(images->count, sizeof *images->modules));
+	quest_try(&quest, "%s/kcore_dir/kcore", images->recording);
+	if (!quest.found.elf)
+		return NULL;
+
+	struct sonde_error *error = load_kernel_file(&images->kcore, &quest.found, 0);
+
+	elf_file_close(&quest.found);
+	return error;
+}
+
+/* A dump of memory is no ELF file. Only a converter maps one, and so names no inode. */
+static struct sonde_error *load_dump(const struct module *module, struct code_image *image)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+
+	if (module->id.inode || module_build_id(module)->size || *module->path == '[')
+		return NULL;
+	put_format(&path, "%s%s", module->owner->search.symfs ?: "", module->path);
+
+	AUTO_CLOSE int fd = open_regular_file(buffer_text(&path));
+
+	map_file(image, fd);
+	if (image->size >= SELFMAG && memcmp(image->bytes, ELFMAG, SELFMAG) == 0)
+		return NULL; /* it has been refused for not being the one that ran */
+	return add_part(image, 0, 0, image->size);
+}
+
+static struct sonde_error *load(struct code_images *images, struct module *module,
+				struct code_image *image)
+{
+	TRY(module->kind == MODULE_KERNEL ? namer_load(images->namer, module)
+					  : module_open(module));
+
+	const struct binary *binary = module->binary;
+
+	if (!binary && module->kind == MODULE_FILE)
+		return load_dump(module, image);
+	if (!binary || binary->lacks_code)
+		return NULL;
+	if (module->kind != MODULE_KERNEL) {
+		map_file(image, binary->file.fd);
+		return add_part(image, 0, 0, image->size);
+	}
+	if (!binary->segments.count)
+		return NULL;
+	return load_kernel_file(image, &binary->file,
+				binary->segments.items->offset - binary->segments.items->address);
+}
+
+static struct sonde_error *load_once(struct code_images *images, struct module *module)
+{
+	struct code_image *image = &images->modules[module->number];
+	struct sonde_error *error = NULL;
+
+	if (__atomic_load_n(&image->is_loaded, __ATOMIC_ACQUIRE))
+		return NULL;
+	pthread_mutex_lock(images->lock);
+	if (!image->is_loaded)
+		error = load(images, module, image);
+	__atomic_store_n(&image->is_loaded, true, __ATOMIC_RELEASE);
+	pthread_mutex_unlock(images->lock);
+	return error;
+}
+
+static bool find_window(const struct code_image *image, const struct map *map, uint64_t address,
+			struct code_window *window)
+{
+	uint64_t place = address - map->start + map->offset;
+
+	vec_each(part, &image->parts) {
+		uint64_t into = place - part->place;
+
+		if (into >= part->size)
+			continue;
+
+		uint64_t before = MIN(into, address - map->start);
+		uint64_t after = MIN(part->size - into, map->end - address);
+
+		*window = (struct code_window){ address - before, before + after,
+						(uint8_t *)image->bytes + part->offset + into -
+							before };
+		return true;
+	}
+	return false;
+}
+
+struct sonde_error *code_images_find(struct code_images *images, const struct map *map,
+				     uint64_t address, struct code_window *window,
+				     const char **why_missing)
+{
+	struct module *module = map->module;
+
+	*window = (struct code_window){ 0 };
+	/* The copy comes first, as the kernel patches its own code. */
+	if (module->kind == MODULE_KERNEL && find_window(&images->kcore, map, address, window))
+		return NULL;
+	TRY(load_once(images, module));
+	if (find_window(&images->modules[module->number], map, address, window))
+		return NULL;
+	if (module->kind == MODULE_KERNEL)
+		*why_missing =
+			module == module->owner->kernel
+				? "the kernel's code needs 'record --kcore', or its vmlinux (-k)"
+				: "the kernel's code needs 'record --kcore'";
+	else
+		*why_missing = images->modules[module->number].parts.count ? "its file ends before that address"
+			: why_module_lacks_code(module) ?: "its file cannot be mapped";
+	return NULL;
+}
