@@ -57,8 +57,8 @@ static bool is_stream(const char *path)
 					    !is_folder_with_kcore(path));
 }
 
-struct sonde_error *destination_open(struct destination *destination, const char *path,
-				     bool as_folder)
+static struct sonde_error *open_any(struct destination *destination, const char *path,
+				    bool as_folder)
 {
 	int directory_length = (int)(basename(path) - path);
 	char *temporary;
@@ -82,6 +82,16 @@ struct sonde_error *destination_open(struct destination *destination, const char
 	}
 	destination->temporary = temporary;
 	return NULL;
+}
+
+struct sonde_error *destination_open(struct destination *destination, const char *path)
+{
+	return open_any(destination, path, false);
+}
+
+struct sonde_error *destination_open_folder(struct destination *destination, const char *path)
+{
+	return open_any(destination, path, true);
 }
 
 struct sonde_error *destination_publish(struct destination *destination)

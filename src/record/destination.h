@@ -15,9 +15,12 @@ static inline bool is_standard_output(const char *path)
 	return equal(path, "-") || equal(path, "/dev/stdout");
 }
 
-/* In a folder, the file is called "data". Close it even if this fails. */
-MUST_CHECK struct sonde_error *destination_open(struct destination *destination, const char *path,
-						bool as_folder);
+/* Close it even if this fails. */
+MUST_CHECK struct sonde_error *destination_open(struct destination *destination, const char *path);
+
+/* The same for a folder, which has the file as "data", and an empty KCORE_FOLDER. */
+MUST_CHECK struct sonde_error *destination_open_folder(struct destination *destination,
+						       const char *path);
 
 /* Gives the file its name, and an earlier one of that name the ending ".old". */
 MUST_CHECK struct sonde_error *destination_publish(struct destination *destination);

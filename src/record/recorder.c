@@ -148,7 +148,8 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 				 is_standard_output(options->output)));
 	raise_limits();
 	/* Before signals are blocked, as opening a FIFO waits for its reader. */
-	TRY(destination_open(&recorder->destination, options->output, options->kcore));
+	TRY(options->kcore ? destination_open_folder(&recorder->destination, options->output)
+			   : destination_open(&recorder->destination, options->output));
 	TRY(signals_take_over(&recorder->signals));
 	TRY(pipeline_new(&recorder->catalog, true, &recorder->pipeline));
 	backlog_init(&recorder->backlog, recorder->pipeline, &recorder->store.roots);
