@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
-#include "cli/export.h"
 #include "cli/input.h"
 #include "kernel/names.h"
 #include "output/export.h"
@@ -159,7 +158,7 @@ static struct sonde_error *export(struct settings *settings)
 
 	TRY(input_open(&settings->input, &replay));
 	TRY(spare_input(&replay, settings->output));
-	TRY(destination_open(&destination, settings->output));
+	TRY(destination_open(&destination, settings->output, false));
 	guard_half_file(destination.temporary);
 
 	struct sonde_error *error = settings->format->write(
