@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
+#include "cli/export.h"
 #include "cli/input.h"
 #include "kernel/names.h"
 #include "output/export.h"
@@ -158,7 +159,7 @@ static struct sonde_error *export(struct settings *settings)
 
 	TRY(input_open(&settings->input, &replay));
 	TRY(spare_input(&replay, settings->output));
-	TRY(destination_open(&destination, settings->output, false));
+	TRY(destination_open(&destination, settings->output));
 	guard_half_file(destination.temporary);
 
 	struct sonde_error *error = settings->format->write(

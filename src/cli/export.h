@@ -1,0 +1,3 @@
+#pragma once
+
+int run_export(int argc, char **argv);
