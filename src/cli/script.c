@@ -157,19 +157,16 @@ static struct sonde_error *trace_instructions(struct settings *settings, const c
 	return parse_itrace("i1ie", &settings->itrace);
 }
 
-/* It takes every branch, as the depth of a call depends on the returns that are not shown. */
 static struct sonde_error *trace_calls(struct settings *settings, bool with_returns)
 {
 	struct script_options *script = &settings->script;
 
 	script->nanoseconds = true;
-	script->shown_branches =
-		IS_CALL | IS_TRACE_BEGIN | IS_TRACE_END | (with_returns ? IS_RETURN : 0);
 	script->module_width = with_returns ? 0 : CALL_TRACE_MODULE_WIDTH;
 	TRY(fields_parse("-ip,-addr,-event,-period,+callindent", &script->fields));
 	if (with_returns)
 		TRY(fields_parse("+flags", &script->fields));
-	return parse_itrace("be", &settings->itrace);
+	return parse_itrace(with_returns ? "cre" : "ce", &settings->itrace);
 }
 
 static struct sonde_error *apply(void *context, int id, const char *value)

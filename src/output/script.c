@@ -331,12 +331,28 @@ static void script_free(struct script *script)
 	buffer_free(&script->out);
 }
 
-struct itrace script_itrace(const struct script_options *options, struct itrace itrace)
+/* The depth of a call depends on returns too, so those that are not wanted are only hidden. */
+static void take_all_branches(struct script_options *options, struct itrace *itrace)
+{
+	unsigned kinds = itrace->is_given ? itrace->kinds : ITRACE_CALLS | ITRACE_GAPS;
+
+	if (!(kinds & (ITRACE_CALLS | ITRACE_RETURNS)))
+		return;
+	options->shown_branches = IS_TRACE_BEGIN | IS_TRACE_END |
+				  (kinds & ITRACE_CALLS ? IS_CALL : 0) |
+				  (kinds & ITRACE_RETURNS ? IS_RETURN : 0);
+	itrace->kinds = (kinds & ~(unsigned)(ITRACE_CALLS | ITRACE_RETURNS)) | ITRACE_BRANCHES;
+	itrace->is_given = true;
+}
+
+struct itrace script_itrace(struct script_options *options, struct itrace itrace)
 {
 	itrace.is_for_script = true;
 	itrace.wants_code =
 		options->as_json ||
 		fields_ask_for(&options->fields, INSTRUCTION_FIELDS | FIELD(CALLINDENT));
+	if (fields_ask_for(&options->fields, FIELD(CALLINDENT)))
+		take_all_branches(options, &itrace);
 	if (options->as_json && itrace.is_given)
 		itrace.kinds |= ITRACE_GAPS;
 	return itrace;

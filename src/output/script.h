@@ -26,8 +26,8 @@ struct script_options {
 	void (*before_writing)(void); /* may be NULL */
 };
 
-/* Adds to the user's --itrace what these options need of a trace. */
-struct itrace script_itrace(const struct script_options *options, struct itrace itrace);
+/* Adds to the user's --itrace what these options need of a trace. It sets `shown_branches`. */
+struct itrace script_itrace(struct script_options *options, struct itrace itrace);
 
 /* Runs the replay, and prints to standard output. */
 MUST_CHECK struct sonde_error *print_script(struct replay *replay,

@@ -179,23 +179,37 @@ static bool has_undecoded_trace(const struct pipeline *pipeline)
 	return pipeline->machine.is_live && pipeline->catalog->events.items->attr.aux_watermark;
 }
 
-static void put_trace(struct page *page, const struct quality *quality)
+static void put_trace_cure(struct buffer *line, const struct pipeline *pipeline)
 {
-	const struct trace_gaps *gaps = &quality->trace;
+	const struct trace_gaps *gaps = &pipeline->quality.trace;
+	bool has_period = !strstr(pipeline->catalog->events.items->name, "cs_etm");
+
+	if (gaps->truncated)
+		put_format(
+			line, ": raise the AUX area, as with -m ,16M (and ulimit -l for it), or %s",
+			has_period ? "raise the period with -c" : "trace less code with --filter");
+	else if (gaps->collided)
+		put_text(line, ": raise the period with -c");
+}
+
+static void put_trace(struct page *page, const struct pipeline *pipeline)
+{
+	AUTO_BUFFER struct buffer gaps = { 0 };
 
 	page->heading = "trace";
-	put_text(&page->line, "becomes samples when the file is read");
-	if (quality->kernel_denied)
-		put_text(&page->line, USER_ONLY);
-	end_line(page);
-	trace_gaps_describe(gaps, &page->line);
-	if (gaps->truncated)
-		put_text(&page->line, ": raise the AUX area, as with -m ,16M (and ulimit -l for "
-				      "it), or raise the period with -c");
-	else if (gaps->collided)
-		put_text(&page->line, ": raise the period with -c");
-	if (page->line.size)
+	if (has_undecoded_trace(pipeline)) {
+		put_text(&page->line, "becomes samples when the file is read");
+		if (pipeline->quality.kernel_denied)
+			put_text(&page->line, USER_ONLY);
 		end_line(page);
+	}
+	trace_gaps_describe(&pipeline->quality.trace, &gaps);
+	page->line.failed |= gaps.failed;
+	if (!gaps.size)
+		return;
+	put_printable(&page->line, buffer_text(&gaps));
+	put_trace_cure(&page->line, pipeline);
+	end_line(page);
 }
 
 static void put_lost(struct page *page, const struct quality *quality)
@@ -331,8 +345,7 @@ void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *
 	if (!is_only_trace)
 		put_samples(&page, &pipeline->quality);
 	put_escapes(&page, &pipeline->machine);
-	if (has_undecoded_trace(pipeline))
-		put_trace(&page, &pipeline->quality);
+	put_trace(&page, pipeline);
 	put_lost(&page, &pipeline->quality);
 	if (!is_only_trace) {
 		put_cut(&page, &pipeline->quality);
@@ -367,6 +380,25 @@ static void json_unnamed(struct json *json, const struct modules *modules)
 	json->out->failed |= path.failed;
 }
 
+static void json_trace_gaps(struct json *json, const struct trace_gaps *gaps)
+{
+	const struct {
+		const char *key;
+		uint64_t count;
+	} all[] = {
+		{ "truncated", gaps->truncated },  { "partial", gaps->partial },
+		{ "collided", gaps->collided },	   { "overflow", gaps->overflows },
+		{ "absent", gaps->absent },	   { "damaged", gaps->damage },
+		{ "no_code", gaps->without_code },
+	};
+
+	json_open(json, "trace_gaps", '{');
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		if (all[i].count)
+			json_number(json, all[i].key, all[i].count);
+	json_close(json, '}');
+}
+
 void json_trust(struct json *json, const struct pipeline *pipeline, const char *damage)
 {
 	const struct quality *quality = &pipeline->quality;
@@ -386,6 +418,7 @@ void json_trust(struct json *json, const struct pipeline *pipeline, const char *
 		if (quality->cuts[cause].count)
 			json_number(json, cut_reasons[cause].key, quality->cuts[cause].count);
 	json_close(json, '}');
+	json_trace_gaps(json, &quality->trace);
 	json_unnamed(json, &pipeline->machine.modules);
 	json_close(json, '}');
 }
