@@ -1,9 +1,11 @@
 #include "analysis/sharing.h"
 
+#include "base/hash.h"
 #include "base/sort.h"
 
 enum {
 	SLOTS_PER_STORE = 4,
+	RECENT_BITS = 14,
 };
 
 /* What each step of the search needs. */
@@ -33,6 +35,38 @@ static struct sonde_error *find_toucher(struct sharing *sharing, const struct so
 	return NULL;
 }
 
+static bool can_join(const struct touch *a, const struct touch *b)
+{
+	return a->place == b->place && a->site == b->site && a->data == b->data &&
+	       a->toucher == b->toucher && a->is_store == b->is_store &&
+	       a->is_transfer == b->is_transfer && !a->latency == !b->latency &&
+	       a->latency <= UINT32_MAX - b->latency && a->count < UINT16_MAX;
+}
+
+/* Hot data is touched in the same few ways again and again, which a small table can find. */
+static struct sonde_error *add_touch(struct sharing *sharing, struct touch touch)
+{
+	TRY_ALLOC(sharing->recent ||
+		  (sharing->recent = calloc(BIT(RECENT_BITS), sizeof *sharing->recent)));
+
+	uint64_t way = (uint64_t)touch.site << 32 ^ touch.toucher << 2 ^ touch.is_store * 2U ^
+		       touch.is_transfer;
+	uint64_t hash = hash_mix(hash_mix(0, touch.place), way);
+	struct recent_touch *recent = &sharing->recent[hash >> (64 - RECENT_BITS)];
+	struct touch *known = recent->number && recent->hash == (uint32_t)hash
+				      ? &sharing->touches.items[recent->number - 1]
+				      : NULL;
+
+	if (known && can_join(known, &touch)) {
+		known->latency += touch.latency;
+		known->count++;
+		return NULL;
+	}
+	TRY_ALLOC(vec_push(&sharing->touches, touch));
+	*recent = (struct recent_touch){ (uint32_t)hash, (uint32_t)sharing->touches.count };
+	return NULL;
+}
+
 struct sonde_error *sharing_add(struct sharing *sharing, const struct item *item,
 				const struct sonde_access *access, uint64_t latency)
 {
@@ -43,19 +77,20 @@ struct sonde_error *sharing_add(struct sharing *sharing, const struct item *item
 		return NULL;
 	TRY(find_toucher(sharing, &item->sample, item->event->attr.sample_type & PERF_SAMPLE_CPU,
 			 &toucher));
-	TRY_ALLOC(vec_reserve(&sharing->touches, 1));
 
-	struct touch *touch = &sharing->touches.items[sharing->touches.count++];
+	struct touch touch = {
+		.place = data->module->is_shared ? data->offset : data->address,
+		.site = item->leaf.site->index,
+		.data = data->function->index,
+		.toucher = toucher,
+		.data_offset = (uint32_t)(data->offset - data->function->start),
+		.latency = (uint32_t)MIN(latency, UINT32_MAX),
+		.count = 1,
+		.is_store = access->operation == SONDE_OPERATION_STORE || access->is_locked,
+		.is_transfer = access->snoop & (SONDE_SNOOP_MODIFIED | SONDE_SNOOP_PEER),
+	};
 
-	touch->place = data->module->is_shared ? data->offset : data->address;
-	touch->site = item->leaf.site->index;
-	touch->data = data->function->index;
-	touch->toucher = toucher;
-	touch->data_offset = (uint32_t)(data->offset - data->function->start);
-	touch->latency = (uint32_t)MIN(latency, UINT32_MAX);
-	touch->is_store = access->operation == SONDE_OPERATION_STORE || access->is_locked;
-	touch->is_transfer = access->snoop & (SONDE_SNOOP_MODIFIED | SONDE_SNOOP_PEER);
-	return NULL;
+	return add_touch(sharing, touch);
 }
 
 static const struct toucher *toucher_of(const struct search_state *state, const struct touch *touch)
@@ -197,9 +232,12 @@ static enum sharing_kind judge(const struct search_state *state, const struct to
 
 static void count_touch(struct traffic *traffic, const struct touch *touch)
 {
-	access_cost_add(&traffic->cost, cost_of_access(touch->latency));
-	traffic->stores += touch->is_store;
-	traffic->transfers += touch->is_transfer;
+	uint64_t timed = touch->latency ? touch->count : 0;
+
+	access_cost_add(&traffic->cost,
+			(struct access_cost){ touch->count, timed, touch->latency });
+	traffic->stores += touch->is_store ? touch->count : 0;
+	traffic->transfers += touch->is_transfer ? touch->count : 0;
 }
 
 static struct sonde_error *add_line(const struct search_state *state, const struct touch *first,
@@ -273,6 +311,7 @@ void sharing_free(struct sharing *sharing)
 {
 	vec_free(&sharing->touches);
 	vec_free(&sharing->touchers);
+	free(TAKE(sharing->recent));
 	table_free(&sharing->toucher_numbers);
 }
 

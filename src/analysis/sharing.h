@@ -14,11 +14,13 @@ struct toucher {
 	int32_t pid, tid, cpu;
 };
 
+/* Accesses that are alike in all but their latency. */
 struct touch {
 	uint64_t place; /* the address; or the offset, in memory that processes share */
 	uint32_t site, data, toucher; /* indexes: `data` is a variable's, as a function */
 	uint32_t data_offset;	      /* within that */
-	uint32_t latency;
+	uint32_t latency;	      /* their sum; either all have one, or none */
+	uint16_t count;
 	bool is_store;	  /* a locked load is one too */
 	bool is_transfer; /* the line came from another core */
 };
@@ -29,6 +31,9 @@ struct sharing {
 	VEC(struct touch) touches;
 	VEC(struct toucher) touchers;
 	struct table toucher_numbers; /* indexes plus 1 */
+	struct recent_touch {
+		uint32_t hash, number; /* an index plus 1 */
+	} * recent;
 };
 
 struct traffic {
