@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
-from ..harness import Bench, output_of
+from ..harness import Bench, measure, output_of
 from ..table import Row, Target
 from .reading import both, peak_mb, reading, seconds
 
@@ -136,7 +136,8 @@ def growth(bench: Bench) -> Iterator[Row]:
 def run(bench: Bench) -> Iterator[Row]:
     for vendor, write in ("PEBS", write_pebs), ("IBS", write_ibs), ("SPE", write_spe):
         write(bench.recording, SAMPLES)
-        table, perf = (seconds(bench, command) for command in both(bench, TABLE))
+        ours, theirs = both(bench, TABLE)
+        table, perf = seconds(bench, ours), measure(theirs).wall_seconds  # which is long
         overview = seconds(bench, reading(bench.sonde, OVERVIEW, bench.recording))
         yield Row(f"mem report: simulated {vendor}", "{:.3f} s", TENFOLD, overview, perf)
         yield Row("  with --stdio", "{:.3f} s", TENFOLD, table, perf)

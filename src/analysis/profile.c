@@ -1,6 +1,7 @@
 #include "analysis/profile.h"
 
 #include "analysis/interner.h"
+#include "base/parallel.h"
 
 static struct sonde_error *add_events_up_to(struct profile *profile, size_t index)
 {
@@ -11,30 +12,46 @@ static struct sonde_error *add_events_up_to(struct profile *profile, size_t inde
 	return NULL;
 }
 
-static struct sonde_error *see_site(struct profile *profile, const struct frame *frame)
+static struct sonde_error *see_site(struct profile *profile, uint32_t number, struct seen_site seen)
 {
-	while (profile->sites.count <= frame->site->index)
+	while (profile->sites.count <= number)
 		TRY_ALLOC(vec_push(&profile->sites, (struct seen_site){ 0 }));
+	if (!profile->sites.items[number].site)
+		profile->sites.items[number] = seen;
+	return NULL;
+}
 
-	struct seen_site *seen = &profile->sites.items[frame->site->index];
+/* Most sites have twice their index. The odd numbers are for those of one process. */
+static inline struct sonde_error *number_site(struct profile *profile, struct seen_site seen,
+					      uint32_t *number)
+{
+	*number = seen.site->index * 2;
+	if (!seen.pid)
+		return NULL;
 
-	if (!seen->site)
-		*seen = (struct seen_site){ frame->site, frame->address };
+	struct table_slot *own =
+		table_insert(&profile->own_sites, (uint64_t)*number << 32 | (uint32_t)seen.pid);
+
+	TRY_ALLOC(own);
+	own->number = own->number ?: profile->own_sites.count * 2 - 1;
+	*number = (uint32_t)own->number;
 	return NULL;
 }
 
 static inline struct sonde_error *descend(struct profile *profile, struct trie *stacks,
-					  const struct frame *frame, bool is_bare, uint32_t *node)
+					  struct seen_site seen, bool is_bare, uint32_t *node)
 {
 	size_t known = stacks->nodes.count;
+	uint32_t number;
 
-	TRY(trie_descend(stacks, frame->site->index << 1 | is_bare, node));
-	return *node < known ? NULL : see_site(profile, frame);
+	TRY(number_site(profile, seen, &number));
+	TRY(trie_descend(stacks, number << 1 | is_bare, node));
+	return *node < known ? NULL : see_site(profile, number, seen);
 }
 
-static bool is_omitted(const struct profile *profile, const struct frame *frame)
+static bool is_omitted(const struct profile *profile, const struct site *site)
 {
-	return profile->omits_unnamed && !frame->site->function->symbol;
+	return profile->omits_unnamed && !site->function->symbol;
 }
 
 static size_t depth_kept(const struct profile *profile, const struct item *item)
@@ -63,7 +80,7 @@ struct sonde_error *profile_add(struct profile *profile, const struct item *item
 struct sonde_error *profile_add_as(struct profile *profile, const struct item *item,
 				   uint32_t context, uint64_t period)
 {
-	if (is_omitted(profile, &item->leaf))
+	if (is_omitted(profile, item->leaf.site))
 		return NULL;
 	TRY(add_events_up_to(profile, item->event->index));
 
@@ -77,10 +94,11 @@ struct sonde_error *profile_add_as(struct profile *profile, const struct item *i
 		return NULL;
 	TRY(find_context(event, context, &node));
 	for (size_t i = depth; i--;)
-		if (!is_omitted(profile, &item->frames[i]))
-			TRY(descend(profile, &event->stacks, &item->frames[i], false, &node));
+		if (!is_omitted(profile, item->frames[i].site))
+			TRY(descend(profile, &event->stacks, seen_at(item, &item->frames[i]), false,
+				    &node));
 	if (!depth || item->frames[0].site != item->leaf.site)
-		TRY(descend(profile, &event->stacks, &item->leaf, true, &node));
+		TRY(descend(profile, &event->stacks, seen_at(item, &item->leaf), true, &node));
 	weight_add(&event->stacks.nodes.items[node].weight, weight);
 	weight_add(&event->taken, weight);
 	return NULL;
@@ -96,22 +114,24 @@ static const uint32_t *known_context(const struct profile *profile, size_t index
 static struct sonde_error *add_lone(struct profile *profile, const struct lone_sample *sample,
 				    uint32_t context)
 {
-	struct frame leaf = { sample->leaf.address, .site = (struct site *)sample->leaf.site };
 	struct weight weight = { sample->period, 1 };
 	uint32_t node;
 
-	if (is_omitted(profile, &leaf))
+	if (is_omitted(profile, sample->leaf.site))
 		return NULL;
 	TRY(add_events_up_to(profile, sample->event));
 
 	struct event_profile *event = &profile->events.items[sample->event];
 
 	TRY(find_context(event, context, &node));
-	TRY(descend(profile, &event->stacks, &leaf, true, &node));
+	TRY(descend(profile, &event->stacks, sample->leaf, true, &node));
 	weight_add(&event->stacks.nodes.items[node].weight, weight);
 	weight_add(&event->recorded, weight);
 	weight_add(&event->taken, weight);
-	return NULL;
+	if (!profile->keeps_addresses)
+		return NULL;
+	return address_sums_add(&event->by_address,
+				(struct address_sum){ sample->address, sample->period, 1, node });
 }
 
 struct sonde_error *profile_add_lone(struct profile *profile, const struct lone_sample *samples,
@@ -131,14 +151,29 @@ struct sonde_error *profile_add_lone(struct profile *profile, const struct lone_
 	return NULL;
 }
 
+static struct sonde_error *sort_addresses_of(void *context, size_t event, size_t thread)
+{
+	struct profile *profile = context;
+
+	(void)thread;
+	return address_sums_sort(&profile->events.items[event].by_address);
+}
+
+struct sonde_error *profile_sort_addresses(struct profile *profile)
+{
+	return parallel_for(profile->events.count, usable_threads(), sort_addresses_of, profile);
+}
+
 void profile_free(struct profile *profile)
 {
 	vec_each(event, &profile->events) {
 		trie_free(&event->stacks);
 		vec_free(&event->contexts);
+		vec_free(&event->by_address.all);
 	}
 	vec_free(&profile->events);
 	vec_free(&profile->sites);
+	table_free(&profile->own_sites);
 }
 
 const struct event_profile *profile_of(const struct profile *profile, size_t event)

@@ -1,6 +1,7 @@
 /* All samples, summed by event, context and stack of sites. Every report is drawn from this. */
 #pragma once
 
+#include "analysis/address_sums.h"
 #include "analysis/call_tree.h"
 #include "analysis/trie.h"
 #include "pipeline/item.h"
@@ -14,23 +15,33 @@ struct event_profile {
 	struct weight taken;	/* by the filter */
 	struct weight recorded; /* the others too */
 	struct trie stacks;
-	VEC(uint32_t) contexts; /* their nodes, or 0 */
+	VEC(uint32_t) contexts;		/* their nodes, or 0 */
+	struct address_sums by_address; /* if the profile keeps them */
 };
 
 struct seen_site {
 	const struct site *site; /* NULL if it is in no stack */
 	uint64_t address;	 /* that it had in the first */
+	pid_t pid;		 /* of code made at run time, which each process has its own of */
 };
+
+static inline struct seen_site seen_at(const struct item *item, const struct frame *frame)
+{
+	return (struct seen_site){ frame->site, frame->address,
+				   frame->module->kind == MODULE_ANONYMOUS ? item->sample.pid : 0 };
+}
 
 /* All zeroes is an empty one. */
 struct profile {
 	/* For the caller to set. */
 	size_t max_stack; /* 0 keeps every frame */
 	bool omits_stacks;
-	bool omits_unnamed; /* frames, and samples that were taken in one */
+	bool omits_unnamed;   /* frames, and samples that were taken in one */
+	bool keeps_addresses; /* of lone samples */
 
 	VEC(struct event_profile) events; /* by catalog index, up to the last that was sampled */
-	VEC(struct seen_site) sites;	  /* by index */
+	VEC(struct seen_site) sites;	  /* see number_site */
+	struct table own_sites;		  /* the numbers of those that have a pid */
 };
 
 /* Takes any item. Samples are kept apart by `context`, a small number of the caller's choice. */
@@ -46,12 +57,16 @@ struct lone_sample {
 	size_t event;
 	struct seen_site leaf;
 	uint64_t period;
+	uint64_t address; /* if the profile keeps those */
 };
 
 /* Many at once, so that the waits for memory overlap. */
 MUST_CHECK struct sonde_error *profile_add_lone(struct profile *profile,
 						const struct lone_sample *samples,
 						const uint32_t *contexts, size_t count);
+
+/* Call this after the last sample, if it keeps addresses. */
+MUST_CHECK struct sonde_error *profile_sort_addresses(struct profile *profile);
 void profile_free(struct profile *profile);
 
 /* An empty one if the event has no samples. */

@@ -43,6 +43,7 @@ static void paths_free(struct paths *paths)
 void rows_free(struct rows *rows)
 {
 	vec_free(&rows->all);
+	vec_free(&rows->stems);
 	vec_free(&rows->costs);
 	paths_free(&rows->paths);
 }
@@ -71,11 +72,16 @@ static struct sonde_error *find_step(struct builder *builder, const struct code 
 	return NULL;
 }
 
+static struct site_steps *steps_of(const struct builder *builder, const struct seen_site *seen)
+{
+	return &builder->sites[seen - builder->profile->sites.items];
+}
+
 static struct sonde_error *descend_scopes(struct builder *builder, const struct seen_site *seen,
 					  struct trie *trie, uint32_t *node)
 {
 	const struct site *site = seen->site;
-	uint32_t *start = &builder->sites[site->index].scopes;
+	uint32_t *start = &steps_of(builder, seen)->scopes;
 
 	if (!*start) {
 		*start = (uint32_t)builder->scope_steps.count;
@@ -83,7 +89,8 @@ static struct sonde_error *descend_scopes(struct builder *builder, const struct 
 			uint32_t step;
 
 			TRY(find_step(builder,
-				      &(struct code){ site, seen->address, site->scopes[i] },
+				      &(struct code){ site, seen->address, site->scopes[i],
+						      .pid = seen->pid },
 				      &step));
 			TRY_ALLOC(vec_push(&builder->scope_steps, step));
 		}
@@ -94,16 +101,26 @@ static struct sonde_error *descend_scopes(struct builder *builder, const struct 
 }
 
 /* Samples belong to the real function, but to the line of the innermost one. */
+static struct sonde_error *find_sampled_step(struct builder *builder, const struct seen_site *seen,
+					     uint32_t *step)
+{
+	struct code code = { seen->site, seen->address, seen->site->scopes[0], true, seen->pid };
+	uint32_t *known = &steps_of(builder, seen)->sampled;
+
+	code.scope.function = seen->site->function;
+	if (!*known)
+		TRY(find_step(builder, &code, known));
+	*step = *known;
+	return NULL;
+}
+
 static struct sonde_error *add_samples(struct builder *builder, const struct seen_site *seen,
 				       struct weight weight, struct trie *trie, uint32_t node)
 {
-	struct code code = { seen->site, seen->address, seen->site->scopes[0], true };
-	uint32_t *step = &builder->sites[seen->site->index].sampled;
+	uint32_t step;
 
-	code.scope.function = seen->site->function;
-	if (!*step)
-		TRY(find_step(builder, &code, step));
-	TRY(trie_descend(trie, *step, &node));
+	TRY(find_sampled_step(builder, seen, &step));
+	TRY(trie_descend(trie, step, &node));
 	weight_add(&trie->nodes.items[node].weight, weight);
 	return NULL;
 }
@@ -155,15 +172,18 @@ static struct sonde_error *link_nodes(const struct builder *builder, struct path
 	return NULL;
 }
 
-static struct sonde_error *add_row(struct builder *builder, uint32_t context, uint32_t place)
+static inline struct sonde_error *push_row(struct rows *rows, struct row row)
 {
-	struct rows *rows = builder->rows;
-
-	TRY_ALLOC(vec_push(&rows->all, (struct row){ context, place }));
-	TRY_ALLOC(vec_push(&builder->innermost, 0));
+	TRY_ALLOC(rows->all.count < NO_ROW && vec_push(&rows->all, row));
 	for (size_t i = 0; i < rows->event_count; i++)
 		TRY_ALLOC(vec_push(&rows->costs, (struct row_cost){ 0 }));
 	return NULL;
+}
+
+static struct sonde_error *add_row(struct builder *builder, uint32_t context, uint32_t place)
+{
+	TRY_ALLOC(vec_push(&builder->innermost, 0));
+	return push_row(builder->rows, (struct row){ context, place });
 }
 
 /* Where there are many contexts, most have just one row. */
@@ -274,6 +294,102 @@ static struct sonde_error *add_event(struct builder *builder, const struct trie 
 	return NULL;
 }
 
+/* The sums of one event that have no rows yet. */
+struct sum_queue {
+	const struct address_sum *next;
+	size_t left;
+	struct node_stem {
+		uint32_t row;
+		bool is_in_kernel;
+	} * stems; /* by node */
+};
+
+typedef VEC(struct sum_queue) queue_list;
+
+static void queues_free(queue_list *queues)
+{
+	vec_each(queue, queues)
+		free(queue->stems);
+	vec_free(queues);
+}
+
+static struct sonde_error *add_stems(struct builder *builder, const struct event_profile *event,
+				     queue_list *queues)
+{
+	const struct trie_node *nodes = event->stacks.nodes.items;
+	struct sum_queue queue = { event->by_address.all.items, event->by_address.all.count };
+
+	TRY_ALLOC(vec_reserve(queues, 1) &&
+		  (queue.stems = calloc(event->stacks.nodes.count + 1, sizeof *queue.stems)));
+	queues->items[queues->count++] = queue;
+	for (size_t i = 1; i < event->stacks.nodes.count; i++) {
+		uint32_t step;
+
+		if (is_context(&nodes[i]))
+			continue;
+		TRY(find_sampled_step(builder, site_of(builder->profile, &nodes[i]), &step));
+		TRY(find_row(builder, nodes[nodes[i].parent].key,
+			     builder->steps.items[step].step.place, &queue.stems[i].row));
+		queue.stems[i].is_in_kernel = builder->steps.items[step].is_in_kernel;
+	}
+	return NULL;
+}
+
+static struct sum_queue *lowest_of(const queue_list *queues)
+{
+	struct sum_queue *lowest = NULL;
+
+	vec_each(queue, queues)
+		if (queue->left && (!lowest || queue->next->address < lowest->next->address))
+			lowest = queue;
+	return lowest;
+}
+
+/* Rows come by address, so only a stem's `latest`, which counts from 1, can have the sum's. */
+static struct sonde_error *split_stems(struct rows *rows, const queue_list *queues)
+{
+	AUTO_FREE uint32_t *latest = calloc(rows->stems.count + 1, sizeof *latest);
+	size_t first_at_address = 0;
+
+	TRY_ALLOC(latest);
+	for (struct sum_queue *queue; (queue = lowest_of(queues)); queue->next++, queue->left--) {
+		const struct address_sum *sum = queue->next;
+		struct node_stem stem = queue->stems[sum->node];
+
+		if (rows->all.count && rows->all.items[rows->all.count - 1].address != sum->address)
+			first_at_address = rows->all.count;
+		if (latest[stem.row] <= first_at_address) {
+			struct row row = rows->stems.items[stem.row];
+
+			row.address = sum->address;
+			row.stem = stem.row;
+			TRY(push_row(rows, row));
+			latest[stem.row] = (uint32_t)rows->all.count;
+		}
+
+		struct row_cost *cost = costs_of(rows, &rows->all.items[latest[stem.row] - 1]) +
+					(queue - queues->items);
+
+		weight_add(&cost->self, (struct weight){ sum->period, sum->samples });
+		cost->children += sum->period;
+		cost->in_kernel += stem.is_in_kernel ? sum->period : 0;
+	}
+	return NULL;
+}
+
+static struct sonde_error *add_addresses(struct builder *builder, const size_t *events)
+{
+	CLEANUP(queues_free) queue_list queues = { 0 };
+	struct rows *rows = builder->rows;
+
+	for (size_t i = 0; i < rows->event_count; i++)
+		TRY(add_stems(builder, profile_of(builder->profile, events[i]), &queues));
+	rows->stems = rows->all;
+	rows->all = (row_list){ 0 };
+	rows->costs.count = 0;
+	return split_stems(rows, &queues);
+}
+
 struct sonde_error *rows_build(struct rows *rows, const struct profile *profile,
 			       const size_t *events, size_t event_count,
 			       struct classifier classifier)
@@ -284,6 +400,8 @@ struct sonde_error *rows_build(struct rows *rows, const struct profile *profile,
 	TRY_ALLOC(builder.sites = calloc(profile->sites.count + 1, sizeof *builder.sites));
 	TRY_ALLOC(vec_push(&builder.steps, (struct known_step){ 0 }));
 	TRY_ALLOC(vec_push(&builder.scope_steps, 0));
+	if (profile->keeps_addresses)
+		return add_addresses(&builder, events);
 	for (size_t i = 0; i < event_count; i++) {
 		CLEANUP(paths_free) struct paths unkept = { 0 };
 

@@ -1,6 +1,7 @@
 /*
  * A profile as a table. A row is a context and a place; what makes two pieces of code the same
- * place, or the same frame of a call graph, is for the caller to say.
+ * place, or the same frame of a call graph, is for the caller to say. If the profile keeps
+ * addresses, each such row is the stem of one for each of its addresses.
  */
 #pragma once
 
@@ -21,6 +22,7 @@ struct code {
 	uint64_t address;
 	struct scope scope;
 	bool is_sampled; /* it is where samples were taken, not a frame of their stacks */
+	pid_t pid;	 /* whose it is, if it was made at run time */
 };
 
 struct classifier {
@@ -37,10 +39,19 @@ struct row_cost {
 struct row {
 	uint32_t context, place;
 
-	/* Of the first event. */
-	uint32_t first_node;
-	uint32_t most_callers, most_callees; /* the longest paths of its two call graphs */
+	union {
+		struct { /* of the first event */
+			uint32_t first_node;
+			uint32_t most_callers, most_callees; /* its two graphs' longest paths */
+		};
+		struct { /* if it has a stem, and so no graphs */
+			uint64_t address;
+			uint32_t stem;
+		};
+	};
 };
+
+typedef VEC(struct row) row_list;
 
 /* Beside each node of the paths. Node 0 ends the lists. */
 struct path_node {
@@ -58,7 +69,7 @@ struct paths {
 
 struct rows {
 	size_t event_count;
-	VEC(struct row) all;
+	row_list all, stems;
 	VEC(struct row_cost) costs; /* of each row, one for each event */
 	struct paths paths;	    /* of the first event */
 };
@@ -68,6 +79,12 @@ MUST_CHECK struct sonde_error *rows_build(struct rows *rows, const struct profil
 					  const size_t *events, size_t event_count,
 					  struct classifier classifier);
 void rows_free(struct rows *rows);
+
+/* One row, at least, for each context and place. */
+static inline const row_list *distinct_rows(const struct rows *rows)
+{
+	return rows->stems.count ? &rows->stems : &rows->all;
+}
 
 static inline struct row_cost *costs_of(const struct rows *rows, const struct row *row)
 {

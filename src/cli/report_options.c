@@ -39,6 +39,8 @@ enum {
 	OPTION_TIME_QUANTUM,
 	OPTION_NS,
 	OPTION_FULL_SOURCE_PATH,
+	OPTION_SYMBOL_FILTER,
+	OPTION_IGNORE_CALLEES,
 };
 
 static const struct option_spec specs[] = {
@@ -79,6 +81,10 @@ static const struct option_spec specs[] = {
 	{ OPTION_NO_GROUP, "no-group", NULL, "a table for each event of a group" },
 	{ 'p', "parent", "REGEX", "add a column of the caller that matches" },
 	{ 'x', "exclude-other", NULL, "leave out the rows that have no such caller" },
+	{ OPTION_SYMBOL_FILTER, "symbol-filter", "TEXT",
+	  "only the rows whose symbol has this in it" },
+	{ OPTION_IGNORE_CALLEES, "ignore-callees", "REGEX",
+	  "end stacks at the functions that match" },
 	{ OPTION_TIME_QUANTUM, "time-quantum", "TIME",
 	  "the step of the key time (default: 100ms)" },
 	{ OPTION_NS, "ns", NULL, "times in nanoseconds" },
@@ -182,21 +188,25 @@ static struct sonde_error *parse_graph(struct report_settings *settings, const c
 			  &(struct graph_parser){ &settings->options.graph });
 }
 
-static struct sonde_error *set_parents(struct report_settings *settings, const char *pattern)
+static void pattern_free(struct pattern *pattern)
 {
-	regex_t *regex = &settings->options.parent_pattern;
+	if (pattern->is_compiled)
+		regfree(&pattern->regex);
+}
+
+static struct sonde_error *parse_pattern(const char *text, struct pattern *pattern)
+{
 	char cause[128];
 
-	if (settings->has_pattern)
-		regfree(regex);
+	pattern_free(pattern);
 
-	int code = regcomp(regex, pattern, REG_EXTENDED | REG_NOSUB);
+	int code = regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB);
 
-	settings->has_pattern = !code;
+	pattern->is_compiled = !code;
 	if (!code)
 		return NULL;
-	regerror(code, regex, cause, sizeof cause);
-	return error_new(EINVAL, "'%s' is no regular expression: %s", pattern, cause);
+	regerror(code, &pattern->regex, cause, sizeof cause);
+	return error_new(EINVAL, "'%s' is no regular expression: %s", text, cause);
 }
 
 static struct sonde_error *parse_layout_value(struct report_settings *settings, int id,
@@ -217,7 +227,12 @@ static struct sonde_error *parse_layout_value(struct report_settings *settings, 
 		return parse_graph(settings, value);
 	case 'p':
 		options->has_parent = true;
-		return set_parents(settings, value);
+		return parse_pattern(value, &options->parents);
+	case OPTION_IGNORE_CALLEES:
+		return parse_pattern(value, &options->last_callers);
+	case OPTION_SYMBOL_FILTER:
+		options->symbol_filter = value;
+		return NULL;
 	case 'w':
 		options->widths.count = 0;
 		return parse_list(value, add_width, options);
@@ -322,8 +337,20 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	return input_apply(&settings->input, id, value);
 }
 
+static struct sonde_error *take_operand(struct report_settings *settings, const char *word)
+{
+	if (strpbrk(word, "./") && access(word, F_OK) == 0)
+		return error_new(
+			EINVAL, "an operand such as '%s' filters symbols; -i names the file", word);
+	if (settings->options.symbol_filter)
+		return error_new(EINVAL, "'%s' would be a second symbol filter", word);
+	return apply(settings, OPTION_SYMBOL_FILTER, word);
+}
+
 static struct sonde_error *complete(struct report_settings *settings)
 {
+	struct pattern *parents = &settings->options.parents;
+
 	if (settings->options.as_json && (settings->view > VIEW_FETCH || settings->shows_header))
 		return error_new(EINVAL, "--header, --header-only, --stats and -D have no --json");
 	if (settings->view == VIEW_FETCH &&
@@ -331,25 +358,37 @@ static struct sonde_error *complete(struct report_settings *settings)
 		return error_new(EINVAL, "--fetch has a table of its own: it takes neither -b nor "
 					 "the options of --stdio, but for --percent-limit");
 	settings->options.has_parent |= settings->options.omits_others;
-	return settings->has_pattern ? NULL : set_parents(settings, DEFAULT_PARENTS);
+	return parents->is_compiled ? NULL : parse_pattern(DEFAULT_PARENTS, parents);
 }
 
 bool report_settings_read(struct report_settings *settings, int argc, char **argv, int *status)
 {
 	static const struct command_spec command = {
-		"Usage: sonde report [OPTION]...\n"
+		"Usage: sonde report [OPTION]... [SYMBOL-FILTER]\n"
 		"Shows the costliest functions and paths of a recording, on one screen;\n"
 		"or with --stdio all of them, as perf does.\n",
 		specs,
 		apply,
+		.takes_operands = true,
 	};
 
 	*settings = (struct report_settings){
 		.options = { .graph.threshold = 0.5, .time_quantum = 100 * NS_PER_MS },
 		.argv = argv,
 	};
-	return options_read(&command, argc, argv, settings, status) &&
-	       !(*status = say_error(complete(settings), EXIT_USAGE));
+	/* Options may follow the operand. */
+	while (options_read(&command, argc, settings->argv, settings, status)) {
+		bool is_done = optind >= argc;
+
+		*status = say_error(is_done ? complete(settings)
+					    : take_operand(settings, settings->argv[optind]),
+				    EXIT_USAGE);
+		if (*status || is_done)
+			return !*status;
+		argc -= optind - 1;
+		settings->argv += optind - 1;
+	}
+	return false;
 }
 
 void report_settings_free(struct report_settings *settings)
@@ -358,6 +397,6 @@ void report_settings_free(struct report_settings *settings)
 	vec_free(&settings->options.sort);
 	vec_free(&settings->options.fields);
 	vec_free(&settings->options.widths);
-	if (settings->has_pattern)
-		regfree(&settings->options.parent_pattern);
+	pattern_free(&settings->options.parents);
+	pattern_free(&settings->options.last_callers);
 }

@@ -23,7 +23,6 @@ struct report_settings {
 	bool asks_for_inlines;
 
 	char **argv;
-	bool has_pattern; /* options.parent_pattern is compiled */
 };
 
 /* As options_read. Free the settings either way. */

@@ -65,7 +65,8 @@ struct report_options {
 	enum grouping grouping;
 	double percent_limit;
 	uint64_t time_quantum, max_stack;
-	regex_t parent_pattern;
+	struct pattern parents, last_callers; /* the latter count for all that they call */
+	const char *symbol_filter;
 	bool has_parent;
 	bool omits_children, omits_inlines, omits_unnamed, omits_others;
 	bool shows_samples, shows_period, shows_modes;

@@ -69,7 +69,8 @@ void keys_free(struct keys *keys)
 	table_free(&keys->comms);
 	trace_formats_free(&keys->formats);
 	past_free(&keys->past);
-	table_free(&keys->parents);
+	table_free(&keys->parents.verdicts);
+	table_free(&keys->last_callers.verdicts);
 	table_free(&keys->modules);
 	table_free(&keys->lines);
 }
@@ -79,6 +80,21 @@ const char *keys_function_name(struct keys *keys, const struct function *functio
 	if (!function->symbol && function == function->module->unknown)
 		return NULL;
 	return label_of_function(&keys->full, function).text;
+}
+
+bool keys_match(struct keys *keys, struct matcher *matcher, const struct function *function)
+{
+	struct table_slot *known = table_insert(&matcher->verdicts, function->index);
+
+	keys->failed |= !known;
+	if (!known || !function->symbol)
+		return false;
+	if (!known->number) {
+		const char *name = keys_function_name(keys, function);
+
+		known->number = regexec(&matcher->pattern->regex, name, 0, NULL, 0) ? 2 : 1;
+	}
+	return known->number == 1;
 }
 
 void keys_put_file(struct keys *keys, const char *file)

@@ -29,11 +29,22 @@ enum key_need {
 	NEEDS_BRANCH = 1 << 3, /* the item stands for the first of its branches */
 };
 
+struct pattern {
+	regex_t regex;
+	bool is_compiled;
+};
+
+/* Tries a pattern once on the name of each function. */
+struct matcher {
+	const struct pattern *pattern;
+	struct table verdicts; /* by function: 1 if it matches, 2 if not */
+};
+
 /* What the keys need and remember. All zeroes, but for the first part. */
 struct keys {
 	const struct replay *replay;
 	unsigned needs;
-	const regex_t *parent_pattern;
+	struct matcher parents, last_callers;
 	uint64_t time_quantum;
 	bool in_nanoseconds, has_full_paths, callers_first;
 	struct labels full, brief;
@@ -43,8 +54,7 @@ struct keys {
 	struct past past;
 	struct trace_formats formats;
 	struct table comms;   /* the latest of each thread */
-	struct table parents; /* by function: 1 if it matches the pattern, 2 if not */
-	struct table modules; /* their names, by number */
+	struct table modules; /* their names, by number and pid */
 	struct table lines;   /* of the ends of branches, by site */
 	const char *last_comm;
 	bool failed;
@@ -73,6 +83,7 @@ struct column_kind {
 	bool is_summed; /* but times the row's samples */
 	bool has_mark;	/* it starts with "[k] " or the like */
 	bool marks_inlined;
+	bool is_address; /* its rank is one, and has no say in its width */
 };
 
 /* As in perf, any start of a name will do. */
@@ -89,6 +100,8 @@ void keys_free(struct keys *keys);
 
 /* MODULE+0xSTART if it has bounds but no name, and NULL if it has neither. */
 const char *keys_function_name(struct keys *keys, const struct function *function);
+
+bool keys_match(struct keys *keys, struct matcher *matcher, const struct function *function);
 
 /* Appends FILE:LINE to keys->text. False if that is not known. */
 bool keys_put_line(struct keys *keys, const struct scope *scope);

@@ -10,7 +10,8 @@ enum end {
 static struct code code_at(const struct item *item, enum end end)
 {
 	const struct frame *frame = &item->branch_frames[end];
-	struct code code = { frame->site, frame->address, frame->site->scopes[0] };
+	struct code code = { frame->site, frame->address, frame->site->scopes[0],
+			     .pid = item->sample.pid };
 
 	code.scope.function = frame->site->function;
 	return code;
@@ -18,7 +19,7 @@ static struct code code_at(const struct item *item, enum end end)
 
 static struct cell module_at(struct keys *keys, const struct item *item, enum end end)
 {
-	return cell_of_module(keys, item->branch_frames[end].site->module);
+	return cell_of_module(keys, item->branch_frames[end].site->module, item->sample.pid);
 }
 
 /* In the order of their addresses; those without a name come last. */

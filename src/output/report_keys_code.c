@@ -2,19 +2,32 @@
 #include "output/report_kinds.h"
 #include "output/text.h"
 
-struct cell cell_of_module(struct keys *keys, const struct module *module)
+/* To keys->text. As in perf, code that is made at run time is a module for each process. */
+static void put_module_name(struct keys *keys, const struct module *module, pid_t pid)
 {
-	struct table_slot *name = table_insert(&keys->modules, module->number);
+	if (module->kind == MODULE_ANONYMOUS)
+		put_format(&keys->text, "[JIT] tid %d", pid);
+	else
+		put_label(&keys->text, label_of_module(&keys->brief, module));
+}
+
+struct cell cell_of_module(struct keys *keys, const struct module *module, pid_t pid)
+{
+	uint32_t owner = module->kind == MODULE_ANONYMOUS ? (uint32_t)pid : 0;
+	struct table_slot *name =
+		table_insert(&keys->modules, (uint64_t)module->number << 32 | owner);
 
 	keys->failed |= !name;
-	if (name && !name->pointer)
-		name->pointer = (char *)keys_keep(keys, label_of_module(&keys->brief, module).text);
+	if (name && !name->pointer) {
+		put_module_name(keys, module, pid);
+		name->pointer = (char *)keys_keep_text(keys);
+	}
 	return (struct cell){ module->kind == MODULE_UNMAPPED, name ? name->pointer : "" };
 }
 
 static struct cell module_of(struct keys *keys, const struct code *code)
 {
-	return cell_of_module(keys, code->site->module);
+	return cell_of_module(keys, code->site->module, code->pid);
 }
 
 /* Sites in the kernel's modules have addresses for offsets. */
@@ -39,12 +52,13 @@ struct cell cell_of_function(struct keys *keys, const struct code *code)
 
 void put_long_address(struct buffer *out, uint64_t address)
 {
-	put_text(out, address ? "0x" : "");
+	char digits[ADDRESS_DIGITS];
 
-	size_t start = out->size;
-
-	put_hex(out, address, 0);
-	insert_padding(out, start, ADDRESS_DIGITS, '0');
+	for (size_t i = 0; i < sizeof digits; i++)
+		digits[i] = "0123456789abcdef"[address >> (60 - 4 * i) & 0xf];
+	if (address)
+		put_text(out, "0x");
+	put_bytes(out, digits, sizeof digits);
 }
 
 void put_function_cell(struct buffer *out, const struct keys *keys, const struct cell *cell)
@@ -75,14 +89,14 @@ static void put_offset(struct buffer *out, const struct keys *keys, const struct
 	put_hex(out, cell->detail >> 1, 0);
 }
 
-static void put_instead_of_line(struct keys *keys, const struct site *site)
+static void put_instead_of_line(struct keys *keys, const struct site *site, pid_t pid)
 {
 	if (site->function->symbol) {
 		put_text(&keys->text, keys_function_name(keys, site->function));
 		put_char(&keys->text, '+');
 		put_decimal(&keys->text, site->offset - site->function->start, 0, ' ');
 	} else if (site->module->kind != MODULE_UNMAPPED) {
-		put_label(&keys->text, label_of_module(&keys->brief, site->module));
+		put_module_name(keys, site->module, pid);
 		put_char(&keys->text, '[');
 		put_hex(&keys->text, site->offset, 0);
 		put_char(&keys->text, ']');
@@ -94,7 +108,7 @@ static void put_instead_of_line(struct keys *keys, const struct site *site)
 struct cell cell_of_line(struct keys *keys, const struct code *code)
 {
 	if (!keys_put_line(keys, &code->scope))
-		put_instead_of_line(keys, code->site);
+		put_instead_of_line(keys, code->site, code->pid);
 	return (struct cell){ .text = keys_keep_text(keys) };
 }
 

@@ -138,6 +138,7 @@ static size_t marked_width(const struct cell *cell)
 	return ADDRESS_WIDTH + (*cell->text ? strlen(cell->text) : 0);
 }
 
+/* The rest is where the variable starts, so that its cells differ in their ranks alone. */
 static struct cell variable_of(struct keys *keys, const struct item *item)
 {
 	const struct function *variable = item->data->function;
@@ -145,7 +146,7 @@ static struct cell variable_of(struct keys *keys, const struct item *item)
 	if (!variable->symbol)
 		return marked(item->sample.address, "", mark_of(item), 0);
 	return marked(item->sample.address, keys_function_name(keys, variable), mark_of(item),
-		      item->data->offset - variable->start);
+		      item->sample.address - (item->data->offset - variable->start));
 }
 
 static void put_variable(struct buffer *out, const struct keys *keys, const struct cell *cell)
@@ -154,7 +155,7 @@ static void put_variable(struct buffer *out, const struct keys *keys, const stru
 	if (!*cell->text)
 		return;
 	put_char(out, '+');
-	put_address(out, cell->detail >> CHAR_BIT);
+	put_address(out, (cell->rank - (cell->detail >> CHAR_BIT)) & UINT64_MAX >> CHAR_BIT);
 }
 
 static struct cell instruction_of(struct keys *keys, const struct item *item)
@@ -185,7 +186,7 @@ static struct cell cache_line_of(struct keys *keys, const struct item *item)
 
 static struct cell data_module_of(struct keys *keys, const struct item *item)
 {
-	return cell_of_module(keys, item->data->module);
+	return cell_of_module(keys, item->data->module, item->sample.pid);
 }
 
 static size_t data_module_width(const struct cell *cell)
@@ -196,7 +197,7 @@ static size_t data_module_width(const struct cell *cell)
 #define FIXED .is_padded = true, .is_uncounted = true
 #define LATENCY .put = put_rank, FIXED, .is_count = true, .is_descending = true
 #define TOTAL LATENCY, .is_summed = true
-#define MARKED .width_of = marked_width, .is_padded = true, .has_mark = true
+#define MARKED .width_of = marked_width, .is_padded = true, .has_mark = true, .is_address = true
 
 const struct column_kind memory_kinds[] = {
 	{ "local_weight", "Local Weight", .number_of = latency_of, LATENCY },

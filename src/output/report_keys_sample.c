@@ -110,28 +110,13 @@ static struct cell trace_of(struct keys *keys, const struct item *item)
 	return (struct cell){ .text = keys_keep_text(keys) };
 }
 
-static bool is_parent(struct keys *keys, const struct function *function)
-{
-	struct table_slot *known = table_insert(&keys->parents, function->index);
-
-	keys->failed |= !known;
-	if (!known || !function->symbol)
-		return false;
-	if (!known->number)
-		known->number = regexec(keys->parent_pattern, keys_function_name(keys, function), 0,
-					NULL, 0)
-					? 2
-					: 1;
-	return known->number == 1;
-}
-
 static struct cell parent_of(struct keys *keys, const struct item *item)
 {
 	for (size_t i = 0; i < item->depth && has_stacks(&item->event->attr); i++) {
 		const struct frame *frame =
 			&item->frames[keys->callers_first ? item->depth - 1 - i : i];
 
-		if (is_parent(keys, frame->site->function))
+		if (keys_match(keys, &keys->parents, frame->site->function))
 			return (struct cell){ .text = keys_function_name(keys,
 									 frame->site->function) };
 	}

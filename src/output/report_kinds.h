@@ -15,7 +15,7 @@ const char *keys_keep(struct keys *keys, const char *name); /* made printable */
 void keys_remember_comm(struct keys *keys, pid_t tid, const char *name);
 void keys_put_file(struct keys *keys, const char *file); /* to keys->text */
 
-struct cell cell_of_module(struct keys *keys, const struct module *module);
+struct cell cell_of_module(struct keys *keys, const struct module *module, pid_t pid);
 struct cell cell_of_function(struct keys *keys, const struct code *code);
 struct cell cell_of_line(struct keys *keys, const struct code *code);
 

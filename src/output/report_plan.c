@@ -25,6 +25,8 @@ static struct column *find_column(struct plan *plan, const struct column_kind *k
 		plan->children = column;
 	if (column_is(column, "parent"))
 		plan->parent = column;
+	if (column_is(column, "symbol"))
+		plan->symbol = column;
 	plan->wants |= kind->wants;
 	plan->needs |= kind->needs;
 	return column;
@@ -65,12 +67,24 @@ static bool has(const kind_list *list, const char *name)
 	return false;
 }
 
-static struct sonde_error *list_fields(kind_list *list, const struct report_options *options)
+/* As in perf, keys that name one of the two shares leave out the other. */
+static bool has_share(const struct plan *plan, const char *name)
 {
+	const kind_list *keys = &plan->options->sort;
+
+	if (has_own_fields(plan->options))
+		return false;
+	return has(keys, name) || !plan->has_children ||
+	       (!has(keys, "overhead") && !has(keys, "overhead_children"));
+}
+
+static struct sonde_error *list_fields(kind_list *list, const struct plan *plan)
+{
+	const struct report_options *options = plan->options;
 	bool has_defaults = !has_own_fields(options);
 
-	TRY(add_if(list, has_defaults, "overhead_children"));
-	TRY(add_if(list, has_defaults, "overhead"));
+	TRY(add_if(list, has_share(plan, "overhead_children"), "overhead_children"));
+	TRY(add_if(list, has_share(plan, "overhead"), "overhead"));
 	TRY(add_if(list, has_defaults && options->shows_modes, "overhead_sys"));
 	TRY(add_if(list, has_defaults && options->shows_modes, "overhead_us"));
 	TRY(add_if(list, has_defaults && options->shows_samples, "sample"));
@@ -121,11 +135,11 @@ static struct sonde_error *list_sort_keys(kind_list *list, const struct plan *pl
 {
 	const struct report_options *options = plan->options;
 	const kind_list *given = &options->sort;
-	bool has_costs = !has_own_fields(options);
-	bool has_defaults = given->count ? options->extends_sort : has_costs;
+	bool has_defaults = given->count ? options->extends_sort : !has_own_fields(options);
 
-	TRY(add_if(list, has_costs && !has(given, "overhead_children"), "overhead_children"));
-	TRY(add_if(list, has_costs && !has(given, "overhead"), "overhead"));
+	TRY(add_if(list, has_share(plan, "overhead_children") && !has(given, "overhead_children"),
+		   "overhead_children"));
+	TRY(add_if(list, has_share(plan, "overhead") && !has(given, "overhead"), "overhead"));
 	if (has_defaults)
 		TRY(add_default_keys(list, plan->mode, replay));
 	TRY(add_all(list, given));
@@ -174,6 +188,8 @@ static void plan_stacks(struct plan *plan, const struct replay *replay)
 				  !options->extends_sort && options->sort.items[0]->marks_inlined;
 	if (plan->has_children || plan->has_graphs)
 		plan->wants |= WANT_STACKS | (options->omits_inlines ? 0 : WANT_INLINES);
+	if (options->last_callers.is_compiled)
+		plan->wants |= WANT_STACKS;
 	if (plan->has_graphs && options->graph.key != BY_FUNCTION)
 		plan->wants |= WANT_LINES;
 }
@@ -216,15 +232,18 @@ static struct sonde_error *check_branch_keys(const struct plan *plan, const stru
 
 static bool is_by_function(const struct plan *plan)
 {
-	bool has_symbol = false;
-
-	for (const struct column *column = plan->columns; column->kind; column++) {
-		has_symbol |= column_is(column, "symbol");
-		if (column->kind->of_code && !column_is(column, "symbol") &&
-		    !column_is(column, "dso"))
+	for (const struct column *column = plan->columns; column->kind; column++)
+		if (column->kind->of_code && column != plan->symbol && !column_is(column, "dso"))
 			return false;
-	}
-	return has_symbol && !plan->has_children && !plan->has_graphs;
+	return plan->symbol && !plan->has_children && !plan->has_graphs;
+}
+
+static const struct column *address_column(const struct plan *plan)
+{
+	for (const struct column *column = plan->columns; column->kind; column++)
+		if (column->kind->is_address && !plan->has_children && !plan->has_graphs)
+			return column;
+	return NULL;
 }
 
 struct sonde_error *plan_init(struct plan *plan, const struct report_options *options,
@@ -237,7 +256,7 @@ struct sonde_error *plan_init(struct plan *plan, const struct report_options *op
 	*plan = (struct plan){ options, .wants = WANT_NAMES };
 	TRY(plan_mode(plan, pipeline->catalog));
 	plan_stacks(plan, replay);
-	TRY(list_fields(&fields, options));
+	TRY(list_fields(&fields, plan));
 	TRY(list_sort_keys(&keys, plan, replay));
 	/* What is sorted by is shown too, after the fields; and the other way round. */
 	vec_each(kind, &fields)
@@ -246,8 +265,11 @@ struct sonde_error *plan_init(struct plan *plan, const struct report_options *op
 		sort_by(plan, find_column(plan, *kind));
 	vec_each(kind, &fields)
 		sort_by(plan, find_column(plan, *kind));
+	plan->address = address_column(plan);
 	plan->is_by_function = is_by_function(plan);
 	plan->context_words += plan->is_by_function;
 	hide_constant_columns(plan, &pipeline->filter);
+	if (options->symbol_filter && !plan->symbol)
+		return error_new(EINVAL, "--symbol-filter needs the key 'symbol'");
 	return check_branch_keys(plan, pipeline->catalog);
 }

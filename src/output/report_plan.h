@@ -26,7 +26,8 @@ struct plan {
 	size_t column_count;
 	const struct column *sorted_by[MAX_COLUMNS];
 	size_t sort_count;
-	const struct column *children, *parent; /* NULL if there is none */
+	const struct column *children, *parent, *symbol; /* NULL if there is none */
+	const struct column *address; /* likewise: its ranks are in the rows, not in the contexts */
 	size_t context_words, place_words;
 
 	bool has_children, has_graphs, callers_first;

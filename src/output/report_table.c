@@ -34,20 +34,25 @@ static struct sonde_error *add_later(struct report *report, const struct item *i
 				     uint64_t period)
 {
 	struct waiting *waiting = &report->waiting;
+	const struct column *address = report->plan.address;
+	uint64_t *words = waiting->contexts + waiting->count * report->plan.context_words;
+	struct lone_sample *sample = &waiting->samples[waiting->count++];
 	struct site *site = item->leaf.site;
 
+	*sample = (struct lone_sample){ item->event->index, seen_at(item, &item->leaf), period };
 	/* Its sites would end in one row anyway. */
 	if (report->plan.is_by_function && site->function->symbol) {
 		struct table_slot *first =
 			table_insert(&waiting->first_sites, (uintptr_t)site->function);
 
 		TRY_ALLOC(first);
-		site = first->pointer = first->pointer ?: site;
+		sample->leaf.site = first->pointer = first->pointer ?: site;
 	}
-	spell_context(report, item,
-		      waiting->contexts + waiting->count * report->plan.context_words);
-	waiting->samples[waiting->count++] =
-		(struct lone_sample){ item->event->index, { site, item->leaf.address }, period };
+	spell_context(report, item, words);
+	if (address) {
+		sample->address = words[address->word];
+		words[address->word] = 0;
+	}
 	return waiting->count < MOST_AT_ONCE ? NULL : add_waiting(report);
 }
 
@@ -84,6 +89,27 @@ static struct sonde_error *add_branches(struct report *report, const struct item
 	return NULL;
 }
 
+/* The sample counts as taken in the outermost of the last callers, if its stack has any. */
+static struct sonde_error *add_without_callees(struct report *report, const struct item *item,
+					       uint64_t period)
+{
+	struct keys *keys = &report->keys;
+
+	for (size_t i = item->depth; i--;) {
+		if (!keys_match(keys, &keys->last_callers, item->frames[i].site->function))
+			continue;
+
+		struct item cut = *item;
+
+		cut.frames += i;
+		cut.depth -= i;
+		cut.leaf = *cut.frames;
+		cut.is_in_other_code = cut.leaf.site->is_in_other_code;
+		return add_sample(report, &cut, period);
+	}
+	return add_sample(report, item, period);
+}
+
 static struct sonde_error *add_item(void *context, const struct item *item)
 {
 	struct report *report = context;
@@ -94,8 +120,12 @@ static struct sonde_error *add_item(void *context, const struct item *item)
 		return NULL;
 	if (mode == MODE_BRANCHES)
 		return add_branches(report, item);
-	return add_sample(report, item,
-			  mode == MODE_MEMORY ? latency_of(item) ?: 1 : item->sample.period);
+
+	uint64_t period = mode == MODE_MEMORY ? latency_of(item) ?: 1 : item->sample.period;
+
+	if (report->plan.options->last_callers.is_compiled)
+		return add_without_callees(report, item, period);
+	return add_sample(report, item, period);
 }
 
 struct sonde_error *report_gather(struct report *report, struct replay *replay,
@@ -108,7 +138,8 @@ struct sonde_error *report_gather(struct report *report, struct replay *replay,
 	report->keys = (struct keys){
 		.replay = replay,
 		.needs = plan->needs,
-		.parent_pattern = &options->parent_pattern,
+		.parents = { &options->parents },
+		.last_callers = { &options->last_callers },
 		.time_quantum = options->time_quantum,
 		.in_nanoseconds = options->in_nanoseconds,
 		.has_full_paths = options->has_full_paths,
@@ -120,6 +151,7 @@ struct sonde_error *report_gather(struct report *report, struct replay *replay,
 		.max_stack = options->max_stack,
 		.omits_stacks = !plan->has_children && !plan->has_graphs,
 		.omits_unnamed = options->omits_unnamed,
+		.keeps_addresses = plan->address,
 	};
 	replay->pipeline->wants = plan->wants;
 	TRY(keys_prepare(&report->keys));
@@ -127,6 +159,8 @@ struct sonde_error *report_gather(struct report *report, struct replay *replay,
 			  calloc(MOST_AT_ONCE * plan->context_words + 1, sizeof(uint64_t)));
 	TRY(replay_run(replay, add_item, report));
 	TRY(add_waiting(report));
+	if (plan->address)
+		TRY(profile_sort_addresses(&report->profile));
 	return keys_check(&report->keys);
 }
 
@@ -257,14 +291,33 @@ static struct graph_rules rules_of(const struct sheet *sheet)
 	};
 }
 
+bool row_passes_filter(const struct sheet *sheet, const struct row *row)
+{
+	const struct plan *plan = &sheet->report->plan;
+	const char *wanted = plan->options->symbol_filter;
+
+	return !wanted || strstr(cell_of(sheet, row, plan->symbol).text, wanted);
+}
+
+static void leave_out_of_wholes(struct sheet *sheet)
+{
+	vec_each(row, &sheet->rows.all)
+		for (size_t i = 0; i < sheet->events.count && !row_passes_filter(sheet, row); i++)
+			sheet->events.items[i].whole.period -=
+				costs_of(&sheet->rows, row)[i].self.period;
+}
+
 static bool row_is_shown(const struct sheet *sheet, const struct row *row)
 {
 	const struct plan *plan = &sheet->report->plan;
-	double share = percent(row_period(sheet, row), sheet->events.items[0].whole.period);
 
+	if (!row_passes_filter(sheet, row))
+		return false;
 	if (plan->options->omits_others && plan->parent && cell_of(sheet, row, plan->parent).rank)
 		return false;
-	return (float)share >= (float)plan->options->percent_limit;
+	return plan->options->percent_limit <= 0 ||
+	       (float)percent(row_period(sheet, row), sheet->events.items[0].whole.period) >=
+		       (float)plan->options->percent_limit;
 }
 
 static struct sonde_error *add_event(struct sheet *sheet, size_t index)
@@ -286,6 +339,7 @@ static struct sonde_error *add_event(struct sheet *sheet, size_t index)
 struct sonde_error *sheet_init(struct sheet *sheet, struct report *report, const size_t *events,
 			       size_t event_count)
 {
+	const struct report_options *options = report->plan.options;
 	struct classing classing = { report };
 
 	*sheet = (struct sheet){ report };
@@ -293,9 +347,13 @@ struct sonde_error *sheet_init(struct sheet *sheet, struct report *report, const
 		TRY(add_event(sheet, events[i]));
 	TRY(rows_build(&sheet->rows, &report->profile, events, event_count,
 		       (struct classifier){ classify, &classing }));
-	sheet->has_unnamed = classing.has_unnamed;
+	sheet->has_unnamed = classing.has_unnamed && !options->symbol_filter;
+	if (options->symbol_filter && options->is_relative)
+		leave_out_of_wholes(sheet);
+	TRY_ALLOC(vec_reserve(&sheet->order, sheet->rows.all.count));
 	vec_each(row, &sheet->rows.all)
-		TRY_ALLOC(!row_is_shown(sheet, row) || vec_push(&sheet->order, row));
+		if (row_is_shown(sheet, row))
+			sheet->order.items[sheet->order.count++] = row;
 	TRY(sheet_sort(sheet));
 	sheet->rules = rules_of(sheet);
 	return keys_check(&report->keys);

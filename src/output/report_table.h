@@ -71,6 +71,8 @@ static inline struct cell cell_of(const struct sheet *sheet, const struct row *r
 
 	if (!column->kind->number_of)
 		memcpy(&cell, &words[column->word], sizeof cell);
+	if (column == sheet->report->plan.address)
+		cell.rank = row->address;
 	return cell;
 }
 
@@ -87,6 +89,9 @@ static inline struct cell shown_cell(const struct sheet *sheet, const struct row
 /* As the column has it, but for padding and the mark of an inlined function. */
 void put_cell(struct buffer *out, const struct sheet *sheet, const struct row *row,
 	      const struct column *column);
+
+/* That of --symbol-filter. */
+bool row_passes_filter(const struct sheet *sheet, const struct row *row);
 
 /* With its children, if the report has those. */
 uint64_t row_period(const struct sheet *sheet, const struct row *row);

@@ -19,6 +19,7 @@ struct field {
 	size_t event_width; /* of a cost, for each event of the group */
 	bool is_cut;	    /* to its width */
 	bool is_padded;
+	size_t of_stem; /* how many fields, from this one on, a row has from its stem */
 };
 
 /* Some rows, of which only the last may have a call graph. */
@@ -83,8 +84,8 @@ static size_t natural_width(const struct sheet *sheet, const struct column *colu
 		column->kind->of_code ? calloc(sheet->report->places.all.count + 1, sizeof(bool))
 				      : NULL;
 
-	vec_each(row, &sheet->rows.all) {
-		if (is_measured && is_measured[row->place])
+	vec_each(row, distinct_rows(&sheet->rows)) {
+		if ((is_measured && is_measured[row->place]) || !row_passes_filter(sheet, row))
 			continue;
 		if (is_measured)
 			is_measured[row->place] = true;
@@ -210,7 +211,9 @@ struct precedent {
 	uint32_t start, size;
 };
 
-typedef struct precedent precedents[1 << PRECEDENT_BITS];
+struct precedents {
+	struct precedent by_value[1 << PRECEDENT_BITS], by_stem[1 << PRECEDENT_BITS];
+};
 
 /* False unless one number settles the field's text. */
 static bool find_value(const struct sheet *sheet, const struct column *column,
@@ -227,23 +230,56 @@ static bool find_value(const struct sheet *sheet, const struct column *column,
 	return !kind->of_sample && (!kind->of_cost || sheet->events.count == 1);
 }
 
-static void put_row(struct buffer *out, const struct layout *layout, const struct row *row,
-		    precedents *seen)
+static inline bool put_precedent(struct buffer *out, const struct precedent *known, uint64_t value)
 {
-	for (size_t i = 0; i < layout->field_count; i++) {
-		uint64_t value = 0;
-		bool repeats = find_value(layout->sheet, layout->fields[i].column, row, &value);
-		struct precedent *known = &seen[i][hash_to_bits(value, PRECEDENT_BITS)];
-		size_t start = out->size;
+	if (!known->size || known->value != value || !buffer_room(out, known->size))
+		return false;
+	put_bytes(out, out->data + known->start, known->size);
+	return true;
+}
 
-		if (known->size && known->value == value && buffer_room(out, known->size)) {
-			put_bytes(out, out->data + known->start, known->size);
-			continue;
-		}
-		put_field(out, layout, &layout->fields[i], row);
-		if (repeats && out->size <= UINT32_MAX)
-			*known = (struct precedent){ value, (uint32_t)start,
-						     (uint32_t)(out->size - start) };
+static void set_precedent(struct precedent *known, uint64_t value, size_t start, size_t end)
+{
+	if (end <= UINT32_MAX)
+		*known = (struct precedent){ value, (uint32_t)start, (uint32_t)(end - start) };
+}
+
+static void repeat_field(struct buffer *out, const struct layout *layout, const struct field *field,
+			 const struct row *row, struct precedents *seen)
+{
+	uint64_t value = 0;
+	bool repeats = find_value(layout->sheet, field->column, row, &value);
+	struct precedent *known = &seen->by_value[hash_to_bits(value, PRECEDENT_BITS)];
+	size_t start = out->size;
+
+	if (put_precedent(out, known, value))
+		return;
+	put_field(out, layout, field, row);
+	if (repeats)
+		set_precedent(known, value, start, out->size);
+}
+
+static void repeat_stem(struct buffer *out, const struct layout *layout, const struct field *first,
+			const struct row *row, struct precedents *seen)
+{
+	struct precedent *known = &seen->by_stem[hash_to_bits(row->stem, PRECEDENT_BITS)];
+	size_t start = out->size;
+
+	if (put_precedent(out, known, row->stem))
+		return;
+	for (size_t i = 0; i < first->of_stem; i++)
+		repeat_field(out, layout, &first[i], row, &seen[i]);
+	set_precedent(known, row->stem, start, out->size);
+}
+
+static void put_row(struct buffer *out, const struct layout *layout, const struct row *row,
+		    struct precedents *seen)
+{
+	for (size_t i = 0; i < layout->field_count; i += layout->fields[i].of_stem ?: 1) {
+		if (layout->fields[i].of_stem)
+			repeat_stem(out, layout, &layout->fields[i], row, &seen[i]);
+		else
+			repeat_field(out, layout, &layout->fields[i], row, &seen[i]);
 	}
 	put_char(out, '\n');
 }
@@ -256,8 +292,10 @@ static void prefetch_rows(const struct sheet *sheet, const struct piece *piece)
 
 	for (size_t i = piece->first; i < piece->end; i++) {
 		__builtin_prefetch(costs_of(&sheet->rows, rows[i]));
-		__builtin_prefetch(&contexts->all.items[rows[i]->context]);
+		prefetch_bytes((const char *)rows[i], sizeof *rows[i] - 1);
 	}
+	for (size_t i = piece->first; i < piece->end; i++)
+		__builtin_prefetch(&contexts->all.items[rows[i]->context]);
 	for (size_t i = piece->first; i < piece->end; i++) {
 		const struct interned *context = &contexts->all.items[rows[i]->context];
 
@@ -270,7 +308,7 @@ static struct sonde_error *put_piece(void *context, size_t index, size_t thread)
 	struct layout *layout = context;
 	const struct sheet *sheet = layout->sheet;
 	struct piece *piece = &layout->pieces[index];
-	precedents seen[MAX_COLUMNS];
+	struct precedents seen[MAX_COLUMNS];
 
 	memset(seen, 0, layout->field_count * sizeof *seen);
 	prefetch_rows(sheet, piece);
@@ -312,6 +350,16 @@ static struct sonde_error *print_rows(struct layout *layout)
 	return NULL;
 }
 
+static void find_fields_of_stem(struct layout *layout, const struct column *address)
+{
+	for (size_t i = layout->field_count, run = 0; i--;) {
+		const struct column *column = layout->fields[i].column;
+		bool is_own = column == address || column->kind->of_cost || column->kind->is_summed;
+
+		layout->fields[i].of_stem = run = is_own ? 0 : run + 1;
+	}
+}
+
 struct sonde_error *print_sheet(struct buffer *out, const struct sheet *sheet)
 {
 	const struct plan *plan = &sheet->report->plan;
@@ -320,6 +368,8 @@ struct sonde_error *print_sheet(struct buffer *out, const struct sheet *sheet)
 	for (size_t i = 0; i < plan->column_count; i++)
 		if (!plan->columns[i].is_hidden)
 			layout.fields[layout.field_count++] = field_of(sheet, i);
+	if (plan->address)
+		find_fields_of_stem(&layout, plan->address);
 	if (!plan->options->is_quiet)
 		put_headings(out, &layout);
 	TRY(print_buffer(out));

@@ -13,6 +13,7 @@ import recording
 import support
 
 FAULTS = ("-e", "page-faults:u", "-c", 1)
+RING = ("-m", "16M") if os.geteuid() == 0 else ()  # the usual one may lose some of them
 
 
 def program():
@@ -21,8 +22,14 @@ def program():
 
 @functools.cache
 def known():
+    """Its counts are exact, so a recording that fell behind on a busy machine is made again."""
     recording.require_paranoid(2)
-    return support.record(*FAULTS, program()).path
+    for _ in range(5):
+        path = support.record(*RING, *FAULTS, program()).path
+        trust = support.report(path)["trust"]
+        if not trust["lost"] and not {"overload", "too_deep"} & trust["cut_by_cause"].keys():
+            return path
+    raise unittest.SkipTest("the machine is too busy to record every page fault")
 
 
 def text(path, *args, **options):
@@ -77,6 +84,9 @@ class KnownSplit(support.TestCase):
         one = {"preexec_fn": lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])}
         self.assertEqual(text(known(), "-g", "fractal"), text(known(), "-g", "fractal", **one))
 
+    def test_a_file_is_no_symbol_filter(self):
+        self.assertIn("-i names the file", support.sonde("report", known(), status=2).stderr)
+
     def test_bad_options_are_named(self):
         for args in ["-s typecln", "-g branch", "--percent-limit 101", "--percentage half"]:
             result = support.sonde("report", "-i", known(), *args.split(), status=2)
@@ -108,9 +118,7 @@ class Sums(support.TestCase):
 
 class AsPerf(recording.TestCase):
     def record(self, *args):
-        """On a busy machine, perf's usual ring loses many of the faults."""
-        ring = ("-m", "16M") if os.geteuid() == 0 else ()
-        perf("record", "-q", *ring, "-o", self.scratch / "perf.data", *args, program())
+        perf("record", "-q", *RING, "-o", self.scratch / "perf.data", *args, program())
         return self.scratch / "perf.data"
 
     def compare(self, path, *args):
@@ -126,6 +134,19 @@ class AsPerf(recording.TestCase):
             common += ("--no-inline",) if mode == "fp" else ()
             for args in ["", "--no-children", "-g fractal,30", "-g flat,count", "-g folded -G"]:
                 self.compare(path, *common, *args.split())
+
+    def test_choices_of_rows(self):
+        path = self.record(*FAULTS, "--call-graph", "fp")
+        for args in [
+            "-s overhead,sym",
+            "-s overhead_children,sym",
+            "-s comm,sym --symbol-filter ea",
+            "-s comm,sym ouc --percentage relative -g none",
+            "-s sym --ignore-callees ^rec|^hea --no-children",
+        ]:
+            self.compare(
+                path, "--no-inline", "-w", "30,30,30,30", "--percent-limit", 12, *args.split()
+            )
 
     def test_columns_and_groups(self):
         path = self.record("-e", "{page-faults:u,minor-faults:u}", "-c", 1, "--sample-cpu")
