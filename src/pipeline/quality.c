@@ -78,8 +78,9 @@ void trace_gaps_describe(const struct trace_gaps *gaps, struct buffer *out)
 			   all[i].count == 1 ? "" : "s");
 		before = ", ";
 	}
-	if (gaps->image)
-		put_format(out, ", such as %s: %s", gaps->image->path, gaps->why_missing);
+	if (gaps->why_missing)
+		put_format(out, " (%s%s%s)", gaps->image ? gaps->image->path : "",
+			   gaps->image ? ": " : "", gaps->why_missing);
 }
 
 void quality_add(struct quality *quality, const struct item *item)

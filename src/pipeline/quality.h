@@ -26,7 +26,7 @@ struct trace_gaps {
 	uint64_t overflows;
 	uint64_t absent; /* stretches that an AUX record tells of, and that the file lacks */
 	uint64_t without_code;
-	const struct module *image; /* the first whose code was missing, or NULL */
+	const struct module *image; /* the first of those places that had a name, or NULL */
 	const char *why_missing;
 };
 

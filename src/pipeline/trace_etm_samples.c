@@ -207,7 +207,7 @@ static void count_gap(struct trace_gaps *gaps, const struct timed_step *timed)
 	gaps->overflows += cause == GAP_OVERFLOW;
 	gaps->damage += cause == GAP_DAMAGED;
 	gaps->without_code += cause == GAP_NO_CODE;
-	if (!gaps->image && timed->image) {
+	if (cause == GAP_NO_CODE && !gaps->image) {
 		gaps->image = timed->image;
 		gaps->why_missing = timed->why_missing;
 	}

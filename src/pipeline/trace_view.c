@@ -112,7 +112,7 @@ static const char *find_code(struct view *view, uint64_t address, struct code_wi
 
 	if (!map || map->module->kind == MODULE_UNMAPPED)
 		return "nothing was mapped at that address";
-	*module = map->module;
+	*module = map->module == view->machine->kernel.outside ? NULL : map->module;
 	if (own && !view->is_exact && next_possible(view, view->era)) {
 		if (may_be_replaced(view, map, address))
 			return "other code replaced it during this stretch of trace, and no "
