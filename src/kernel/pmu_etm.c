@@ -162,7 +162,7 @@ static uint32_t options_of(const struct etm_registers *unit)
 
 static struct sonde_error *check_unit(const struct pmu *pmu, const struct event *event, int cpu)
 {
-	struct etm_registers unit;
+	struct etm_registers unit = { 0 };
 
 	TRY(etm_read_unit(pmu, event, cpu, &unit));
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)

@@ -195,7 +195,7 @@ static struct sonde_error *find_whole_file(const struct filter *filter, struct e
 static struct sonde_error *find_extent(const struct filter *filter, struct extent *extent)
 {
 	CLEANUP(close_program) struct binary *binary = NULL;
-	struct extent last;
+	struct extent last = { 0 };
 
 	if (equal(filter->start.word, "*"))
 		return find_whole_file(filter, extent);
@@ -218,12 +218,12 @@ static struct sonde_error *find_extent(const struct filter *filter, struct exten
 static struct sonde_error *put_filter(struct buffer *out, struct filter *filter)
 {
 	struct extent extent = { 0 };
-	char path[PATH_MAX];
+	char path[PATH_MAX] = "";
 
 	if (*filter->file && !find_program(filter->file, path))
 		return error_new(ENOENT, "cannot find %s; give its path", filter->file);
 	if (*filter->file)
-		strcpy(filter->file, path);
+		memcpy(filter->file, path, sizeof path);
 
 	struct sonde_error *error = find_extent(filter, &extent);
 

@@ -193,6 +193,20 @@ static bool shrink(const struct record_options *options, struct sonde_sampler_op
 	return ring_can || aux_can;
 }
 
+static struct sonde_error *count_rings(const struct record_options *options,
+				       const target_list *targets, size_t *count)
+{
+	*count = options->per_thread ? 0 : (size_t)get_nprocs();
+	vec_each(target, targets) {
+		AUTO_VEC task_list threads = { 0 };
+
+		if (options->per_thread && target->kind == SONDE_TARGET_PROCESS)
+			TRY(list_threads(target->id, &threads));
+		*count += options->per_thread ? MAX(threads.count, 1) : 0;
+	}
+	return NULL;
+}
+
 /* The user's other profilers share the allowance, so only trying tells how much is left. */
 struct sonde_error *rings_open(const struct record_options *options,
 			       struct sonde_sampler_options settings, const target_list *targets,
@@ -201,7 +215,11 @@ struct sonde_error *rings_open(const struct record_options *options,
 	struct load load = expected_load(options);
 	size_t smallest =
 		MAX(MAX(SMALLEST_RING, (size_t)getpagesize()), 2 * (size_t)options->wakeup_bytes);
-	size_t wanted = options->ring_size ?: wanted_ring_size(&load, (size_t)get_nprocs());
+	size_t count;
+
+	TRY(count_rings(options, targets, &count));
+
+	size_t wanted = options->ring_size ?: wanted_ring_size(&load, count);
 
 	while (wanted < smallest && !options->ring_size)
 		wanted *= 2;

@@ -35,6 +35,7 @@ enum exception {
 #define CONTEXT_ID BIT(14)
 #define CONTEXT_ID_OF_EL2 BIT(15)
 #define TIMESTAMPS (BIT(28) | 0xf0)
+#define HAS_SINK BIT(56) /* the minor version of a hardware ID */
 #define VECTOR UINT64_C(0xffff800080010c00)
 
 static bool is_ete(const struct sim_event *event)
@@ -129,8 +130,14 @@ static void put_exception(struct buffer *out, enum exception type, uint64_t retu
 	put_address(out, ADDRESS, return_address);
 }
 
-static void put_timestamp(struct buffer *out, uint64_t count)
+/* A timestamp follows, without which perf drops what comes after. */
+static void put_trace_on(struct buffer *out, uint64_t config, const struct tick *tick)
 {
+	uint64_t count = counter_at(tick->sample.time);
+
+	put_u8(out, TRACE_ON);
+	if (!(config & TIMESTAMPS))
+		return;
 	put_u8(out, TIMESTAMP);
 	for (int i = 0; i < 8; i++, count >>= 7)
 		put_u8(out, (uint8_t)(count | 0x80));
@@ -146,11 +153,11 @@ static void put_fault(struct buffer *out, const struct sim_event *event, const s
 	uint64_t blamed = pc - (setting("SIMULATED_EARLY_FAULTS") ? INSTRUCTION : 0);
 
 	put_bytes(out, sync_and_info, sizeof sync_and_info);
-	put_u8(out, TRACE_ON);
+	put_trace_on(out, config, tick);
 	put_place(out, config, blamed - INSTRUCTION, tick->sample.tid);
 	put_exception(out, DATA_FAULT, blamed);
 	if (event->attr.exclude_kernel) {
-		put_u8(out, TRACE_ON);
+		put_trace_on(out, config, tick);
 	} else {
 		put_place(out, config, VECTOR, tick->sample.tid);
 		put_u8(out, TAKEN);
@@ -159,8 +166,6 @@ static void put_fault(struct buffer *out, const struct sim_event *event, const s
 	}
 	put_place(out, config, resumed, tick->sample.tid);
 	put_exception(out, IRQ, resumed + INSTRUCTION);
-	if (config & TIMESTAMPS)
-		put_timestamp(out, counter_at(tick->sample.time));
 }
 
 /* Each frame starts with the ID. Its last byte has the lowest bits of those at even places. */
@@ -185,12 +190,14 @@ static void on_tick(struct sim_event *event, struct tick *tick)
 	int cpu = tick->sample.cpu;
 	bool tells_ids = pmu_has(event->pmu, "format/cc_threshold"); /* a newer kernel */
 	uint64_t id = setting("SIMULATED_OTHER_IDS") ? 1 + cpu % 0x6f : 0x10 + 2 * (cpu % 48);
+	uint64_t sink = is_ete(event) ? 1 + (uint64_t)cpu : 1, told = HAS_SINK | sink << 8 | id;
 
 	if (setting("SIMULATED_CODE") &&
 	    tick->sample.ip - setting("SIMULATED_CODE") >= SMALL_FUNCTION)
 		return;
 	if (tells_ids && !cpus_has(&event->identified, cpu))
-		output_words(event, PERF_RECORD_AUX_OUTPUT_HW_ID, &id, sizeof id, &tick->sample);
+		output_words(event, PERF_RECORD_AUX_OUTPUT_HW_ID, &told, sizeof told,
+			     &tick->sample);
 	event->identified.words[cpu / 64] |= BIT(cpu % 64);
 	put_fault(&packets, event, tick);
 	if (!is_ete(event))
