@@ -171,7 +171,7 @@ static struct sonde_error *make_room(struct pairer *pairer, struct exception_sta
 	TRY(level ? give_up_lost(pairer, stack) : give_up_all(pairer, stack));
 	while (top_of(stack) && top_of(stack)->occurrence.level > level)
 		TRY(pop(pairer, stack));
-	if (stack->open.count == DEEPEST) {
+	if (top_of(stack) && stack->open.count == DEEPEST) {
 		TRY(pass_on(pairer, stack->open.items));
 		vec_remove(&stack->open, 0, 1);
 	}

@@ -16,6 +16,7 @@ int run_annotate(int argc, char **argv);
 int run_mem(int argc, char **argv);
 int run_mem_report(int argc, char **argv);
 int run_exceptions(int argc, char **argv);
+int run_export(int argc, char **argv);
 int run_evlist(int argc, char **argv);
 int run_buildid_list(int argc, char **argv);
 int run_stat(int argc, char **argv);

@@ -72,9 +72,8 @@ static struct sonde_error *show(struct settings *settings)
 	CLEANUP(replay_close) struct replay replay = { 0 };
 
 	TRY(input_open(&settings->input, &replay));
-	if (!settings->as_json)
-		return print_exceptions(&replay, &settings->options);
-	TRY(print_exceptions_json(&replay, &settings->options));
+	TRY((settings->as_json ? print_exceptions_json : print_exceptions)(&replay,
+									   &settings->options));
 	input_say_gaps(&replay);
 	return NULL;
 }

@@ -16,6 +16,7 @@ static const struct {
 	{ "annotate", run_annotate, "show a function's source and instructions, with their costs" },
 	{ "mem", run_mem, "record and report memory accesses: levels, latencies, data, sharing" },
 	{ "exceptions", run_exceptions, "show what faults, traps or is interrupted in a trace" },
+	{ "export", run_export, "write a recording or a trace snapshot in another format" },
 	{ "evlist", run_evlist, "list the events of a recording" },
 	{ "buildid-list", run_buildid_list, "list the build IDs of a recording's binaries" },
 	{ "stat", run_stat, "count the events of a command, processes or CPUs" },

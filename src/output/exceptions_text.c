@@ -5,6 +5,7 @@
 #include "output/text.h"
 
 enum {
+	OTHER_ROWS = 6, /* for the title, the notes on gaps, and the prompt */
 	FEWEST_INSTRUCTIONS = 5,
 	NARROWEST_NAME = 20,
 	WIDEST_NAME = 60,
@@ -159,10 +160,10 @@ static void put_heading(struct summary *summary)
 	uint64_t count = summary->table.whole.all;
 
 	if (!count) {
-		put_text(&summary->out, "\nNo exceptions\n");
+		put_text(&summary->out, ": no exceptions\n");
 		return;
 	}
-	put_format(&summary->out, "\n%s %s\n", count_text(summary, count),
+	put_format(&summary->out, ": %s %s\n", count_text(summary, count),
 		   count == 1 ? "exception, and where it resumes"
 			      : "exceptions, and where they resume");
 	if (summary->table.inferred)
@@ -170,25 +171,19 @@ static void put_heading(struct summary *summary)
 			 "The kernel is not traced: they resume where the trace starts again.\n");
 }
 
-/* The tables are of the whole recording, and stand in the place of its first event. */
-static struct sonde_error *put_tables(void *context, const struct catalog_event *event, size_t room)
+static void put_tables(struct summary *summary)
 {
-	struct summary *summary = context;
 	const struct exception_table *table = &summary->table;
-	size_t kinds = count_kinds(table);
-	size_t used = (kinds > 1 ? HEADING_ROWS + kinds : 0) + HEADING_ROWS + 1 + !!table->inferred;
+	size_t kinds = count_kinds(table), room = summary->options->screen.rows;
+	size_t used = OTHER_ROWS + (kinds > 1 ? HEADING_ROWS + kinds : 0) + HEADING_ROWS;
 	size_t rows = summary->options->rows ?: MAX(room, used + FEWEST_INSTRUCTIONS) - used;
 
-	if (event->index)
-		return NULL;
 	rows = MIN(rows, table->rows.count);
 	measure(summary, rows);
-	put_heading(summary);
 	if (kinds > 1)
 		put_kinds(summary);
 	if (rows)
 		put_instructions(summary, rows);
-	return buffer_check(&summary->cell) ?: labels_check(&summary->labels);
 }
 
 struct sonde_error *print_exceptions(struct replay *replay, const struct exception_options *options)
@@ -200,6 +195,9 @@ struct sonde_error *print_exceptions(struct replay *replay, const struct excepti
 	};
 
 	TRY(exception_table_fill(&summary.table, replay, options->kinds));
-	TRY(put_summary_frame(&summary.out, replay, options->screen, 1, put_tables, &summary));
+	put_printable(&summary.out, replay->path);
+	put_heading(&summary);
+	put_tables(&summary);
+	TRY(buffer_check(&summary.cell) ?: labels_check(&summary.labels));
 	return print_buffer(&summary.out);
 }

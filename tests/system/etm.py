@@ -26,7 +26,7 @@ from spe import MULTIPLIER, SHIFT, ZERO, nanoseconds, sized_string
 
 MMAP, COMM, EXIT, AUX, ITRACE_START, HARDWARE_ID = 1, 3, 4, 11, 12, 21
 AUXTRACE_INFO, AUXTRACE, TIME_CONV = 70, 71, 79
-TRUNCATED, RAW = 1, 0x100
+TRUNCATED, RAW, KERNEL_CLOCK = 1, 0x100, 1
 PMU_TYPE, PID, KERNEL_START = 9, 700, 0xFFFF800080010000
 ETM4_MAGIC, ETE_MAGIC = 0x4040404040404040, 0x5050505050505050
 
@@ -380,14 +380,18 @@ class Recording:
         for image in self.images[:-1]:
             self.map(image.path, image.start, image.size + 0xFFF & ~0xFFF, image.offset)
 
+    def unit(self, cpu):
+        """The registers of a CPU's trace unit, in the order of the metadata."""
+        config, revision = self.contexts << 6 | self.timed << 11, (0xF433, 0xFFF0)[self.ete]
+        common = [config, 0x10 + 2 * cpu, 0x28000EA1, 0x41000000 | revision, 0x488, 0, 0xCC]
+        return common + [0x47705A13] * self.ete
+
     def info(self):
         values = [self.version, PMU_TYPE << 32 | self.cpus, 0]
         for cpu in range(self.cpus):
-            config, revision = self.contexts << 6 | self.timed << 11, (0xF433, 0xFFF0)[self.ete]
-            unit = [config, 0x10 + 2 * cpu, 0x28000EA1, 0x41000000 | revision, 0x488, 0, 0xCC]
-            unit += [0x47705A13] * self.ete + [1] * bool(self.version)
+            unit = self.unit(cpu)
             values += [ETE_MAGIC if self.ete else ETM4_MAGIC, cpu]
-            values += [len(unit)] * bool(self.version) + unit
+            values += [len(unit) + 1, *unit, KERNEL_CLOCK] if self.version else unit
         return values
 
     def trace_id(self, cpu):
@@ -486,6 +490,38 @@ class Recording:
         self.path = support.new_folder() / "perf.data"
         self.path.write_bytes(self.file())
         return ["-f", "-i", self.path, "-k", kernel().path]
+
+    def snapshot(self, core):
+        """In place of save(): a folder with one core's trace, as trc_pkt_lister reads it."""
+        folder, data = support.new_folder(), core.drain()
+        names = "CONFIGR TRACEIDR IDR0 IDR1 IDR2 IDR8 AUTHSTATUS".split() + ["DEVARCH"] * self.ete
+        registers = [f"TRC{name}={value:#x}" for name, value in zip(names, self.unit(core.cpu))]
+        dumps = []
+        for n, image in enumerate(self.images):
+            (folder / f"{n}.bin").write_bytes(image.path.read_bytes()[image.offset :][: image.size])
+            dumps += [f"[dump{n}] file={n}.bin address={image.start:#x} length={image.size:#x}"]
+        files = {
+            "snapshot": [
+                "[snapshot] version=1.0 [device_list] device0=cpu.ini device1=unit.ini",
+                "[trace] metadata=trace.ini",
+            ],
+            "cpu": ["[device] name=cpu_0 class=core type=ARM-AA64 [regs]", *dumps],
+            "unit": [
+                f"[device] name=unit class=trace_source type={'ETE' if self.ete else 'ETM4'}",
+                "[regs]",
+                *registers,
+            ],
+            "trace": [
+                "[trace_buffers] buffers=buffer0 [buffer0] name=sink file=trace.bin",
+                f"format={'source_data' if self.raw else 'coresight'}",
+                "[source_buffers] unit=sink [core_trace_sources] cpu_0=unit",
+            ],
+        }
+        for name, lines in files.items():
+            (folder / f"{name}.ini").write_text(" ".join(lines).replace(" ", "\n") + "\n")
+        id = self.unit(core.cpu)[1]
+        (folder / "trace.bin").write_bytes(data if self.raw else frames([(id, data)]))
+        return folder
 
 
 def page_fault_loop(core, times=256):
