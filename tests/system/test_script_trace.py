@@ -1,6 +1,7 @@
 """How `script` and `report -D` show branches, instructions and gaps, against perf's text."""
 
 import functools
+import json
 import os
 import re
 import shutil
@@ -16,7 +17,7 @@ from perfdata import assert_same, words
 from support import sonde
 
 BRANCH_FIELDS = "flags,ip,addr,insn"
-EXCEPTIONAL = re.compile(r"int|iret|sys|tr strt")
+EXCEPTIONAL = re.compile(r"int|iret|sys|tr ")
 
 VECTOR_CODE = {0: "1f2003d5 00004039 010000d4 1f2003d5 c0035fd6", 0x1000: "1f2003d5 e0039fd6"}
 VECTOR = """00 00 00 00 00 00 00 00 00 00 00 80  01 01 00  04  85 00 00 40 00 00 00 00 00 30
@@ -220,12 +221,13 @@ def source(line):
     return line[-36:-20]
 
 
-def with_perfs_entries(lines):
+def with_perfs_entries(lines, calls):
     """An exception enters from where it will resume. perf names the instruction that ran before
-    that: the one above it, or a branch to it, which it then leaves out."""
+    that: the one above it, or a branch to it, which it then leaves out. `calls` has the
+    addresses of HVC and SMC, which enter from themselves in both."""
     moved = []
     for line in lines:
-        if " int " in line:
+        if " int " in line and int(source(line), 16) not in calls:
             follows_branch = moved[-1][-16:] == source(line)
             before = source(moved.pop()) if follows_branch else f"{int(source(line), 16) - 4:16x}"
             line = line[:-36] + before + line[-20:]
@@ -240,7 +242,10 @@ class Snapshots(unittest.TestCase):
         for name in "ete_mem", "bugfix-exact-match":
             with self.subTest(name=name):
                 found, expected = by_cpu(name)
-                found = with_perfs_entries(found)
+                listed = sonde("exceptions", "--json", "-i", corpus("coresight") / name).stdout
+                entries = json.loads(listed)["exceptions"]
+                calls = {int(one["from"], 16) for one in entries if one["kind"] == "call"}
+                found = with_perfs_entries(found, calls)
                 # perf drops the last branch, as it has no target.
                 self.assertLessEqual(len(found) - len(expected), 1)
                 assert_same(found[: len(expected)], expected)
