@@ -53,17 +53,16 @@ static struct sonde_error *add_touch(struct sharing *sharing, struct touch touch
 		       touch.is_transfer;
 	uint64_t hash = hash_mix(hash_mix(0, touch.place), way);
 	struct recent_touch *recent = &sharing->recent[hash >> (64 - RECENT_BITS)];
-	struct touch *known = recent->number && recent->hash == (uint32_t)hash
-				      ? &sharing->touches.items[recent->number - 1]
-				      : NULL;
+	struct touch *all = sharing->touches.items;
 
-	if (known && can_join(known, &touch)) {
-		known->latency += touch.latency;
-		known->count++;
+	if (sharing->touches.count && recent->hash == (uint32_t)hash &&
+	    can_join(&all[recent->index], &touch)) {
+		all[recent->index].latency += touch.latency;
+		all[recent->index].count++;
 		return NULL;
 	}
-	TRY_ALLOC(vec_push(&sharing->touches, touch));
 	*recent = (struct recent_touch){ (uint32_t)hash, (uint32_t)sharing->touches.count };
+	TRY_ALLOC(vec_push(&sharing->touches, touch));
 	return NULL;
 }
 

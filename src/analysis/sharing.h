@@ -32,7 +32,7 @@ struct sharing {
 	VEC(struct toucher) touchers;
 	struct table toucher_numbers; /* indexes plus 1 */
 	struct recent_touch {
-		uint32_t hash, number; /* an index plus 1 */
+		uint32_t hash, index;
 	} * recent;
 };
 
