@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
-#include "cli/export.h"
 #include "cli/input.h"
 #include "kernel/names.h"
 #include "output/export.h"

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "abi/sample.h"
+#include "coresight/etm.h"
 #include "coresight/snapshot_streams.h"
 #include "perfdata/auxtrace.h"
 #include "perfdata/writer.h"
@@ -17,8 +18,11 @@ enum {
 	EVENT_ID = 1,
 	FIRST_PID = 1000,
 	AUX_IS_RAW = 0x100,
+	MOST_FRAMED_UNITS = LAST_TRACE_ID - 1,
 	/* A snapshot tells of no threads and no clock, so readers are not to look for them. */
-	CONFIG_OF_TASKS_AND_TIME = 1 << 6 | 1 << 7 | 1 << 11 | 1 << 15,
+	CONFIG_OF_TASKS_AND_TIME =
+		ETM_CONTEXT_IDS | ETM_VMIDS | ETM_VMID_IS_THREAD | ETM_TIMESTAMPS,
+	MAX_MAPPINGS = 1 << 18,
 	PIECE_SIZE = 4096 * FRAME_PAYLOAD,
 };
 
@@ -29,6 +33,7 @@ struct conversion {
 	struct features features;
 	struct writer *writer;
 	struct buffer out;
+	size_t mappings;
 	bool has_frames;
 };
 
@@ -59,7 +64,29 @@ static struct sonde_sample trailer_of(const struct snapshot_unit *unit)
 /* Two buffers may use the same IDs, which a perf.data of this version may not. */
 static uint8_t trace_id(const struct snapshot *snapshot, const struct snapshot_unit *unit)
 {
-	return (uint8_t)(1 + (unit - snapshot->units.items) % LAST_TRACE_ID);
+	return (uint8_t)(1 + (unit - snapshot->units.items) % MOST_FRAMED_UNITS);
+}
+
+static uint32_t first_unused_cpu(const struct snapshot *snapshot)
+{
+	uint32_t cpu = 0;
+
+	vec_each(unit, &snapshot->units)
+		cpu = MAX(cpu, unit->cpu + 1);
+	return cpu;
+}
+
+static void put_unit(struct buffer *out, const struct snapshot_unit *unit, uint32_t cpu,
+		     uint64_t config, uint8_t id)
+{
+	size_t count = unit->is_ete ? SNAPSHOT_REGISTERS : SNAPSHOT_DEVARCH;
+
+	put_u64(out, unit->is_ete ? ETE_MAGIC : ETM4_MAGIC);
+	put_u64(out, cpu);
+	put_u64(out, count);
+	put_u64(out, config);
+	put_u64(out, id);
+	put_bytes(out, &unit->registers[SNAPSHOT_IDR0], (count - SNAPSHOT_IDR0) * sizeof(uint64_t));
 }
 
 static struct sonde_error *put_metadata(struct conversion *conversion)
@@ -70,20 +97,16 @@ static struct sonde_error *put_metadata(struct conversion *conversion)
 
 	put_u64(out, TRACE_CORESIGHT);
 	put_u64(out, METADATA_VERSION);
-	put_u64(out, (uint64_t)PMU_TYPE << 32 | snapshot->units.count);
+	put_u64(out, (uint64_t)PMU_TYPE << 32 | (snapshot->units.count + 1));
 	put_u64(out, 0); /* it was not made with -S */
-	vec_each(unit, &snapshot->units) {
-		size_t count = unit->is_ete ? SNAPSHOT_REGISTERS : SNAPSHOT_DEVARCH;
-
-		put_u64(out, unit->is_ete ? ETE_MAGIC : ETM4_MAGIC);
-		put_u64(out, unit->cpu);
-		put_u64(out, count);
-		put_u64(out,
-			unit->registers[SNAPSHOT_CONFIGR] & ~(uint64_t)CONFIG_OF_TASKS_AND_TIME);
-		put_u64(out, trace_id(snapshot, unit));
-		put_bytes(out, &unit->registers[SNAPSHOT_IDR0],
-			  (count - SNAPSHOT_IDR0) * sizeof(uint64_t));
-	}
+	/* perf 7 takes EL1 for a guest's unless the first unit traces context IDs. This one is
+	 * idle. */
+	put_unit(out, snapshot->units.items, first_unused_cpu(snapshot), ETM_CONTEXT_IDS,
+		 LAST_TRACE_ID);
+	vec_each(unit, &snapshot->units)
+		put_unit(out, unit, unit->cpu,
+			 unit->registers[SNAPSHOT_CONFIGR] & ~(uint64_t)CONFIG_OF_TASKS_AND_TIME,
+			 trace_id(snapshot, unit));
 	if (out->size - start > RECORD_MAX_SIZE)
 		return error_new(E2BIG, "it has too many trace sources");
 	record_end(out, start);
@@ -106,13 +129,24 @@ static struct sonde_error *put_mapping(struct conversion *conversion,
 		.path = dump->path,
 	};
 
-	if (mmap.in_kernel) { /* perf maps the kernel's modules from their first byte */
-		mmap.start -= mmap.offset;
-		mmap.length += mmap.offset;
-		mmap.offset = 0;
-	}
+	if (++conversion->mappings > MAX_MAPPINGS)
+		return error_new(E2BIG, "its cores see more than %d dumps in all", MAX_MAPPINGS);
 	mmap_encode(&conversion->out, &mmap, &trace_event, trailer);
 	return flush(conversion);
+}
+
+/* perf maps a module from its first byte, and 6.1 crashes if a process maps the same path. */
+static struct sonde_error *put_as_module(struct conversion *conversion, struct snapshot_dump dump)
+{
+	AUTO_BUFFER struct buffer path = { 0 };
+
+	put_format(&path, "/.%s", dump.path);
+	TRY(buffer_check(&path));
+	dump.path = buffer_text(&path);
+	dump.address -= dump.offset;
+	dump.size += dump.offset;
+	dump.offset = 0;
+	return put_mapping(conversion, &(struct sonde_sample){ EVENT_ID, .pid = -1 }, &dump);
 }
 
 static int compare_dumps(const void *left, const void *right)
@@ -129,14 +163,18 @@ static bool is_repeat(const struct snapshot *snapshot, const struct snapshot_dum
 	return dump > snapshot->dumps.items && !compare_dumps(dump - 1, dump);
 }
 
-/* perf looks for the upper half of memory among the kernel's modules alone. */
-static struct sonde_error *put_kernel_mappings(struct conversion *conversion)
+/*
+ * perf looks for the upper half of memory among the kernel's modules alone. And perf 7 takes each
+ * context ID that it does not know for the idle task.
+ */
+static struct sonde_error *put_shared_mappings(struct conversion *conversion)
 {
-	const struct sonde_sample kernel = { EVENT_ID, .pid = -1 };
+	const struct sonde_sample idle = { EVENT_ID };
 
 	vec_each(dump, &conversion->snapshot->dumps)
-		if (dump->address >= BIT(63) && !is_repeat(conversion->snapshot, dump))
-			TRY(put_mapping(conversion, &kernel, dump));
+		if (!is_repeat(conversion->snapshot, dump))
+			TRY(dump->address >= BIT(63) ? put_as_module(conversion, *dump)
+						     : put_mapping(conversion, &idle, dump));
 	return NULL;
 }
 
@@ -261,7 +299,7 @@ static struct sonde_error *put_trace(struct conversion *conversion,
 	vec_each(end, &stream->ends) {
 		uint64_t size = *end - start;
 		uint64_t written =
-			conversion->has_frames ? howmany(size, FRAME_PAYLOAD) * FRAME_BYTES : size;
+			conversion->has_frames ? howmany(size, FRAME_PAYLOAD) * FRAME_SIZE : size;
 
 		TRY(announce_trace(conversion, unit, offset, written));
 		TRY(copy_trace(conversion, trace_id(conversion->snapshot, unit), stream->file,
@@ -275,13 +313,11 @@ static struct sonde_error *put_trace(struct conversion *conversion,
 static struct sonde_error *start_file(struct conversion *conversion, int fd)
 {
 	struct buffer *bodies = conversion->features.bodies;
-	uint32_t cpus = 0;
+	uint32_t cpus = first_unused_cpu(conversion->snapshot) + 1;
 
-	vec_each(unit, &conversion->snapshot->units)
-		cpus = MAX(cpus, unit->cpu + 1);
 	put_sized_string(&bodies[FEATURE_ARCH], "aarch64");
 	put_sized_string(&bodies[FEATURE_HOSTNAME], "snapshot");
-	put_sized_string(&bodies[FEATURE_OSRELEASE], "unknown");
+	put_sized_string(&bodies[FEATURE_OSRELEASE], SNAPSHOT_RELEASE);
 	put_u32(&bodies[FEATURE_NRCPUS], cpus);
 	put_u32(&bodies[FEATURE_NRCPUS], cpus);
 	put_u32(&bodies[FEATURE_PMU_MAPPINGS], 1);
@@ -312,7 +348,7 @@ struct sonde_error *snapshot_convert(struct snapshot *snapshot, int *fd)
 	 * frames. */
 	CLEANUP(conversion_free)
 	struct conversion conversion = { snapshot, calloc(count, sizeof *conversion.streams),
-					 .has_frames = count <= LAST_TRACE_ID };
+					 .has_frames = count <= MOST_FRAMED_UNITS };
 
 	TRY_ALLOC(conversion.streams);
 	vec_sort(&snapshot->dumps, compare_dumps);
@@ -320,7 +356,7 @@ struct sonde_error *snapshot_convert(struct snapshot *snapshot, int *fd)
 	TRY(snapshot_scratch_file(snapshot, fd));
 	TRY(start_file(&conversion, *fd));
 	TRY(put_metadata(&conversion));
-	TRY(put_kernel_mappings(&conversion));
+	TRY(put_shared_mappings(&conversion));
 	for (size_t i = 0; i < count; i++)
 		if (conversion.streams[i].size)
 			TRY(put_process(&conversion, &units[i]));

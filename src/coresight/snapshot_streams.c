@@ -10,7 +10,7 @@ enum {
 	SMALL_SNAPSHOT = MiB(8),
 	READ_SIZE = KiB(64),
 	ID_MASK = 0x7f,
-	FLAGS_AT = FRAME_BYTES - 1,
+	FLAGS_AT = FRAME_SIZE - 1,
 	FRAME_SYNC = 0x7fffffff,
 	SYNCS_OF_BARRIER = 4, /* Linux marks lost trace so */
 	DSTREAM_BLOCK = 512,
@@ -23,7 +23,7 @@ struct parting {
 	struct unit_stream *by_id[ID_MASK + 1];
 	uint64_t position;
 	uint32_t last_bytes;
-	uint8_t frame[FRAME_BYTES], id;
+	uint8_t frame[FRAME_SIZE], id;
 	size_t filled, syncs; /* the second since the last frame */
 	bool is_aligned;
 };
@@ -42,12 +42,10 @@ struct sonde_error *snapshot_scratch_file(const struct snapshot *snapshot, int *
 		       : NULL;
 }
 
-static void add_byte(struct unit_stream *stream, uint8_t byte)
+static void add_bytes(struct unit_stream *stream, const uint8_t *bytes, size_t size)
 {
-	if (stream) {
-		putc_unlocked(byte, stream->file);
-		stream->size++;
-	}
+	if (stream)
+		stream->size += fwrite_unlocked(bytes, 1, size, stream->file);
 }
 
 static struct sonde_error *end_stretches(struct parting *parting)
@@ -63,21 +61,19 @@ static struct sonde_error *end_stretches(struct parting *parting)
 	return NULL;
 }
 
-/* An even byte is an ID if it is odd. Its flag is its own low bit, or delays the ID by a byte. */
 static void part_frame(struct parting *parting)
 {
 	const uint8_t *frame = parting->frame;
+	uint8_t ids[1 + FRAME_SIZE / 2] = { parting->id }, bytes[FRAME_SIZE];
+	size_t count = 1;
 
-	for (size_t at = 0; at < FRAME_BYTES; at += 2) {
-		bool flag = frame[FLAGS_AT] >> at / 2 & 1;
-		uint8_t owner = parting->id;
-
-		if (frame[at] & 1)
-			parting->id = frame[at] >> 1;
-		else
-			add_byte(parting->by_id[owner], frame[at] | flag);
-		if (at + 1 < FLAGS_AT)
-			add_byte(parting->by_id[flag ? owner : parting->id], frame[at + 1]);
+	for (size_t at = 0; at < FRAME_SIZE; at += 2)
+		if (frame[at] & 1 && !memchr(ids, frame[at] >> 1, count))
+			ids[count++] = frame[at] >> 1;
+	for (size_t i = 0; i < count; i++) {
+		parting->id = ids[0];
+		add_bytes(parting->by_id[ids[i]], bytes,
+			  frame_unpack(frame, &parting->id, ids[i], bytes));
 	}
 }
 
@@ -95,7 +91,7 @@ static struct sonde_error *add_framed(struct parting *parting, uint8_t byte)
 	parting->frame[parting->filled++] = byte;
 	if (parting->filled % 2 == 0 && parting->frame[parting->filled - 2] == UINT8_MAX)
 		parting->filled -= 2;
-	if (parting->filled < FRAME_BYTES)
+	if (parting->filled < FRAME_SIZE)
 		return NULL;
 	if (parting->is_aligned)
 		part_frame(parting);
@@ -106,7 +102,7 @@ static struct sonde_error *add_framed(struct parting *parting, uint8_t byte)
 static struct sonde_error *part_bytes(struct parting *parting, const uint8_t *bytes, size_t size)
 {
 	if (parting->format == BUFFER_RAW) {
-		parting->by_id[0]->size += fwrite(bytes, 1, size, parting->by_id[0]->file);
+		add_bytes(parting->by_id[0], bytes, size);
 		return NULL;
 	}
 	for (size_t i = 0; i < size; i++)
@@ -196,7 +192,7 @@ void unit_stream_free(struct unit_stream *stream)
 
 void put_trace_frame(struct buffer *out, uint8_t id, const uint8_t *bytes, size_t size)
 {
-	uint8_t frame[FRAME_BYTES] = { (uint8_t)(id << 1 | 1) };
+	uint8_t frame[FRAME_SIZE] = { (uint8_t)(id << 1 | 1) };
 
 	memcpy(frame + 1, bytes, size);
 	for (size_t at = 2; at <= size; at += 2) {

@@ -6,10 +6,10 @@
 
 #include <stdio.h>
 
+#include "coresight/deframe.h"
 #include "coresight/snapshot.h"
 
 enum {
-	FRAME_BYTES = 16,
 	FRAME_PAYLOAD = 14, /* of one that starts with its ID */
 	LAST_TRACE_ID = 0x6f,
 };

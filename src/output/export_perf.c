@@ -26,9 +26,9 @@ struct exporter {
 	struct writer *writer;
 	struct buffer out;
 	stored_chain chain;
-	struct table noted_modules, noted_functions, pids_with_cut;
+	struct table noted_modules, pids_with_cut;
 	bool has_notes;
-	size_t round_size, trace_size;
+	size_t noted_functions, round_size, trace_size;
 	const struct perf_event_header *last_sample;
 	uint64_t first_time, last_time;
 };
@@ -41,7 +41,6 @@ static void exporter_free(struct exporter *exporter)
 	buffer_free(&exporter->out);
 	vec_free(&exporter->chain);
 	table_free(&exporter->noted_modules);
-	table_free(&exporter->noted_functions);
 	table_free(&exporter->pids_with_cut);
 }
 
@@ -64,7 +63,7 @@ static struct sonde_error *write_out(struct exporter *exporter)
  * Notes make a reader trust a file only by its build ID. So they are for files that have one and
  * were found, and for those without that were found to have changed.
  */
-static bool deserves_notes(struct module *module)
+static bool deserves_notes(const struct module *module)
 {
 	if (module->kind == MODULE_KERNEL)
 		return true;
@@ -88,15 +87,18 @@ static struct sonde_error *note_module(struct exporter *exporter, const struct m
 	return NULL;
 }
 
-static struct sonde_error *note_frames(struct exporter *exporter, const struct frame *frames,
-				       size_t count)
+/* Unless notes are being read, the namer changes only while the sink rests. */
+static struct sonde_error *note_new_functions(struct exporter *exporter)
 {
-	for (const struct frame *frame = frames; frame < frames + count; frame++) {
-		const struct function *function = frame->function;
-		struct table_slot *slot = table_insert(&exporter->noted_functions, function->index);
+	const struct namer *namer = &exporter->replay->pipeline->namer;
 
-		TRY_ALLOC(slot);
-		if (slot->number++ || !deserves_notes(function->module))
+	if (exporter->has_notes || exporter->has_trace)
+		return NULL;
+	while (exporter->noted_functions < namer->functions.count) {
+		const struct function *function =
+			namer->functions.items[exporter->noted_functions++];
+
+		if (!deserves_notes(function->module))
 			continue;
 		if (has_bounds(function) || function->module->kind != MODULE_KERNEL)
 			TRY(note_module(exporter, function->module));
@@ -104,16 +106,6 @@ static struct sonde_error *note_frames(struct exporter *exporter, const struct f
 			note_put_function(&exporter->out, function);
 	}
 	return NULL;
-}
-
-static struct sonde_error *note_names(struct exporter *exporter, const struct item *item)
-{
-	if (exporter->has_notes || exporter->has_trace)
-		return NULL;
-	TRY(note_frames(exporter, &item->leaf, 1));
-	if (item->branch_frames)
-		TRY(note_frames(exporter, item->branch_frames, 2 * item->sample.branch_count));
-	return note_frames(exporter, item->frames, item->depth);
 }
 
 static struct sonde_error *need_cut_mapping(struct exporter *exporter,
@@ -156,7 +148,7 @@ static struct sonde_error *put_sample(struct exporter *exporter,
 		return NULL; /* it comes once for each counter that it reads */
 	TRY(written_attr(exporter, event, &attr));
 	if (item)
-		TRY(note_names(exporter, item));
+		TRY(note_new_functions(exporter));
 	if (item && exporter->unwinds && has_stacks(attr)) {
 		if (item->end.cut)
 			TRY(need_cut_mapping(exporter, attr, &sample));

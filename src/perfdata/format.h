@@ -5,6 +5,9 @@
 
 #define PERFDATA_MAGIC "PERFILE2"
 
+/* The OSRELEASE of what was a trace snapshot. It maps dumps of memory, which need not be ELF. */
+#define SNAPSHOT_RELEASE "trace snapshot"
+
 struct section {
 	uint64_t offset, size;
 };

@@ -52,6 +52,7 @@ struct origin origin_of(const struct features *features, int fd)
 	struct origin origin = { .successors.fd = fd };
 	struct utsname here;
 
+	origin.is_snapshot = equal(feature_text(features, FEATURE_OSRELEASE), SNAPSHOT_RELEASE);
 	if (*host && uname(&here) == 0) {
 		origin.is_other_host = !equal(host, here.nodename);
 		origin.is_this_kernel =
@@ -188,6 +189,8 @@ bool origin_admits(const struct origin *origin, const struct binary *binary, con
 
 	if (fstat(binary->file.fd, &status))
 		return false;
+	if (origin->is_snapshot)
+		return true;
 	if (is_chosen || !extent.size)
 		return fits(extent, binary) || is_whole_file(extent, &status) ||
 		       (!id->inode && reaches_code(extent, binary));

@@ -8,6 +8,7 @@
 /* All zeroes knows nothing, and doubts nothing. */
 struct origin {
 	bool is_other_host;
+	bool is_snapshot;		    /* its files are its own dumps of memory */
 	bool is_this_kernel;		    /* by host name and release */
 	bool is_exact;			    /* else it is a copy, and its times are too late */
 	uint64_t end;			    /* by the wall clock; 0 if unknown */

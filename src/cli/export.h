@@ -1,3 +1,0 @@
-#pragma once
-
-int run_export(int argc, char **argv);
