@@ -14,7 +14,7 @@ enum trace_type {
 /* The others' bytes are not kept when they come through a pipe. */
 static inline bool is_decodable(enum trace_type type)
 {
-	return type == TRACE_ARM_SPE;
+	return type == TRACE_ARM_SPE || type == TRACE_CORESIGHT;
 }
 
 /* The body of an AUXTRACE record. Its `size` bytes of trace follow it. */

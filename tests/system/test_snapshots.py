@@ -195,6 +195,11 @@ class TwoCores(support.TestCase):
         support.sonde("export", "-i", "snapshot", "-o", "out.data", cwd=self.scratch)
         self.assertEqual(instructions(self.scratch / "out.data", cwd="/"), self.expected)
 
+    def test_the_export_goes_through_a_pipe(self):
+        export = "export", "-i", self.folder, "--format=perf", "-o", "-"
+        stream = os.fsdecode(support.sonde(*export, text=False).stdout)
+        self.assertEqual(instructions("-", input=stream), self.expected)
+
     def test_perf_reads_code_at_every_level(self):
         high = 0xFFFF800000010000
         self.edit("cpu1.ini", f"{BASE:#x}", f"{high + 4:#x}\noffset=4")
