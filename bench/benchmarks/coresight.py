@@ -19,9 +19,7 @@ GROWTH = Target("<=", 1.25)
 def find_snapshot() -> Path:
     corpus = os.environ.get("SONDE_CORPUS")
     if not corpus or not (Path(corpus) / SNAPSHOT).is_dir():
-        raise BenchError(
-            f"set SONDE_CORPUS to a folder that has OpenCSD's snapshot as {SNAPSHOT}"
-        )
+        raise BenchError(f"set SONDE_CORPUS to a folder that has OpenCSD's snapshot as {SNAPSHOT}")
     return Path(corpus) / SNAPSHOT
 
 
@@ -40,9 +38,7 @@ def export(bench: Bench, times: int) -> None:
 
 def check_that_both_decode(bench: Bench) -> None:
     """A perf without OpenCSD prints nothing, and is quick about it."""
-    ours, theirs = (
-        output_of(run).count("\n") for run in both(bench, [*COMMAND, "-F", "cpu"])
-    )
+    ours, theirs = (output_of(run).count("\n") for run in both(bench, [*COMMAND, "-F", "cpu"]))
     if not ours or abs(ours - theirs) > ours / 1000:
         raise BenchError(f"sonde finds {ours} branches, and perf {theirs}")
 

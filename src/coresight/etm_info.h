@@ -21,7 +21,7 @@ struct etm_info {
 
 /* `words` follow the type of the trace. Free the CPUs even if this fails. */
 MUST_CHECK struct sonde_error *etm_info_read(struct etm_info *info, struct cursor words);
-void etm_info_set_hardware_id(struct etm_info *info, int32_t cpu, uint64_t hardware_id);
+void etm_info_set_hardware_id(struct etm_info *info, int32_t number, uint64_t hardware_id);
 
 /* These give NULL if there is none. `neighbour` traces into the same sink, or is NULL. */
 struct etm_cpu *etm_cpu_by_number(const struct etm_info *info, int32_t number);

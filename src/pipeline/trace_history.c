@@ -38,9 +38,8 @@ static struct sonde_error *save(struct table *eras, int32_t id, struct era era)
 	TRY_ALLOC(slot && (slot->pointer || (slot->pointer = calloc(1, sizeof(era_list)))));
 
 	era_list *list = slot->pointer;
-	struct era *last = last_era(eras, id);
 
-	if (last && last->end == UINT64_MAX)
+	if (list->count && list->items[list->count - 1].end == UINT64_MAX)
 		space_release(list->items[--list->count].space);
 	TRY_ALLOC(vec_push(list, era));
 	space_share(era.space);

@@ -40,8 +40,8 @@ void view_free(struct view *view);
 void view_enter(struct view *view, int32_t pid, int32_t tid, bool is_guest);
 void view_set_moment(struct view *view, uint64_t moment);
 
-/* An etm_code_reader. It may find that time has passed, and so change the thread. */
-size_t view_read(void *view, uint64_t address, void *bytes, size_t size);
+/* An etm_code_reader for a view. It may find that time has passed, and so change the thread. */
+size_t view_read(void *context, uint64_t address, void *bytes, size_t size);
 
 /* For an address that cannot be read. The module may be NULL. */
 const char *view_why_missing(struct view *view, uint64_t address, const struct module **module);
