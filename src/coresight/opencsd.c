@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #define LIBRARY "libopencsd_c_api.so.1"
 #define FUNCTION(name) __typeof__(ocsd_##name) *name
@@ -66,6 +69,22 @@ static ocsd_err_t add_decoder(const struct api *api, dcd_tree_handle_t tree,
 		OCSD_CREATE_FLG_FULL_DECODER, unit->is_ete ? (const void *)&ete : &etm, &id);
 }
 
+/* OpenCSD 1.3 never frees the 32 bytes that this takes, which is no news for a sanitizer to give.
+ */
+static ocsd_err_t set_output(const struct api *api, dcd_tree_handle_t tree,
+			     FnTraceElemIn on_element, void *context)
+{
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_disable();
+#endif
+	ocsd_err_t result = api->dt_set_gen_elem_outfn(tree, on_element, context);
+
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_enable();
+#endif
+	return result;
+}
+
 static struct sonde_error *open_locked(struct opencsd *opencsd, const struct etm_unit *unit,
 				       FnTraceElemIn on_element, Fn_MemAcc_CB read_code,
 				       void *context)
@@ -80,7 +99,7 @@ static struct sonde_error *open_locked(struct opencsd *opencsd, const struct etm
 				     api.dt_process_data, api.destroy_dcd_tree };
 	TRY_ALLOC(opencsd->tree);
 	if (add_decoder(&api, opencsd->tree, unit) ||
-	    api.dt_set_gen_elem_outfn(opencsd->tree, on_element, context) ||
+	    set_output(&api, opencsd->tree, on_element, context) ||
 	    api.dt_add_callback_mem_acc(opencsd->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
 					context))
 		return error_new(ENOTSUP,
