@@ -22,7 +22,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(PROFILER REQUIRED IMPORTED_TARGET libelf libdeflate liblzma libtraceevent)
+pkg_check_modules(PROFILER REQUIRED IMPORTED_TARGET
+  libelf libdeflate liblzma libtraceevent ncursesw zlib)
 find_library(IBERTY iberty REQUIRED)
 
 # What all our own code is compiled with. The programs that the tests profile do without it.
@@ -64,6 +65,9 @@ layer_sources(core_sources binary coresight process unwind pipeline record analy
 add_library(sonde_core STATIC ${core_sources})
 target_link_libraries(sonde_core PUBLIC
   sonde_internal PkgConfig::PROFILER ${IBERTY} ${CMAKE_DL_LIBS} m)
+
+include(cmake/page.cmake OPTIONAL)
+include(cmake/formats.cmake OPTIONAL)
 
 layer_sources(command_sources cli)
 add_executable(sonde ${command_sources})
