@@ -216,7 +216,7 @@ static struct sonde_error *find_buffer(struct reading *reading, const struct dev
 	char *list = entry ? entry->value : NULL;
 	const char *name = ini_take_item(&list);
 
-	if (!name) {
+	if (!entry || !name) {
 		*index = snapshot->buffers.count == 1 ? 0 : SIZE_MAX;
 		vec_each(other, &reading->trace.entries)
 			if (same_name(other->section, "source_buffers"))

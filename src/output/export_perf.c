@@ -121,16 +121,6 @@ static struct sonde_error *need_cut_mapping(struct exporter *exporter,
 	return NULL;
 }
 
-static struct sonde_error *written_attr(const struct exporter *exporter,
-					const struct catalog_event *event,
-					const struct perf_event_attr **attr)
-{
-	if (event->index >= exporter->catalog.events.count)
-		return error_new(ENOTSUP, "it describes the event %s too late", event->name);
-	*attr = &exporter->catalog.events.items[event->index].attr;
-	return NULL;
-}
-
 /* `item` is NULL for one that has not been through the pipeline. */
 static struct sonde_error *put_sample(struct exporter *exporter,
 				      const struct perf_event_header *record,
@@ -138,7 +128,6 @@ static struct sonde_error *put_sample(struct exporter *exporter,
 {
 	const struct catalog_event *event =
 		catalog_owner(exporter->replay->pipeline->catalog, record);
-	const struct perf_event_attr *attr = NULL;
 	struct sonde_sample sample;
 
 	/* An item's own has what was made of counters and registers. */
@@ -146,7 +135,11 @@ static struct sonde_error *put_sample(struct exporter *exporter,
 		return NULL;
 	if (item && record == exporter->last_sample && sample.time == exporter->last_time)
 		return NULL; /* it comes once for each counter that it reads */
-	TRY(written_attr(exporter, event, &attr));
+	if (event->index >= exporter->catalog.events.count)
+		return error_new(ENOTSUP, "it describes the event %s too late", event->name);
+
+	const struct perf_event_attr *attr = &exporter->catalog.events.items[event->index].attr;
+
 	if (item)
 		TRY(note_new_functions(exporter));
 	if (item && exporter->unwinds && has_stacks(attr)) {
