@@ -22,6 +22,7 @@ struct api {
 	FUNCTION(dt_create_decoder);
 	FUNCTION(dt_set_gen_elem_outfn);
 	FUNCTION(dt_add_callback_mem_acc);
+	FUNCTION(dt_attach_packet_callback);
 	FUNCTION(dt_process_data);
 };
 
@@ -35,7 +36,24 @@ static bool load(struct api *api)
 
 	return library && LOAD(def_errlog_init) && LOAD(create_dcd_tree) &&
 	       LOAD(destroy_dcd_tree) && LOAD(dt_create_decoder) && LOAD(dt_set_gen_elem_outfn) &&
-	       LOAD(dt_add_callback_mem_acc) && LOAD(dt_process_data);
+	       LOAD(dt_add_callback_mem_acc) && LOAD(dt_attach_packet_callback) &&
+	       LOAD(dt_process_data);
+}
+
+/*
+ * OpenCSD 1.3 can crash on a mispredict packet that damage has made. A unit that does not speculate
+ * sends none, so this monitor, which sees each packet before the decoder does, marks them as bad.
+ */
+static void refuse_speculation(const void *context, ocsd_datapath_op_t operation,
+			       ocsd_trc_index_t index, const void *seen, uint32_t size,
+			       const uint8_t *bytes)
+{
+	ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)seen;
+
+	(void)context, (void)index, (void)size, (void)bytes;
+	if (operation == OCSD_OP_DATA && packet->type >= ETM4_PKT_I_CANCEL_F1 &&
+	    packet->type <= ETM4_PKT_I_CANCEL_F3)
+		packet->type = ETM4_PKT_I_BAD_SEQUENCE;
 }
 
 static ocsd_err_t add_decoder(const struct api *api, dcd_tree_handle_t tree,
@@ -63,10 +81,14 @@ static ocsd_err_t add_decoder(const struct api *api, dcd_tree_handle_t tree,
 		.core_prof = profile_CortexA,
 	};
 	unsigned char id;
-
-	return api->dt_create_decoder(
+	ocsd_err_t result = api->dt_create_decoder(
 		tree, unit->is_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I,
 		OCSD_CREATE_FLG_FULL_DECODER, unit->is_ete ? (const void *)&ete : &etm, &id);
+
+	if (!result && !unit->idr8) /* the depth of its speculation */
+		api->dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, refuse_speculation,
+					       NULL);
+	return result;
 }
 
 /* OpenCSD 1.3 never frees the 32 bytes that this takes, which is no news for a sanitizer to give.
