@@ -1,7 +1,7 @@
 #include "output/summary_branches.h"
 
 #include "output/json.h"
-#include "output/labels.h"
+#include "output/site_text.h"
 #include "output/summary_frame.h"
 #include "output/text.h"
 #include "output/trust.h"
@@ -37,40 +37,6 @@ static struct event_branches *branches_of(branch_profile *profile,
 	return has_any ? &profile->items[event->index] : NULL;
 }
 
-/* FUNCTION+0xOFFSET, or MODULE+0xOFFSET. */
-static const char *name_of(struct summary *summary, const struct site *site)
-{
-	struct buffer *name = &summary->cell;
-	uint64_t offset = site->offset;
-
-	name->size = 0;
-	if (site->function->symbol) {
-		put_label(name, label_of_function(&summary->labels, site->function));
-		offset -= site->function->start;
-	} else if (site->module->kind != MODULE_UNMAPPED && site->module->kind != MODULE_KERNEL) {
-		put_printable(name, site->module->name);
-	}
-	if (offset || !name->size) {
-		put_text(name, name->size ? "+" : "");
-		put_address(name, offset);
-	}
-	return buffer_text(name);
-}
-
-/* NULL if it is not known. */
-static const char *line_of(struct summary *summary, const struct site *site, bool is_whole)
-{
-	const struct scope *scope = &site->scopes[0];
-
-	if (!scope->file)
-		return NULL;
-	summary->cell.size = 0;
-	put_printable(&summary->cell, is_whole ? scope->file : basename(scope->file));
-	put_char(&summary->cell, ':');
-	put_decimal(&summary->cell, scope->line, 0, ' ');
-	return buffer_text(&summary->cell);
-}
-
 static void put_numbers(struct summary *summary, const struct branch_counts *counts, double share)
 {
 	struct buffer *out = summary->out;
@@ -91,32 +57,28 @@ static void put_numbers(struct summary *summary, const struct branch_counts *cou
 		put_aligned(out, "-", 8);
 }
 
-static void put_column(struct buffer *out, const char *text, size_t width, bool is_last)
-{
-	put_text(out, "  ");
-	put_at_most(out, text, width);
-	if (!is_last)
-		put_repeated(out, ' ', width - MIN(width, text_width(text)));
-}
-
 static void put_branch(struct summary *summary, const struct branch_sum *branch, double share)
 {
 	put_numbers(summary, &branch->counts, share);
-	put_column(summary->out, name_of(summary, branch->source), summary->end_width, false);
+	put_summary_column(summary->out,
+			   site_name(&summary->cell, &summary->labels, branch->source),
+			   summary->end_width, false);
 
 	bool has_line = summary->line_width && branch->source->scopes[0].file;
 
-	put_column(summary->out, name_of(summary, branch->target), summary->end_width, !has_line);
+	put_summary_column(summary->out,
+			   site_name(&summary->cell, &summary->labels, branch->target),
+			   summary->end_width, !has_line);
 	if (has_line)
-		put_column(summary->out, line_of(summary, branch->source, false),
-			   summary->line_width, true);
+		put_summary_column(summary->out, site_line(&summary->cell, branch->source, false),
+				   summary->line_width, true);
 	put_char(summary->out, '\n');
 }
 
 static void put_table_heading(const struct summary *summary, const char *title)
 {
 	put_text(summary->out, "\n" NUMBERS_HEADING);
-	put_column(summary->out, title, summary->end_width, false);
+	put_summary_column(summary->out, title, summary->end_width, false);
 	put_text(summary->out, "  To\n");
 }
 
@@ -193,10 +155,10 @@ static void json_end(struct json *json, const char *key, struct summary *summary
 		     const struct site *site)
 {
 	json_open(json, key, '{');
-	json_text(json, "name", name_of(summary, site));
+	json_text(json, "name", site_name(&summary->cell, &summary->labels, site));
 	json_text(json, "module", label_of_module(&summary->labels, site->module).text);
 	json_address(json, "offset", site->offset);
-	json_text(json, "srcline", line_of(summary, site, true));
+	json_text(json, "srcline", site_line(&summary->cell, site, true));
 	json_close(json, '}');
 }
 

@@ -1,7 +1,5 @@
 #include "record/store.h"
 
-#include <sys/mman.h>
-
 #include "abi/sample.h"
 #include "record/aux_records.h"
 #include "record/existing.h"
@@ -47,34 +45,6 @@ static struct sonde_error *note_new_functions(struct store *store)
 	return NULL;
 }
 
-static struct sonde_error *build_chain(struct store *store, const struct item *item)
-{
-	size_t others =
-		item->record->size - item->sample.stack_room - 8 * item->sample.chain_length;
-	size_t most = (RECORD_MAX_SIZE - others) / 8;
-	uint64_t context = 0;
-
-	store->chain.count = 0;
-	TRY_ALLOC(vec_reserve(&store->chain, 2 * item->depth));
-	for (const struct frame *frame = item->frames; frame < item->frames + item->depth;
-	     frame++) {
-		bool in_kernel = frame->module->kind == MODULE_KERNEL;
-		uint64_t marker = in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-		/* perf never subtracts, and so names the wrong caller of a noreturn call. */
-		uint64_t address = frame->address - (frame->is_return && !in_kernel);
-
-		if (marker != context)
-			store->chain.items[store->chain.count++] = context = marker;
-		if (address < PERF_CONTEXT_MAX) /* a wild jump must not pass for a marker */
-			store->chain.items[store->chain.count++] = address;
-	}
-	if (store->chain.count > most) { /* a record's size has only 16 bits */
-		store->chain.count = most;
-		store->chain.items[most - 1] = 0;
-	}
-	return NULL;
-}
-
 /* Of those that were sampled for the unwinder, the ones that the user asked for. */
 static void choose_registers(const struct store *store, const struct item *item, uint64_t *values)
 {
@@ -95,7 +65,7 @@ static struct sonde_error *store_sample(struct store *store, const struct item *
 	TRY(note_new_functions(store));
 	if (run)
 		TRY(jit_names_add(&store->jit_names, run, item, writer_records(store->writer)));
-	TRY(build_chain(store, item));
+	TRY(stored_chain_set(&store->chain, item));
 	choose_registers(store, item, registers);
 	sample.user_registers.values = registers;
 	sample.chain = store->chain.items;
@@ -120,19 +90,13 @@ static struct sonde_error *store_code_mapping(struct store *store, const struct 
 	return NULL;
 }
 
-/* Cut stacks end in address 0. This mapping names it for perf, which hands it on at a fork. */
 static struct sonde_error *store_cut_mapping(struct store *store, const struct item *item)
 {
 	struct comm_record comm;
 
 	TRY(comm_decode(item->record, &comm));
 
-	struct mmap_record cut = { comm.pid,
-				   comm.tid,
-				   .length = 1,
-				   .protection = PROT_READ | PROT_EXEC,
-				   .flags = MAP_PRIVATE,
-				   .path = CUT_PATH };
+	struct mmap_record cut = cut_mapping(comm.pid, comm.tid);
 
 	if (comm.is_exec && has_stacks(&item->event->attr))
 		mmap_encode(writer_records(store->writer), &cut, stored_attr(store, item),

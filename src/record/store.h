@@ -7,6 +7,7 @@
 #include "pipeline/pipeline.h"
 #include "record/jit_names.h"
 #include "record/stack_roots.h"
+#include "record/stored_chain.h"
 
 /* All zeroes can be closed. */
 struct store {
@@ -19,7 +20,7 @@ struct store {
 	struct writer *writer;
 	struct stack_roots roots;
 	struct jit_names jit_names;
-	VEC(uint64_t) chain;
+	stored_chain chain;
 	struct table noted_modules;
 	size_t noted_functions;
 	bool has_kernel_maps;
