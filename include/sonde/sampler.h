@@ -62,8 +62,7 @@ struct sonde_sampler_options {
 	uint64_t sample_type;
 	const char *cpus; /* where to sample, such as "0-3,8"; default: all */
 	size_t ring_size; /* bytes, rounded up to a power of two; default: 256 KiB */
-	size_t aux_size; /* likewise, of the first event's AUX area; default: none, or SPE's 128 KiB
-			  */
+	size_t aux_size; /* likewise, of the first event's AUX area; default: 128 KiB for a trace */
 
 	/*
 	 * When to wake, counted for each ring from its start. Any may be combined. Without the
@@ -97,7 +96,7 @@ SONDE_API struct sonde_error *sonde_sampler_attach(struct sonde_sampler *sampler
 
 /*
  * The events as they were opened, which is what a record's event refers to. They differ in number
- * or order from those given only where a PMU demands it: an SPE event comes first, and Intel's
+ * or order from those given only where a PMU demands it: a trace's event comes first, and Intel's
  * mem-loads may get mem-loads-aux before it.
  */
 SONDE_API const struct sonde_events *sonde_sampler_events(const struct sonde_sampler *sampler);

@@ -19,28 +19,15 @@ static void log_free(struct exception_log *log)
 	close_descriptor(&log->fd);
 }
 
-static struct sonde_error *open_file(struct exception_log *log)
-{
-	const char *folder = secure_getenv("TMPDIR") ?: "";
-	AUTO_BUFFER struct buffer path = { 0 };
-
-	folder = *folder ? folder : "/tmp";
-	put_format(&path, "%s/sonde-XXXXXX", folder);
-	TRY_ALLOC(*buffer_text(&path));
-	log->fd = mkostemp(path.data, O_CLOEXEC);
-	if (log->fd < 0 || unlink(path.data))
-		return error_errno("cannot make a temporary file in %s (TMPDIR)", folder);
-	return NULL;
-}
-
 static struct sonde_error *store(struct exception_log *log, uint64_t number,
 				 const struct occurrence *occurrences, size_t count)
 {
 	if (log->fd < 0)
-		TRY(open_file(log));
-	if (lseek(log->fd, (off_t)(number * sizeof *occurrences), SEEK_SET) < 0 ||
+		log->fd = open_unnamed_file();
+	if (log->fd < 0 || lseek(log->fd, (off_t)(number * sizeof *occurrences), SEEK_SET) < 0 ||
 	    !file_write(log->fd, occurrences, count * sizeof *occurrences))
-		return error_errno("cannot write a temporary file (TMPDIR)");
+		return error_errno("cannot write a temporary file in %s (TMPDIR)",
+				   temporary_folder());
 	return NULL;
 }
 

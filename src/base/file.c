@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include <stdio.h>
+
 #include <ctype.h>
 
 struct sonde_error *file_read(int directory, const char *path, struct buffer *contents)
@@ -57,4 +59,24 @@ bool file_write(int fd, const void *bytes, size_t size)
 		done += (size_t)wrote;
 	}
 	return true;
+}
+
+const char *temporary_folder(void)
+{
+	const char *folder = secure_getenv("TMPDIR") ?: "";
+
+	return *folder ? folder : "/tmp";
+}
+
+int open_unnamed_file(void)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof path, "%s/sonde-XXXXXX", temporary_folder());
+
+	int fd = mkostemp(path, O_CLOEXEC);
+
+	if (fd >= 0)
+		unlink(path);
+	return fd;
 }

@@ -19,3 +19,7 @@ long file_read_number(int directory, const char *path, long otherwise);
 
 /* False, with errno set, unless every byte was written. */
 MUST_CHECK bool file_write(int fd, const void *bytes, size_t size);
+
+/* TMPDIR, or else /tmp; and a new file there that has no name, or -1. */
+const char *temporary_folder(void);
+int open_unnamed_file(void);

@@ -25,13 +25,16 @@ enum {
 	{ OPTION_KALLSYMS, "kallsyms", "FILE", "the symbols of the kernel that was profiled" }, \
 	{ 'k', "vmlinux", "FILE", "its image" }
 
-#define FILTER_OPTIONS \
+#define FILTER_OPTIONS FILTER_OPTIONS_WITH('d')
+
+/* In perf script, -d is another option. */
+#define FILTER_OPTIONS_WITH(id_of_dsos) \
 	{ OPTION_TIME, "time", "SPANS", "only these times: START,STOP in seconds, 0%-10% or 10%/2" }, \
 	{ 'C', "cpu", "LIST", "only these CPUs" }, \
 	{ OPTION_PID, "pid", "LIST", "only these processes" }, \
 	{ OPTION_TID, "tid", "LIST", "only these threads" }, \
 	{ 'c', "comms", "LIST", "only threads with these names" }, \
-	{ 'd', "dsos", "LIST", "only samples in these modules" }, \
+	{ id_of_dsos, "dsos", "LIST", "only samples in these modules" }, \
 	{ 'S', "symbols", "LIST", "only samples in these functions" }
 /* clang-format on */
 

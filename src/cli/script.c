@@ -54,14 +54,7 @@ struct settings {
 static const struct option_spec options[] = {
 	INPUT_OPTIONS,
 	SEARCH_OPTIONS,
-	{ OPTION_TIME, "time", "SPANS",
-	  "only these times: START,STOP in seconds, 0%-10% or 10%/2" },
-	{ 'C', "cpu", "LIST", "only these CPUs" },
-	{ OPTION_PID, "pid", "LIST", "only these processes" },
-	{ OPTION_TID, "tid", "LIST", "only these threads" },
-	{ 'c', "comms", "LIST", "only threads with these names" },
-	{ OPTION_DSOS, "dsos", "LIST", "only samples in these modules" }, /* perf's -d is another */
-	{ 'S', "symbols", "LIST", "only samples in these functions" },
+	FILTER_OPTIONS_WITH(OPTION_DSOS),
 	{ 'F', "fields", "LIST", "which to print; +FIELD and -FIELD change the default" },
 	{ 'G', "hide-call-graph", NULL, "print only each sample's leaf" },
 	{ OPTION_MAX_STACK, "max-stack", "N", "print at most N frames of a stack (default: all)" },

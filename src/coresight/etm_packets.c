@@ -1,17 +1,7 @@
 #include "coresight/etm_packets.h"
 
-#include <dlfcn.h>
-#include <opencsd/c_api/opencsd_c_api.h>
-
 #include "coresight/deframe.h"
-
-#define LIBRARY "libopencsd_c_api.so.1"
-#define FUNCTION(name) __typeof__(ocsd_##name) *name
-#define LOAD(name) (lister->name = dlsym(library, "ocsd_" #name))
-#define REGISTERS_OF(unit)                                                            \
-	.reg_idr0 = (unit)->idr0, .reg_idr1 = (unit)->idr1, .reg_idr2 = (unit)->idr2, \
-	.reg_idr8 = (unit)->idr8, .reg_configr = (unit)->configr,                     \
-	.reg_traceidr = (unit)->trace_id, .arch_ver = ARCH_AA64, .core_prof = profile_CortexA
+#include "coresight/opencsd.h"
 
 enum {
 	MOST_AT_ONCE = KiB(64),
@@ -21,26 +11,8 @@ struct lister {
 	const struct etm_listing *listing;
 	struct sonde_error *error;
 	dcd_tree_handle_t tree;
-
-	FUNCTION(create_dcd_tree);
-	FUNCTION(destroy_dcd_tree);
-	FUNCTION(dt_create_decoder);
-	FUNCTION(dt_set_pkt_protocol_printer);
-	FUNCTION(dt_process_data);
-	FUNCTION(def_errlog_init);
-	FUNCTION(def_errlog_config_output);
-	FUNCTION(def_errlog_set_strprint_cb);
+	struct opencsd_api api;
 };
-
-static bool load(struct lister *lister)
-{
-	void *library = dlopen(LIBRARY, RTLD_LAZY);
-
-	return library && LOAD(create_dcd_tree) && LOAD(destroy_dcd_tree) &&
-	       LOAD(dt_create_decoder) && LOAD(dt_set_pkt_protocol_printer) &&
-	       LOAD(dt_process_data) && LOAD(def_errlog_init) && LOAD(def_errlog_config_output) &&
-	       LOAD(def_errlog_set_strprint_cb);
-}
 
 static void on_line(const void *context, const char *text, int size)
 {
@@ -54,22 +26,19 @@ static void on_line(const void *context, const char *text, int size)
 /* Its printers write to its log. OpenCSD 1.3 has no other way to get at ETE's packets. */
 static bool take_log(struct lister *lister)
 {
-	return !lister->def_errlog_init(OCSD_ERR_SEV_ERROR, true) &&
-	       !lister->def_errlog_config_output(C_API_MSGLOGOUT_FLG_NONE, NULL) &&
-	       !lister->def_errlog_set_strprint_cb(lister->tree, lister, on_line);
+	return !lister->api.def_errlog_init(OCSD_ERR_SEV_ERROR, true) &&
+	       !lister->api.def_errlog_config_output(C_API_MSGLOGOUT_FLG_NONE, NULL) &&
+	       !lister->api.def_errlog_set_strprint_cb(lister->tree, lister, on_line);
 }
 
 /* A source that OpenCSD refuses is left out. */
 static void add_source(struct lister *lister, const struct etm_unit *unit)
 {
-	const ocsd_ete_cfg ete = { REGISTERS_OF(unit), .reg_devarch = unit->devarch };
-	const ocsd_etmv4_cfg etm = { REGISTERS_OF(unit) };
-	unsigned char id;
+	unsigned char channel;
 
-	if (!lister->dt_create_decoder(lister->tree, etm_protocol(unit),
-				       OCSD_CREATE_FLG_PACKET_PROC,
-				       unit->is_ete ? (const void *)&ete : &etm, &id))
-		lister->dt_set_pkt_protocol_printer(lister->tree, id, false);
+	if (!opencsd_add_unit(&lister->api, lister->tree, unit, unit->trace_id,
+			      OCSD_CREATE_FLG_PACKET_PROC, &channel))
+		lister->api.dt_set_pkt_protocol_printer(lister->tree, channel, false);
 }
 
 static void add_framed_sources(struct lister *lister)
@@ -97,7 +66,7 @@ static void feed(struct lister *lister)
 	size -= listing->is_framed ? size % FRAME_SIZE : 0;
 	for (size_t at = 0; at < size && !lister->error;) {
 		uint32_t used = 0;
-		ocsd_datapath_resp_t reply = lister->dt_process_data(
+		ocsd_datapath_resp_t reply = lister->api.dt_process_data(
 			lister->tree, OCSD_OP_DATA, listing->first_index + (uint32_t)at,
 			(uint32_t)MIN(size - at, MOST_AT_ONCE), listing->bytes.pos + at, &used);
 
@@ -112,10 +81,8 @@ struct sonde_error *etm_list_packets(const struct etm_listing *listing)
 	struct lister lister = { listing };
 	uint32_t framing = OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC;
 
-	if (!load(&lister))
-		return error_new(ELIBACC, "listing CoreSight packets needs OpenCSD (" LIBRARY
-					  ", in libopencsd1); --no-itrace dumps the rest");
-	TRY_ALLOC(lister.tree = lister.create_dcd_tree(
+	TRY(opencsd_load(&lister.api));
+	TRY_ALLOC(lister.tree = lister.api.create_dcd_tree(
 			  listing->is_framed ? OCSD_TRC_SRC_FRAME_FORMATTED : OCSD_TRC_SRC_SINGLE,
 			  framing));
 	if (!take_log(&lister))
@@ -125,7 +92,8 @@ struct sonde_error *etm_list_packets(const struct etm_listing *listing)
 	else
 		add_source(&lister, &listing->cpu->unit);
 	feed(&lister);
-	lister.def_errlog_config_output(C_API_MSGLOGOUT_FLG_NONE, NULL); /* the log outlasts us */
-	lister.destroy_dcd_tree(lister.tree);
+	lister.api.def_errlog_config_output(C_API_MSGLOGOUT_FLG_NONE,
+					    NULL); /* the log outlasts us */
+	lister.api.destroy_dcd_tree(lister.tree);
 	return lister.error;
 }

@@ -7,37 +7,28 @@
 #endif
 
 #define LIBRARY "libopencsd_c_api.so.1"
-#define FUNCTION(name) __typeof__(ocsd_##name) *name
-#define LOAD(name) (api->name = dlsym(library, "ocsd_" #name))
+#define LOAD(name) is_whole &= (api->name = dlsym(library, "ocsd_" #name)) != NULL;
 
 enum {
 	ANY_TRACE_ID = 0x10, /* raw trace has none */
 	FIRST_MINOR_OF_AA64 = 4,
 };
 
-struct api {
-	FUNCTION(def_errlog_init);
-	FUNCTION(create_dcd_tree);
-	FUNCTION(destroy_dcd_tree);
-	FUNCTION(dt_create_decoder);
-	FUNCTION(dt_set_gen_elem_outfn);
-	FUNCTION(dt_add_callback_mem_acc);
-	FUNCTION(dt_attach_packet_callback);
-	FUNCTION(dt_process_data);
-};
-
 /* The library lists its trees and their parts in globals, which it does not guard. */
 static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* On first use, and for good: it brings libstdc++, which would slow every command's start. */
-static bool load(struct api *api)
+struct sonde_error *opencsd_load(struct opencsd_api *api)
 {
 	void *library = dlopen(LIBRARY, RTLD_LAZY);
+	bool is_whole = library;
 
-	return library && LOAD(def_errlog_init) && LOAD(create_dcd_tree) &&
-	       LOAD(destroy_dcd_tree) && LOAD(dt_create_decoder) && LOAD(dt_set_gen_elem_outfn) &&
-	       LOAD(dt_add_callback_mem_acc) && LOAD(dt_attach_packet_callback) &&
-	       LOAD(dt_process_data);
+	if (library) {
+		OPENCSD_FUNCTIONS(LOAD)
+	}
+	return is_whole ? NULL
+			: error_new(ELIBACC, "CoreSight trace needs OpenCSD (" LIBRARY
+					     ", in libopencsd1); --no-itrace reads the rest");
 }
 
 /*
@@ -56,8 +47,9 @@ static void refuse_speculation(const void *context, ocsd_datapath_op_t operation
 		packet->type = ETM4_PKT_I_BAD_SEQUENCE;
 }
 
-static ocsd_err_t add_decoder(const struct api *api, dcd_tree_handle_t tree,
-			      const struct etm_unit *unit)
+ocsd_err_t opencsd_add_unit(const struct opencsd_api *api, dcd_tree_handle_t tree,
+			    const struct etm_unit *unit, uint8_t trace_id, int flags,
+			    unsigned char *channel)
 {
 	const ocsd_ete_cfg ete = {
 		.reg_idr0 = unit->idr0,
@@ -66,7 +58,7 @@ static ocsd_err_t add_decoder(const struct api *api, dcd_tree_handle_t tree,
 		.reg_idr8 = unit->idr8,
 		.reg_devarch = unit->devarch,
 		.reg_configr = unit->configr,
-		.reg_traceidr = ANY_TRACE_ID,
+		.reg_traceidr = trace_id,
 		.arch_ver = ARCH_AA64,
 		.core_prof = profile_CortexA,
 	};
@@ -76,24 +68,31 @@ static ocsd_err_t add_decoder(const struct api *api, dcd_tree_handle_t tree,
 		.reg_idr2 = unit->idr2,
 		.reg_idr8 = unit->idr8,
 		.reg_configr = unit->configr,
-		.reg_traceidr = ANY_TRACE_ID,
+		.reg_traceidr = trace_id,
 		.arch_ver = (unit->idr1 >> 4 & 0xf) >= FIRST_MINOR_OF_AA64 ? ARCH_AA64 : ARCH_V8,
 		.core_prof = profile_CortexA,
 	};
-	unsigned char id;
-	ocsd_err_t result = api->dt_create_decoder(
-		tree, unit->is_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I,
-		OCSD_CREATE_FLG_FULL_DECODER, unit->is_ete ? (const void *)&ete : &etm, &id);
+
+	return api->dt_create_decoder(tree,
+				      unit->is_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I,
+				      flags, unit->is_ete ? (const void *)&ete : &etm, channel);
+}
+
+static ocsd_err_t add_decoder(const struct opencsd_api *api, dcd_tree_handle_t tree,
+			      const struct etm_unit *unit)
+{
+	unsigned char channel;
+	ocsd_err_t result = opencsd_add_unit(api, tree, unit, ANY_TRACE_ID,
+					     OCSD_CREATE_FLG_FULL_DECODER, &channel);
 
 	if (!result && !unit->idr8) /* the depth of its speculation */
-		api->dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, refuse_speculation,
-					       NULL);
+		api->dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
+					       refuse_speculation, NULL);
 	return result;
 }
 
-/* OpenCSD 1.3 never frees the 32 bytes that this takes, which is no news for a sanitizer to give.
- */
-static ocsd_err_t set_output(const struct api *api, dcd_tree_handle_t tree,
+/* OpenCSD 1.3 never frees the 32 bytes that this takes. */
+static ocsd_err_t set_output(const struct opencsd_api *api, dcd_tree_handle_t tree,
 			     FnTraceElemIn on_element, void *context)
 {
 #ifdef __SANITIZE_ADDRESS__
@@ -111,11 +110,9 @@ static struct sonde_error *open_locked(struct opencsd *opencsd, const struct etm
 				       FnTraceElemIn on_element, Fn_MemAcc_CB read_code,
 				       void *context)
 {
-	struct api api;
+	struct opencsd_api api;
 
-	if (!load(&api))
-		return error_new(ELIBACC, "decoding CoreSight trace needs OpenCSD (" LIBRARY
-					  ", in libopencsd1); --no-itrace reads the rest");
+	TRY(opencsd_load(&api));
 	api.def_errlog_init(OCSD_ERR_SEV_NONE, false); /* or all trees share their last error */
 	*opencsd = (struct opencsd){ api.create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0),
 				     api.dt_process_data, api.destroy_dcd_tree };

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "perfdata/parts.h"
-
 enum {
 	SMALL_SNAPSHOT = MiB(8),
 	READ_SIZE = KiB(64),

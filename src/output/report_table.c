@@ -71,6 +71,13 @@ static struct sonde_error *add_sample(struct report *report, const struct item *
 	return profile_add_as(&report->profile, item, context, period);
 }
 
+static void move_leaf(const struct report *report, struct item *item, const struct frame *leaf)
+{
+	item->leaf = *leaf;
+	item->is_in_other_code =
+		is_other_code(&report->keys.replay->pipeline->filter, leaf->site, item->sample.pid);
+}
+
 /* Each counts as a sample that was taken at its target. */
 static struct sonde_error *add_branches(struct report *report, const struct item *item)
 {
@@ -82,8 +89,7 @@ static struct sonde_error *add_branches(struct report *report, const struct item
 	for (size_t i = 0; i < item->sample.branch_count; i++) {
 		branch.sample.branches = &item->sample.branches[i];
 		branch.branch_frames = &item->branch_frames[2 * i];
-		branch.leaf = branch.branch_frames[1];
-		branch.is_in_other_code = branch.leaf.site->is_in_other_code;
+		move_leaf(report, &branch, &branch.branch_frames[1]);
 		TRY(add_sample(report, &branch, 1));
 	}
 	return NULL;
@@ -103,8 +109,7 @@ static struct sonde_error *add_without_callees(struct report *report, const stru
 
 		cut.frames += i;
 		cut.depth -= i;
-		cut.leaf = *cut.frames;
-		cut.is_in_other_code = cut.leaf.site->is_in_other_code;
+		move_leaf(report, &cut, cut.frames);
 		return add_sample(report, &cut, period);
 	}
 	return add_sample(report, item, period);
@@ -216,6 +221,8 @@ static bool gets_row(const struct report *report, const struct code *code)
 
 	if (code->is_sampled)
 		return true;
+	if (code->pid && !filter_takes_jit_of(filter, code->pid))
+		return false;
 	return report->plan.has_children &&
 	       (!filter_has_code(filter) ||
 		filter_takes_code(filter, code->site->module, code->scope.function));

@@ -68,26 +68,6 @@ static struct sonde_error *copy_header(const struct part *part, struct file_head
 	return check_header(header, part->map_size);
 }
 
-const char *temporary_folder(void)
-{
-	const char *folder = secure_getenv("TMPDIR") ?: "";
-
-	return *folder ? folder : "/tmp";
-}
-
-int open_unnamed_file(void)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof path, "%s/sonde-XXXXXX", temporary_folder());
-
-	int fd = mkostemp(path, O_CLOEXEC);
-
-	if (fd >= 0)
-		unlink(path);
-	return fd;
-}
-
 /* Copies the start of the header, and then the rest of the pipe, to a file that has no name. */
 static struct sonde_error *spool(struct part *part, int pipe, const struct file_header *header)
 {

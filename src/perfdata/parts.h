@@ -26,10 +26,6 @@ struct parts {
 MUST_CHECK struct sonde_error *parts_open(struct parts *parts, int fd, struct file_header *header);
 void parts_free(struct parts *parts);
 
-/* A new file in that folder, which is TMPDIR or /tmp; or -1, with errno set. */
-int open_unnamed_file(void);
-const char *temporary_folder(void);
-
 /* The records lie in this section of the mapping, as far as the file goes. */
 void part_start(struct part *part, struct section records);
 MUST_CHECK struct sonde_error *parts_make_forecasts(struct parts *parts,

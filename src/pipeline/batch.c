@@ -209,7 +209,8 @@ struct sonde_error *batch_deliver(struct pipeline *pipeline, struct batch *batch
 			TRY(for_each_frame(pipeline, pending, take_function));
 		if (is_sample(item)) {
 			give_frames(pipeline, batch, pending);
-			item->is_in_other_code = item->leaf.site->is_in_other_code;
+			item->is_in_other_code =
+				is_other_code(&pipeline->filter, item->leaf.site, item->sample.pid);
 		}
 		quality_add(&pipeline->quality, item);
 		if (reads_counters(&item->event->attr, &item->sample))

@@ -1,5 +1,7 @@
 #include "pipeline/filter.h"
 
+#include <stdio.h>
+
 #include "binary/demangle.h"
 
 static uint64_t time_at_share(uint64_t share, uint64_t first, uint64_t last)
@@ -65,6 +67,34 @@ static bool takes_demangled(const name_list *names, const char *symbol, bool wit
 	return takes_name(names, buffer_text(&name));
 }
 
+/* The process that one of perf's two names for JIT code has in it; or else 0. */
+static pid_t jit_owner(const char *name)
+{
+	pid_t pid = (pid_t)strtol(name + strcspn(name, "0123456789"), NULL, 10);
+	char of_report[32], of_script[32];
+
+	snprintf(of_report, sizeof of_report, "[JIT] tid %d", pid);
+	snprintf(of_script, sizeof of_script, "/tmp/perf-%d.map", pid);
+	return equal(name, of_report) || equal(name, of_script) ? pid : 0;
+}
+
+static bool takes_module(const struct filter *filter, const struct module *module)
+{
+	vec_each(name, &filter->modules)
+		if (module->kind == MODULE_ANONYMOUS && jit_owner(*name))
+			return true;
+	return takes_name(&filter->modules, module->name) ||
+	       takes_name(&filter->modules, module->path);
+}
+
+bool filter_takes_jit_of(const struct filter *filter, pid_t pid)
+{
+	vec_each(name, &filter->modules)
+		if (jit_owner(*name) == pid)
+			return true;
+	return takes_name(&filter->modules, ANONYMOUS_PATH);
+}
+
 bool filter_takes_code(const struct filter *filter, const struct module *module,
 		       const struct function *function)
 {
@@ -75,11 +105,9 @@ bool filter_takes_code(const struct filter *filter, const struct module *module,
 
 	const char *symbol = function->symbol ?: buffer_text(&label);
 
-	return (takes_name(&filter->modules, module->name) ||
-		takes_name(&filter->modules, module->path)) &&
-	       (takes_name(&filter->functions, symbol) ||
-		takes_demangled(&filter->functions, symbol, true) ||
-		takes_demangled(&filter->functions, symbol, false));
+	return takes_module(filter, module) && (takes_name(&filter->functions, symbol) ||
+						takes_demangled(&filter->functions, symbol, true) ||
+						takes_demangled(&filter->functions, symbol, false));
 }
 
 static void free_names(name_list *names)

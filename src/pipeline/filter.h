@@ -4,6 +4,7 @@
 #include "kernel/cpus.h"
 #include "kernel/tasks.h"
 #include "pipeline/item.h"
+#include "process/site.h"
 
 /* Both ends are in it. */
 struct time_span {
@@ -31,6 +32,15 @@ bool filter_takes_task(const struct filter *filter, const struct item *item);
 /* It demangles, so keep the answer. A function may be named with or without its parameters. */
 bool filter_takes_code(const struct filter *filter, const struct module *module,
 		       const struct function *function);
+
+/* Processes share one module for their JIT code, so that needs this as well. */
+bool filter_takes_jit_of(const struct filter *filter, pid_t pid);
+
+static inline bool is_other_code(const struct filter *filter, const struct site *site, pid_t pid)
+{
+	return site->is_in_other_code ||
+	       (site->module->kind == MODULE_ANONYMOUS && !filter_takes_jit_of(filter, pid));
+}
 
 static inline bool filter_has_code(const struct filter *filter)
 {

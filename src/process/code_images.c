@@ -86,7 +86,8 @@ static struct sonde_error *load_dump(const struct module *module, struct code_im
 	AUTO_CLOSE int fd = open_regular_file(buffer_text(&path));
 
 	map_file(image, fd);
-	if (image->size >= SELFMAG && memcmp(image->bytes, ELFMAG, SELFMAG) == 0)
+	if (!module->owner->origin.is_snapshot && image->size >= SELFMAG &&
+	    memcmp(image->bytes, ELFMAG, SELFMAG) == 0)
 		return NULL; /* it has been refused for not being the one that ran */
 	return add_part(image, 0, 0, image->size);
 }
@@ -99,7 +100,7 @@ static struct sonde_error *load(struct code_images *images, struct module *modul
 
 	const struct binary *binary = module->binary;
 
-	if (!binary && module->kind == MODULE_FILE)
+	if ((!binary || module->owner->origin.is_snapshot) && module->kind == MODULE_FILE)
 		return load_dump(module, image);
 	if (!binary || binary->lacks_code)
 		return NULL;
@@ -163,7 +164,9 @@ struct sonde_error *code_images_find(struct code_images *images, const struct ma
 	TRY(load_once(images, module));
 	if (find_window(&images->modules[module->number], map, address, window))
 		return NULL;
-	if (module->kind == MODULE_KERNEL)
+	if (module->owner->origin.is_snapshot)
+		*why_missing = "the snapshot has no dump of it that can be read";
+	else if (module->kind == MODULE_KERNEL)
 		*why_missing =
 			module == module->owner->kernel
 				? "the kernel's code needs 'record --kcore', or its vmlinux (-k)"

@@ -391,6 +391,11 @@ class Pairing(Encoded):
             core.run_to("leaf")
             options = recording.save()
             self.assertEqual([one["resumes"] for one in listed(*options)], [resumes, "next"])
+            piped = perfdata.stream(recording.records, recording.attrs)
+            self.assertEqual(
+                [one["resumes"] for one in listed("-i", "-", input=piped, text=False)],
+                [resumes, "next"],
+            )
 
     def test_the_order_holds_while_the_first_stays_open_for_long(self):
         recording = etm.Recording(ete=True)

@@ -78,3 +78,8 @@ class Rows(support.TestCase):
             {row["dso"]: row["samples"] for row in self.rows("-s", "dso")},
             collections.Counter(f"[JIT] tid {one.pid}" for one in self.all),
         )
+
+    def test_filter_takes_perfs_names_for_jit_code(self):
+        own = sum(one.pid == 8 for one in self.all)
+        for name, count in {"[JIT] tid 8": own, "/tmp/perf-8.map": own, "[jit]": 6000}.items():
+            self.assertEqual(sum(row["samples"] for row in self.rows("-d", name)), count, name)
