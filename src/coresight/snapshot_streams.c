@@ -1,5 +1,7 @@
 #include "coresight/snapshot_streams.h"
 
+#include "base/file.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
