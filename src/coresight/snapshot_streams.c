@@ -1,10 +1,10 @@
 #include "coresight/snapshot_streams.h"
 
-#include "base/file.h"
-
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mman.h>
+
+#include "base/file.h"
 
 enum {
 	SMALL_SNAPSHOT = MiB(8),
