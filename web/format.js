@@ -1,0 +1,71 @@
+// Numbers and names as the page shows them.
+
+const GROUPED = new Intl.NumberFormat("en-US");
+
+/** @param {number} count */
+function formatCount(count) {
+  return GROUPED.format(count);
+}
+
+/** @param {number} count */
+function formatSamples(count) {
+  return `${formatCount(count)} ${count === 1 ? "sample" : "samples"}`;
+}
+
+/** @param {number} part @param {number} whole */
+function ratio(part, whole) {
+  return whole ? part / whole : 0;
+}
+
+/** @param {number} share */
+function formatShare(share) {
+  return `${(100 * share).toFixed(2)}%`;
+}
+
+/** @param {number} change of a share */
+function formatChange(change) {
+  const size = formatShare(Math.abs(change));
+  return size === formatShare(0) ? size : (change < 0 ? "−" : "+") + size;
+}
+
+/** @param {number} time in nanoseconds */
+function formatTime(time) {
+  const power = clamp(Math.floor(Math.log10(time) / 3), 0, 3);
+  const unit = time ? ["ns", "µs", "ms", "s"][power] : "s";
+  return `${Number((time / 1000 ** power).toPrecision(4))} ${unit}`;
+}
+
+/** @param {number} weight @param {ProfileEvent} event */
+function formatWeight(weight, event) {
+  return event.unit === "nanoseconds" ? formatTime(weight) : `${formatCount(weight)} events`;
+}
+
+/** @param {Profile} profile @param {number} id */
+function shortName({ functions }, id) {
+  return functions.shortName[id] || functions.name[id];
+}
+
+/** @param {Profile} profile @param {number} id of a function */
+function moduleOf({ functions, modules }, id) {
+  return modules[functions.module[id]];
+}
+
+/** @param {Profile} profile @param {number} id of a function */
+function originOf(profile, id) {
+  return moduleOf(profile, id).name + (profile.functions.inlined[id] ? " (inlined)" : "");
+}
+
+/** @param {ProfileThread} thread */
+function threadLabel({ name, tid }) {
+  return tid < 0 ? name : `${name} ${tid}`;
+}
+
+/** @param {number} value @param {number} least @param {number} most */
+function clamp(value, least, most) {
+  return Math.max(least, Math.min(value, most));
+}
+
+/** @param {number | string} a @param {number | string} b */
+function compare(a, b) {
+  return Number(a > b) - Number(a < b);
+}
