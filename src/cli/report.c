@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/report_options.h"
+#include "output/browser.h"
 #include "output/dump.h"
 #include "output/header.h"
 #include "output/ibs_fetch_report.h"
@@ -27,6 +28,35 @@ static bool summary_has_inlines(const struct report_settings *settings,
 	return false;
 }
 
+static struct sonde_error *read_profile(const struct report_settings *settings,
+					struct replay *replay, struct profile *profile)
+{
+	replay->pipeline->wants = WANT_NAMES | WANT_STACKS;
+	if (summary_has_inlines(settings, replay->pipeline->catalog))
+		replay->pipeline->wants |= WANT_INLINES;
+	return replay_run(replay, add_to_profile, profile);
+}
+
+static struct sonde_error *browse(const struct report_settings *settings, struct replay *replay)
+{
+	const struct report_options *options = &settings->options;
+	CLEANUP(profile_free)
+	struct profile profile = { options->max_stack, .omits_unnamed = options->omits_unnamed };
+	CLEANUP(browser_free)
+	struct browser browser = {
+		.replay = replay,
+		.profile = &profile,
+		.keeps_mangled = options->keeps_mangled,
+		.outline.is_by_total = settings->asks_for_children && !options->omits_children,
+	};
+
+	TRY(terminal_new(&browser.terminal));
+	TRY(read_profile(settings, replay, &profile));
+	TRY(browser_init(&browser));
+	put_text(&browser.outline.search, options->symbol_filter ?: "");
+	return browser_run(&browser);
+}
+
 static struct sonde_error *print_summary(const struct report_settings *settings,
 					 struct replay *replay)
 {
@@ -34,10 +64,7 @@ static struct sonde_error *print_summary(const struct report_settings *settings,
 	CLEANUP(profile_free) struct profile profile = { options->max_stack };
 	AUTO_BUFFER struct buffer out = { 0 };
 
-	replay->pipeline->wants = WANT_NAMES | WANT_STACKS;
-	if (summary_has_inlines(settings, replay->pipeline->catalog))
-		replay->pipeline->wants |= WANT_INLINES;
-	TRY(replay_run(replay, add_to_profile, &profile));
+	TRY(read_profile(settings, replay, &profile));
 	if (options->as_json)
 		TRY(put_summary_json(&out, replay, &profile, options->keeps_mangled));
 	else
@@ -120,6 +147,10 @@ static struct sonde_error *report(struct report_settings *settings)
 		TRY(replay_add_trace_events(&replay));
 	switch (settings->view) {
 	case VIEW_SUMMARY:
+		if (settings->browses) {
+			TRY(browse(settings, &replay));
+			break;
+		}
 		TRY(settings->options.mode == MODE_BRANCHES
 			    ? print_branches(&settings->options, &replay)
 			    : print_summary(settings, &replay));

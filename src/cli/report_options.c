@@ -23,6 +23,7 @@ enum {
 	OPTION_STATS,
 	OPTION_NO_BRANCH_STACK,
 	OPTION_FETCH,
+	OPTION_TUI,
 	OPTION_ITRACE,
 	OPTION_NO_ITRACE,
 	OPTION_STDIO,
@@ -47,6 +48,7 @@ static const struct option_spec specs[] = {
 	INPUT_OPTIONS,
 	SEARCH_OPTIONS,
 	FILTER_OPTIONS,
+	{ OPTION_TUI, "tui", NULL, "browse the functions, their callers and their code" },
 	{ OPTION_JSON, "json", NULL, "all functions and the hottest paths, or the rows, as JSON" },
 	{ OPTION_INLINE, "inline", NULL, NULL },
 	{ OPTION_NO_INLINE, "no-inline", NULL, "leave out inlined functions" },
@@ -305,11 +307,38 @@ static bool is_of_layout(int id)
 	return spec->id == OPTION_STDIO;
 }
 
+/* Its long name if --tui cannot follow it; or else NULL. */
+static const char *unfit_for_browser(int id)
+{
+	static const int fit[] = { OPTION_CHILDREN, OPTION_NO_CHILDREN, OPTION_SYMBOL_FILTER, 'U' };
+	static const int unfit[] = { OPTION_JSON,
+				     OPTION_HEADER,
+				     OPTION_HEADER_ONLY,
+				     OPTION_STATS,
+				     OPTION_FETCH,
+				     'I',
+				     'D',
+				     'b' };
+	const struct option_spec *spec = specs;
+	bool is_unfit = is_of_layout(id);
+
+	for (size_t i = 0; i < ARRAY_SIZE(fit); i++)
+		is_unfit &= id != fit[i];
+	for (size_t i = 0; i < ARRAY_SIZE(unfit); i++)
+		is_unfit |= id == unfit[i];
+	while (spec->id != id)
+		spec++;
+	return is_unfit ? spec->name : NULL;
+}
+
 static struct sonde_error *apply(void *context, int id, const char *value)
 {
 	struct report_settings *settings = context;
 	struct report_options *options = &settings->options;
 
+	settings->browses |= id == OPTION_TUI;
+	settings->asks_for_children |= id == OPTION_CHILDREN;
+	settings->not_for_browser = settings->not_for_browser ?: unfit_for_browser(id);
 	if (is_of_layout(id))
 		return apply_to_layout(settings, id, value);
 	if (id == 'b' || id == OPTION_NO_BRANCH_STACK)
@@ -351,6 +380,10 @@ static struct sonde_error *complete(struct report_settings *settings)
 {
 	struct pattern *parents = &settings->options.parents;
 
+	if (settings->browses && settings->not_for_browser)
+		return error_new(EINVAL, "--tui does not take --%s", settings->not_for_browser);
+	if (settings->browses)
+		settings->view = VIEW_SUMMARY;
 	if (settings->options.as_json && (settings->view > VIEW_FETCH || settings->shows_header))
 		return error_new(EINVAL, "--header, --header-only, --stats and -D have no --json");
 	if (settings->view == VIEW_FETCH &&

@@ -21,6 +21,8 @@ struct report_settings {
 	bool has_layout; /* an option of it, that --fetch lacks */
 	bool shows_header, shows_full_header;
 	bool asks_for_inlines;
+	bool browses, asks_for_children;
+	const char *not_for_browser; /* an option that was given, and that --tui lacks */
 
 	char **argv;
 };

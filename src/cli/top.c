@@ -1,0 +1,252 @@
+#include <poll.h>
+#include <sys/wait.h>
+
+#include "analysis/decay.h"
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "cli/ending.h"
+#include "cli/input.h"
+#include "cli/top_recorder.h"
+#include "output/browser.h"
+#include "output/text.h"
+
+#define DEFAULT_DELAY (2 * NS_PER_S)
+
+enum {
+	OPTION_STDIO = 2 * FIRST_LONG_ONLY, /* clear of those of `record` */
+	OPTION_TUI,
+	OPTION_ITERATIONS,
+	OPTION_CHILDREN,
+	OPTION_NO_CHILDREN,
+	OPTION_NO_INLINE,
+	OPTION_NO_DEMANGLE,
+	OPTION_STACKS,
+	OPTION_ONLY_USER,
+	OPTION_ONLY_KERNEL,
+};
+
+/* Those up to --delay are `record`'s, and go to it by name. */
+static const struct option_spec specs[] = {
+	{ 'e', "event", "LIST", "what to sample (default: cycles, or else cpu-clock)" },
+	{ 'F', "freq", "HZ", "samples a second, or max (default: 999)" },
+	{ 'c', "count", "N", "sample every Nth event instead" },
+	{ 'g', NULL, NULL, "take whole stacks, as is the default" },
+	{ OPTION_STACKS, "call-graph", "HOW", "dwarf[,BYTES] (default), fp, lbr or none" },
+	{ OPTION_ONLY_USER, "all-user", NULL, "sample only user mode" },
+	{ OPTION_ONLY_KERNEL, "all-kernel", NULL, "sample only the kernel" },
+	{ 'p', "pid", "LIST", "watch these running processes" },
+	{ 't', "tid", "LIST", "watch these running threads" },
+	{ 'a', "all-cpus", NULL, "watch everything, as is the default without a command" },
+	{ 'C', "cpu", "LIST", "watch everything on these CPUs, such as 0-3,8" },
+	{ 'i', "no-inherit", NULL, "do not follow new threads and processes" },
+	{ 'm', "mmap-pages", "SIZE", "each CPU's ring, in pages or as 512K or 4M" },
+	{ 'd', "delay", "SECONDS", "between updates (default: 2)" },
+	{ 'z', "zero", NULL, "start afresh at each update; else old samples fade" },
+	{ OPTION_CHILDREN, "children", NULL, "order by total cost" },
+	{ OPTION_NO_CHILDREN, "no-children", NULL, "order by self cost, as is the default" },
+	{ OPTION_NO_INLINE, "no-inline", NULL, "leave out inlined functions" },
+	{ OPTION_NO_DEMANGLE, "no-demangle", NULL, "show symbols as they are" },
+	{ OPTION_TUI, "tui", NULL, NULL },
+	{ OPTION_STDIO, "stdio", NULL, "print a plain table at each update" },
+	{ 'E', "entries", "N", "the functions in such a table (default: one screen)" },
+	{ OPTION_ITERATIONS, "iterations", "N", "stop after N updates" },
+	{ 0 },
+};
+
+struct settings {
+	struct record_settings record;
+	uint64_t delay, entries, iterations;
+	bool is_plain, zeroes, is_by_total, omits_inlines, keeps_mangled;
+};
+
+struct top {
+	struct profile profile; /* first, for decay_add */
+	const struct settings *settings;
+	struct input input;
+	struct replay replay;
+	struct browser browser;
+	uint64_t due_at, updates;
+};
+
+/* The id that `record` has for one of our long options. */
+static int id_in_record(int id)
+{
+	const struct option_spec *ours = specs, *theirs = record_option_specs;
+
+	while (ours->id != id)
+		ours++;
+	while (!theirs->name || !equal(theirs->name, ours->name))
+		theirs++;
+	return theirs->id;
+}
+
+static struct sonde_error *apply(void *context, int id, const char *value)
+{
+	static const struct unit seconds[] = { { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { 0 } };
+	struct settings *settings = context;
+
+	if (id == 'd')
+		return parse_quantity(value, seconds, "a time such as 2, 0.5 or 500ms",
+				      &settings->delay);
+	if (id == 'E' || id == OPTION_ITERATIONS)
+		return parse_number(value, 1, UINT32_MAX,
+				    id == 'E' ? &settings->entries : &settings->iterations);
+	if (id == OPTION_STDIO || id == OPTION_TUI)
+		settings->is_plain = id == OPTION_STDIO;
+	else if (id == OPTION_CHILDREN || id == OPTION_NO_CHILDREN)
+		settings->is_by_total = id == OPTION_CHILDREN;
+	else if (id == 'z')
+		settings->zeroes = true;
+	else if (id == OPTION_NO_INLINE)
+		settings->omits_inlines = true;
+	else if (id == OPTION_NO_DEMANGLE)
+		settings->keeps_mangled = true;
+	else
+		return record_option_apply(context, id < FIRST_LONG_ONLY ? id : id_in_record(id),
+					   value);
+	return NULL;
+}
+
+static struct sonde_error *print_table(struct top *top)
+{
+	AUTO_BUFFER struct buffer out = { 0 };
+	struct screen screen = screen_of(STDOUT_FILENO);
+
+	screen.rows = top->settings->entries ?: MAX(screen.rows, 8) - 4;
+	TRY(put_browser_table(&out, &top->browser, screen));
+	return print_buffer(&out);
+}
+
+/* Fading comes after the showing, so the table has each new sample in full. */
+static struct sonde_error *update(struct top *top)
+{
+	struct browser *browser = &top->browser;
+
+	if (!browser->is_frozen) {
+		TRY(browser->terminal ? browser_update(browser) : print_table(top));
+		TRY(decay(&top->profile, browser->zeroes));
+		browser->has_quit |= ++top->updates == top->settings->iterations;
+	}
+	top->due_at = clock_now(CLOCK_MONOTONIC) + top->settings->delay;
+	return NULL;
+}
+
+static bool is_readable(int fd, int timeout)
+{
+	return poll(&(struct pollfd){ fd, POLLIN }, 1, timeout) > 0;
+}
+
+/* The pipeline is idle while it waits for the recorder, and that time is ours. */
+static struct sonde_error *on_wait(void *context)
+{
+	struct top *top = context;
+	struct browser *browser = &top->browser;
+
+	if (browser->terminal && !browser->samples && top->profile.events.count)
+		TRY(browser_update(browser)); /* the first samples need not wait */
+	do {
+		uint64_t now = clock_now(CLOCK_MONOTONIC);
+		uint64_t left = top->due_at - MIN(top->due_at, now);
+		int timeout = (int)MIN(left / NS_PER_MS + 1, 1000);
+
+		if (browser->terminal)
+			TRY(browser_turn(browser, top->replay.fd, timeout));
+		else
+			is_readable(top->replay.fd, timeout);
+		if (clock_now(CLOCK_MONOTONIC) >= top->due_at)
+			TRY(update(top));
+		if (browser->has_quit)
+			return error_new(ECANCELED, "stopped");
+	} while (!is_readable(top->replay.fd, 0));
+	return NULL;
+}
+
+static struct sonde_error *watch(struct top *top)
+{
+	const struct settings *settings = top->settings;
+	bool has_stacks = settings->record.options.stack_mode != STACKS_NONE;
+
+	TRY(input_open(&top->input, &top->replay));
+	top->replay.show_progress = NULL;
+	top->replay.on_wait = on_wait;
+	if (has_stacks && !settings->omits_inlines)
+		top->replay.pipeline->wants |= WANT_INLINES;
+	TRY(browser_init(&top->browser));
+	if (top->browser.terminal)
+		TRY(terminal_take_over(top->browser.terminal));
+	top->due_at = clock_now(CLOCK_MONOTONIC) + settings->delay;
+	TRY(replay_run(&top->replay, decay_add, top));
+	return top->browser.terminal ? NULL : print_table(top);
+}
+
+/* Returns the wait status that we should end with. */
+static int record_and_watch(struct top *top, struct top_recorder *recorder)
+{
+	struct sonde_error *error = watch(top);
+	bool has_started = top->replay.pipeline;
+
+	terminal_free(TAKE(top->browser.terminal));
+	if (error)
+		top_recorder_stop(recorder);
+
+	int status = top_recorder_finish(recorder);
+
+	if (!error)
+		return status;
+	if (!top->browser.has_quit && (has_started || !WIFEXITED(status) || !status))
+		return W_EXITCODE(say_error(error, EXIT_FAILURE), 0);
+	sonde_error_free(error); /* the user has quit, or the recorder has said why it failed */
+	return has_started ? 0 : status;
+}
+
+static void top_free(struct top *top)
+{
+	browser_free(&top->browser);
+	replay_close(&top->replay);
+	profile_free(&top->profile);
+	input_free(&top->input);
+}
+
+static int run(struct settings *settings)
+{
+	CLEANUP(top_free)
+	struct top top = {
+		.settings = settings,
+		.input.path = "-",
+		.browser = { .replay = &top.replay,
+			     .profile = &top.profile,
+			     .is_live = true,
+			     .keeps_mangled = settings->keeps_mangled,
+			     .zeroes = settings->zeroes,
+			     .outline.is_by_total = settings->is_by_total },
+	};
+	struct top_recorder recorder;
+	struct sonde_error *error = settings->is_plain ? NULL : terminal_new(&top.browser.terminal);
+
+	error = error ?: top_recorder_start(&recorder, &settings->record, !settings->is_plain);
+	return error ? W_EXITCODE(say_error(error, EXIT_FAILURE), 0)
+		     : record_and_watch(&top, &recorder);
+}
+
+int run_top(int argc, char **argv);
+
+int run_top(int argc, char **argv)
+{
+	static const struct command_spec command = {
+		"Usage: sonde top [OPTION]... [-p PID | -t TID | -a | -C CPUS] [[--] COMMAND]\n"
+		"Shows where time goes right now, with whole call stacks: on all CPUs, or in\n"
+		"the given processes or command. It ends with those, or with q; ? lists the "
+		"keys.\n",
+		specs,
+		apply,
+		.takes_operands = true,
+	};
+	struct settings settings = { .delay = DEFAULT_DELAY };
+	int status = say_error(record_settings_init(&settings.record, argv), EXIT_FAILURE);
+	bool goes_on =
+		!status && record_settings_read(&command, argc, argv, &settings.record, &status);
+	int wait_status = goes_on ? run(&settings) : W_EXITCODE(status, 0);
+
+	record_settings_free(&settings.record);
+	return end_like(wait_status);
+}
