@@ -29,37 +29,44 @@ static struct sonde_error *find_source(struct event_accesses *event, const struc
 	return NULL;
 }
 
-static uint64_t latency_of(const struct item *item)
+/* No real period is above the limit, which keeps the sums of periods from overflowing. */
+static struct access_cost cost_of(const struct item *item)
 {
-	union perf_sample_weight weight = { item->sample.weight };
+	return cost_of_accesses(1, sample_latency(&item->event->attr, &item->sample),
+				MIN(item->sample.period ?: 1, UINT32_MAX));
+}
 
-	return item->event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? weight.var1_dw
-									 : weight.full;
+static bool maps_data(const struct perf_event_header *record)
+{
+	return (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) &&
+	       record->misc & PERF_RECORD_MISC_MMAP_DATA;
 }
 
 struct sonde_error *accesses_add(struct accesses *accesses, const struct item *item)
 {
 	struct source_cost *source;
 
+	accesses->has_data_mappings |= maps_data(item->record);
 	if (!is_sample(item) || is_filtered_out(item))
 		return NULL;
 	while (accesses->events.count <= item->event->index)
 		TRY_ALLOC(vec_push(&accesses->events, (struct event_accesses){ 0 }));
 
 	struct event_accesses *event = &accesses->events.items[item->event->index];
-	struct access_cost cost = cost_of_access(latency_of(item));
+	struct access_cost cost = cost_of(item);
 
 	TRY(find_source(event, item, &source));
-	if (!source->access.operation && !source->access.level && !item->sample.address) {
+	if (!source->access.operation && !item->sample.address) {
 		event->others++;
 		return NULL;
 	}
 	if (accesses->only && source->access.operation != accesses->only)
 		return NULL;
+	accesses->has_addresses |= item->sample.address != 0;
 	access_cost_add(&event->whole, cost);
 	access_cost_add(&source->cost, cost);
 	if (cost.latency)
-		TRY(latencies_add(&source->latencies, cost.latency, 1));
+		TRY(latencies_add(&source->latencies, cost.latency, cost.weighted.timed));
 	TRY(add_at(&event->by_site, item->leaf.site->index, cost));
 	TRY(add_at(&event->by_data, item->data->function->index, cost));
 	return sharing_add(&accesses->sharing, item, &source->access, cost.latency);

@@ -15,7 +15,7 @@ typedef VEC(struct access_cost) access_costs;
 
 struct event_accesses {
 	struct access_cost whole;
-	uint64_t others; /* samples that were no access, as IBS takes any instruction */
+	uint64_t others; /* samples that were no access, as IBS and SPE take arithmetic too */
 	VEC(struct source_cost) sources;
 	struct table source_numbers;
 	access_costs by_site; /* by the index of the site */
@@ -27,6 +27,7 @@ struct accesses {
 	enum sonde_operation only; /* the one to take, unless it is SONDE_OPERATION_UNKNOWN */
 	struct sharing sharing;
 	VEC(struct event_accesses) events; /* by index; the last ones may be missing */
+	bool has_addresses, has_data_mappings;
 };
 
 /* The item must have its data. */

@@ -15,7 +15,8 @@ struct sonde_error *latencies_merge(struct latencies *into, const struct latenci
 /* In `sorted`, each number counts the latencies up to its own. */
 static uint64_t percentile(const struct table_slot *sorted, size_t count, unsigned percent)
 {
-	uint64_t rank = howmany(sorted[count - 1].number * percent, 100);
+	uint64_t all = sorted[count - 1].number;
+	uint64_t rank = all / 100 * percent + howmany(all % 100 * percent, 100);
 
 	return sorted[partition_point(i, count, sorted[i].number < rank)].key;
 }

@@ -2,16 +2,24 @@
 
 #include "base/hash.h"
 #include "base/sort.h"
+#include "precise/access.h"
 
 enum {
 	SLOTS_PER_STORE = 4,
 	RECENT_BITS = 14,
+	DWARFING_RATIO = 20,
+};
+
+/* One thread's samples in the line that is being judged. */
+struct presence {
+	uint64_t in_line, at_favourite, here; /* the last two are at one offset */
 };
 
 /* What each step of the search needs. */
 struct search_state {
 	struct sharing *sharing;
 	struct function *const *functions;
+	struct presence *threads; /* all zeroes between lines */
 };
 
 /* Equal addresses are the same memory only within one of these. */
@@ -28,6 +36,12 @@ static struct sonde_error *find_toucher(struct sharing *sharing, const struct so
 
 	TRY_ALLOC(slot || (slot = table_insert(&sharing->toucher_numbers, key)));
 	if (!slot->number || sharing->touchers.items[slot->number - 1].pid != toucher.pid) {
+		struct table_slot *thread =
+			table_insert(&sharing->thread_numbers, (uint32_t)toucher.tid);
+
+		TRY_ALLOC(thread);
+		thread->number = thread->number ?: sharing->thread_numbers.count;
+		toucher.thread = (uint32_t)(thread->number - 1);
 		TRY_ALLOC(vec_push(&sharing->touchers, toucher));
 		slot->number = sharing->touchers.count;
 	}
@@ -39,8 +53,9 @@ static bool can_join(const struct touch *a, const struct touch *b)
 {
 	return a->place == b->place && a->site == b->site && a->data == b->data &&
 	       a->toucher == b->toucher && a->is_store == b->is_store &&
-	       a->is_transfer == b->is_transfer && !a->latency == !b->latency &&
-	       a->latency <= UINT32_MAX - b->latency && a->count < UINT16_MAX;
+	       a->is_transfer == b->is_transfer && a->is_modified == b->is_modified &&
+	       !a->latency == !b->latency && a->latency <= UINT32_MAX - b->latency &&
+	       a->count < UINT16_MAX;
 }
 
 /* Hot data is touched in the same few ways again and again, which a small table can find. */
@@ -85,8 +100,10 @@ struct sonde_error *sharing_add(struct sharing *sharing, const struct item *item
 		.data_offset = (uint32_t)(data->offset - data->function->start),
 		.latency = (uint32_t)MIN(latency, UINT32_MAX),
 		.count = 1,
-		.is_store = access->operation == SONDE_OPERATION_STORE || access->is_locked,
+		.is_store = access->operation == SONDE_OPERATION_STORE || access->is_locked ||
+			    item->sample.transaction & LOAD_ALSO_STORES,
 		.is_transfer = access->snoop & (SONDE_SNOOP_MODIFIED | SONDE_SNOOP_PEER),
+		.is_modified = access->snoop & SONDE_SNOOP_MODIFIED,
 	};
 
 	return add_touch(sharing, touch);
@@ -185,9 +202,10 @@ static struct sonde_error *sort_touches(const struct search_state *state, touch_
 	return NULL;
 }
 
-/* Who touches a stretch of memory. */
+/* Who touches a line, and how. The numbers are of samples. */
 struct crowd {
-	bool has_several, has_store, has_several_storers, has_transfer;
+	uint64_t samples, stores, modified;
+	bool has_several, has_several_storers, has_transfer; /* the first: threads or CPUs */
 };
 
 static struct crowd crowd_of(const struct search_state *state, const struct touch *first,
@@ -199,42 +217,126 @@ static struct crowd crowd_of(const struct search_state *state, const struct touc
 	for (const struct touch *touch = first; touch < end; touch++) {
 		int32_t tid = toucher_of(state, touch)->tid;
 
-		crowd.has_several |= tid != toucher_of(state, first)->tid;
+		crowd.samples += touch->count;
+		crowd.modified += touch->is_modified ? touch->count : 0;
+		crowd.has_several |= touch->toucher != first->toucher;
 		crowd.has_transfer |= touch->is_transfer;
 		if (!touch->is_store)
 			continue;
-		crowd.has_several_storers |= crowd.has_store && tid != storer;
-		crowd.has_store = true;
+		crowd.has_several_storers |= crowd.stores && tid != storer;
+		crowd.stores += touch->count;
 		storer = tid;
 	}
 	return crowd;
 }
 
-static enum sharing_kind judge(const struct search_state *state, const struct touch *first,
-			       const struct touch *end)
+/* On Arm, a "peer" can be a cache that the cluster shares, which a lone thread hits too. */
+static bool is_contended(struct crowd crowd)
 {
-	bool has_common = false, has_own = false;
+	return crowd.modified || crowd.has_several_storers ||
+	       (crowd.has_transfer && crowd.has_several);
+}
 
-	for (const struct touch *next = first; first < end; first = next) {
-		while (next < end && next->place == first->place)
-			next++;
+static bool dwarfs(uint64_t large, uint64_t small)
+{
+	return large > small * DWARFING_RATIO;
+}
 
-		struct crowd crowd = crowd_of(state, first, next);
+static struct presence *presence_of(const struct search_state *state, const struct touch *touch)
+{
+	return &state->threads[toucher_of(state, touch)->thread];
+}
 
-		has_common |= crowd.has_store && crowd.has_several;
-		has_own |= crowd.has_store && !crowd.has_several;
+/* The touches of one offset. */
+struct field {
+	const struct touch *first, *end;
+	uint64_t busiest; /* the most samples that one thread has there */
+};
+
+/* Leaves each thread's samples in its `here`, for the caller to clear. */
+static struct field count_field(const struct search_state *state, const struct touch *first,
+				const struct touch *end)
+{
+	struct field field = { first, first };
+
+	for (; field.end < end && field.end->place == first->place; field.end++) {
+		struct presence *thread = presence_of(state, field.end);
+
+		thread->here += field.end->count;
+		field.busiest = MAX(field.busiest, thread->here);
 	}
-	if (has_common)
-		return has_own ? SHARING_MIXED : SHARING_TRUE;
-	return has_own ? SHARING_FALSE : SHARING_UNCLEAR;
+	return field;
+}
+
+static void count_threads(const struct search_state *state, const struct touch *touch,
+			  const struct touch *end)
+{
+	while (touch < end) {
+		for (struct field field = count_field(state, touch, end); touch < field.end;
+		     touch++) {
+			struct presence *thread = presence_of(state, touch);
+
+			thread->in_line += thread->here;
+			thread->at_favourite = MAX(thread->at_favourite, thread->here);
+			thread->here = 0;
+		}
+	}
+}
+
+/* How many samples speak for each kind of sharing. */
+struct evidence {
+	uint64_t of_true, of_false;
+};
+
+/*
+ * A conflict takes a write and another thread's access, so the rarer of the two is its weight.
+ * Where next to no stores were sampled, the loads that found the line modified stand in for them.
+ */
+static void weigh_field(const struct search_state *state, struct crowd crowd, struct field field,
+			struct evidence *evidence)
+{
+	bool lacks_stores = dwarfs(crowd.modified, crowd.stores);
+	uint64_t writes = 0, by_users = 0, by_strangers = crowd.samples;
+
+	for (const struct touch *touch = field.first; touch < field.end; touch++) {
+		struct presence *thread = presence_of(state, touch);
+		bool strays = dwarfs(MIN(field.busiest, thread->at_favourite), thread->here);
+
+		if (touch->is_store || (lacks_stores && touch->is_modified))
+			writes += touch->count;
+		if (thread->here && !strays) {
+			by_users += thread->here;
+			by_strangers -= thread->in_line;
+		}
+		thread->here = 0;
+	}
+	evidence->of_true += MIN(writes, by_users - field.busiest);
+	if (dwarfs(field.busiest, by_users - field.busiest))
+		evidence->of_false += MIN(writes, by_strangers);
+}
+
+static enum sharing_kind judge(const struct search_state *state, struct crowd crowd,
+			       const struct touch *first, const struct touch *end)
+{
+	struct evidence evidence = { 0 };
+
+	count_threads(state, first, end);
+	for (struct field field = { .end = first }; field.end < end;) {
+		field = count_field(state, field.end, end);
+		weigh_field(state, crowd, field, &evidence);
+	}
+	for (const struct touch *touch = first; touch < end; touch++)
+		*presence_of(state, touch) = (struct presence){ 0 };
+	if (dwarfs(evidence.of_true, evidence.of_false))
+		return SHARING_TRUE;
+	if (dwarfs(evidence.of_false, evidence.of_true))
+		return SHARING_FALSE;
+	return evidence.of_true ? SHARING_MIXED : SHARING_UNCLEAR;
 }
 
 static void count_touch(struct traffic *traffic, const struct touch *touch)
 {
-	uint64_t timed = touch->latency ? touch->count : 0;
-
-	access_cost_add(&traffic->cost,
-			(struct access_cost){ touch->count, timed, touch->latency });
+	access_cost_add(&traffic->cost, cost_of_accesses(touch->count, touch->latency, 1));
 	traffic->stores += touch->is_store ? touch->count : 0;
 	traffic->transfers += touch->is_transfer ? touch->count : 0;
 }
@@ -245,13 +347,13 @@ static struct sonde_error *add_line(const struct search_state *state, const stru
 	struct crowd crowd = crowd_of(state, first, end);
 	struct line_key key = line_of(state, first);
 
-	if (!crowd.has_transfer && !crowd.has_several_storers)
+	if (!is_contended(crowd))
 		return NULL;
 
 	struct contended_line line = {
 		key.place,
 		(int32_t)(uint32_t)key.owner,
-		.kind = crowd.has_several ? judge(state, first, end) : SHARING_UNCLEAR,
+		.kind = judge(state, crowd, first, end),
 		.first_use = contention->uses.count,
 	};
 
@@ -284,9 +386,11 @@ static int compare_lines(const void *left, const void *right)
 struct sonde_error *sharing_find(struct sharing *sharing, struct function *const *functions,
 				 struct contention *contention)
 {
-	const struct search_state state = { sharing, functions };
+	AUTO_FREE struct presence *threads = calloc(sharing->touchers.count + 1, sizeof *threads);
+	const struct search_state state = { sharing, functions, threads };
 
 	*contention = (struct contention){ 0 };
+	TRY_ALLOC(threads);
 	TRY(drop_calm_lines(&state));
 	TRY(sort_touches(&state, site_of));
 	TRY_ALLOC(vec_sort_by_key(&sharing->touches));
@@ -312,6 +416,7 @@ void sharing_free(struct sharing *sharing)
 	vec_free(&sharing->touchers);
 	free(TAKE(sharing->recent));
 	table_free(&sharing->toucher_numbers);
+	table_free(&sharing->thread_numbers);
 }
 
 void contention_free(struct contention *contention)

@@ -1,6 +1,6 @@
 /*
- * Finds the cache lines that cores fight over: those that were found in another core's cache, or
- * that several threads store to. That may show only at the end, so each access is kept until then.
+ * Finds the cache lines that cores fight over: those that move between their caches, or that
+ * several threads store to. That may show only at the end, so each access is kept until then.
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 /* A thread on one CPU. */
 struct toucher {
 	int32_t pid, tid, cpu;
+	uint32_t thread; /* the same for each CPU, and below the number of touchers */
 };
 
 /* Accesses that are alike in all but their latency. */
@@ -21,8 +22,9 @@ struct touch {
 	uint32_t data_offset;	      /* within that */
 	uint32_t latency;	      /* their sum; either all have one, or none */
 	uint16_t count;
-	bool is_store;	  /* a locked load is one too */
-	bool is_transfer; /* the line came from another core */
+	bool is_store : 1;    /* a locked load or a read-modify-write is one too */
+	bool is_transfer : 1; /* the line came from another core */
+	bool is_modified : 1; /* and that core had written to it */
 };
 
 /* All zeroes is an empty one. */
@@ -30,7 +32,7 @@ struct sharing {
 	uint64_t line_size; /* a power of two, to be set before the search */
 	VEC(struct touch) touches;
 	VEC(struct toucher) touchers;
-	struct table toucher_numbers; /* indexes plus 1 */
+	struct table toucher_numbers, thread_numbers; /* indexes plus 1 */
 	struct recent_touch {
 		uint32_t hash, index;
 	} * recent;
@@ -42,9 +44,9 @@ struct traffic {
 };
 
 enum sharing_kind {
-	SHARING_UNCLEAR, /* no store was sampled, or only one thread */
-	SHARING_FALSE,	 /* no thread touches an offset that another stores to */
-	SHARING_TRUE,	 /* each offset that is stored to, another thread touches too */
+	SHARING_UNCLEAR, /* nothing shows a writer, or only one thread was sampled */
+	SHARING_FALSE,	 /* each offset that is written is nearly all one thread's */
+	SHARING_TRUE,	 /* the threads meet at the offsets that are written */
 	SHARING_MIXED,
 };
 

@@ -1,6 +1,7 @@
 #include "output/mem_overview.h"
 
 #include "output/text.h"
+#include "precise/ibs_recording.h"
 
 enum {
 	USUAL_LINE_SIZE = 64,
@@ -34,19 +35,28 @@ static uint64_t recorded_line_size(const struct replay *replay)
 
 static struct sonde_error *check_for_accesses(const struct overview *overview)
 {
-	const struct accesses *accesses = &overview->accesses;
-	bool has_left_out = accesses->only;
+	const struct replay *replay = overview->replay;
+	struct recorded_ibs ibs = recorded_ibs_of(reader_features(replay->reader));
+	bool has_faults = false, has_hardware = false;
 
-	vec_each(event, &accesses->events)
+	vec_each(event, &overview->accesses.events)
 		if (event->whole.samples)
 			return NULL;
-	vec_each(event, &overview->replay->pipeline->catalog->events)
-		has_left_out |= event->attr.sample_type & PERF_SAMPLE_ADDR &&
-				(event->attr.type != PERF_TYPE_SOFTWARE ||
-				 counts_page_faults(&event->attr));
-	return error_new(
-		ENODATA, "%s has no samples of memory accesses%s; 'sonde mem record' records them",
-		overview->replay->path, has_left_out ? ", or none that the options take" : "");
+	vec_each(event, &replay->pipeline->catalog->events) {
+		const struct perf_event_attr *attr = &event->attr;
+
+		if (!(attr->sample_type & PERF_SAMPLE_ADDR) && !has_op_registers(&ibs, attr))
+			continue;
+		has_faults |= counts_page_faults(attr);
+		has_hardware |= attr->type != PERF_TYPE_SOFTWARE;
+	}
+	if (has_faults && !has_hardware && overview->accesses.only)
+		return error_new(ENODATA,
+				 "%s has page faults, which do not tell loads from stores; drop -t",
+				 replay->path);
+	return error_new(ENODATA, "%s has no samples of memory accesses%s%s", replay->path,
+			 has_faults || has_hardware ? ", or none that the options take" : "",
+			 has_faults ? "" : "; 'sonde mem record' records them");
 }
 
 struct sonde_error *print_overview(struct replay *replay, const struct overview_options *options)

@@ -30,6 +30,15 @@ static void json_cost(struct json *json, struct access_cost cost,
 	json_close(json, '}');
 }
 
+static void json_weighted(struct json *json, struct access_cost cost)
+{
+	json_open(json, "weighted", '{');
+	json_number(json, "accesses", cost.weighted.accesses);
+	json_number(json, "timed", cost.weighted.timed);
+	json_number(json, "latency", cost.weighted.latency);
+	json_close(json, '}');
+}
+
 static struct sonde_error *json_rows(struct json *json, struct overview *overview,
 				     const struct event_accesses *event, enum breakdown breakdown,
 				     size_t most)
@@ -48,6 +57,7 @@ static struct sonde_error *json_rows(struct json *json, struct overview *overvie
 		if (keys[breakdown].detail)
 			json_text(json, keys[breakdown].detail, *row->detail ? row->detail : NULL);
 		json_cost(json, row->cost, &percentiles);
+		json_weighted(json, row->cost);
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -67,6 +77,7 @@ static struct sonde_error *json_event(struct json *json, struct overview *overvi
 	json_text(json, "name", label_of_event(&overview->labels, event).text);
 	json_bool(json, "page_faults", counts_page_faults(&event->attr));
 	json_cost(json, accesses->whole, &percentiles);
+	json_weighted(json, accesses->whole);
 	json_number(json, "other_samples", accesses->others);
 	for (enum breakdown breakdown = 0; breakdown < BREAKDOWNS; breakdown++)
 		TRY(json_rows(json, overview, accesses, breakdown, rows));
@@ -151,6 +162,7 @@ struct sonde_error *put_overview_json(struct buffer *out, struct overview *overv
 		if (overview->accesses.events.items[i].whole.samples)
 			TRY(json_event(&json, overview, i, rows));
 	json_close(&json, ']');
+	json_bool(&json, "lacks_data_mappings", lacks_data_mappings(overview));
 	json_number(&json, "line_size", overview->accesses.sharing.line_size);
 	json_open(&json, "contended_lines", '[');
 	for (size_t i = 0; i < MIN(overview->contention.lines.count, rows); i++)

@@ -48,11 +48,6 @@ static void put_cycles(struct buffer *out, uint64_t cycles, int width)
 		put_aligned(out, "-", width);
 }
 
-static uint64_t mean_latency(struct access_cost cost)
-{
-	return cost.timed ? (cost.latency + cost.timed / 2) / cost.timed : 0;
-}
-
 /* The name fills `width` only if a detail follows. */
 static void put_names(struct buffer *out, const char *name, const char *detail, size_t width)
 {
@@ -72,14 +67,15 @@ static struct sonde_error *put_numbers(struct buffer *out, const struct mem_row 
 {
 	struct percentiles latency;
 
-	put_format(out, "%7.1f%%", percent(row->cost.samples, whole.samples));
+	put_format(out, "%7.1f%%", percent(row->cost.weighted.accesses, whole.weighted.accesses));
 	if (!whole.timed)
 		return NULL;
 	if (row->cost.timed)
-		put_format(out, "%7.1f%%", percent(row->cost.latency, whole.latency));
+		put_format(out, "%7.1f%%",
+			   percent(row->cost.weighted.latency, whole.weighted.latency));
 	else
 		put_aligned(out, "-", NUMBER_WIDTH);
-	put_cycles(out, mean_latency(row->cost), PERCENTILE_WIDTH);
+	put_cycles(out, access_cost_mean(row->cost), PERCENTILE_WIDTH);
 	if (!has_percentiles)
 		return NULL;
 	TRY(latencies_percentiles(&row->latencies, &latency));
@@ -110,7 +106,7 @@ static struct sonde_error *put_table(struct page *page, const struct event_acces
 
 	size_t start = out->size + 1;
 
-	put_text(out, event->whole.timed ? "\n Samples Latency  Mean" : "\n Samples");
+	put_text(out, event->whole.timed ? "\nAccesses Latency  Mean" : "\nAccesses");
 	put_text(out, event->whole.timed && is_of_sources ? "   p50   p90   p99   Max" : "");
 
 	size_t width = name_width(page, out->size - start);
@@ -195,7 +191,7 @@ static struct sonde_error *put_use(struct page *page, const struct contended_lin
 	put_format(out, "%8" PRIu64 " %6" PRIu64 " %6" PRIu64 " %6" PRIu64,
 		   use->touches->place - line->place, traffic->cost.samples - traffic->stores,
 		   traffic->stores, traffic->transfers);
-	put_cycles(out, mean_latency(traffic->cost), PERCENTILE_WIDTH);
+	put_cycles(out, access_cost_mean(traffic->cost), PERCENTILE_WIDTH);
 	TRY(list_touchers(&overview->accesses.sharing, use, &page->tids, &page->cpus));
 	put_ids(page, &page->tids);
 	put_ids(page, &page->cpus);
@@ -231,6 +227,12 @@ static int compare_use_places(const void *left, const void *right)
 	return compare_u64((uintptr_t)a->touches, (uintptr_t)b->touches);
 }
 
+static bool is_of_arm(const struct replay *replay)
+{
+	return starts_with(replay_arch(replay), "aarch64") ||
+	       starts_with(replay_arch(replay), "arm");
+}
+
 /* Shows the busiest uses, by offset. */
 static struct sonde_error *put_line(struct page *page, const struct contended_line *line)
 {
@@ -244,8 +246,9 @@ static struct sonde_error *put_line(struct page *page, const struct contended_li
 	if (line->pid)
 		put_format(out, ", pid %d", line->pid);
 	put_format(out, ": %s sharing\n", sharing_kind_name(line->kind));
-	put_format(out, "  Offset  Loads Stores   HITM  Mean  %-*s  %-*s  Code, and variable\n",
-		   IDS_WIDTH, "Threads", IDS_WIDTH, "CPUs");
+	put_format(out, "  Offset  Loads Stores   %s  Mean  %-*s  %-*s  Code, and variable\n",
+		   is_of_arm(page->overview->replay) ? "Peer" : "HITM", IDS_WIDTH, "Threads",
+		   IDS_WIDTH, "CPUs");
 	qsort(uses, line->use_count, sizeof *uses, compare_uses);
 	qsort(uses, shown, sizeof *uses, compare_use_places);
 	for (size_t i = 0; i < shown; i++)
@@ -289,6 +292,9 @@ struct sonde_error *put_overview_text(struct buffer *out, struct overview *overv
 		for (enum breakdown breakdown = 0; breakdown < BREAKDOWNS; breakdown++)
 			TRY(put_table(&page, event, breakdown));
 	}
+	if (lacks_data_mappings(overview))
+		put_text(out, "\nThe recording has no mappings of data, so data has no names: "
+			      "record with -d\n");
 	TRY(put_contention(&page));
 	put_char(out, '\n');
 	put_trust(out, replay->pipeline, reader_damage(replay->reader), columns);

@@ -181,6 +181,14 @@ struct sonde_error *list_touchers(const struct sharing *sharing, const struct li
 	return keep_distinct(cpus);
 }
 
+bool lacks_data_mappings(const struct overview *overview)
+{
+	vec_each(event, &overview->replay->pipeline->catalog->events)
+		if (event->attr.mmap_data)
+			return false;
+	return overview->accesses.has_addresses && !overview->accesses.has_data_mappings;
+}
+
 const char *sharing_kind_name(enum sharing_kind kind)
 {
 	static const char *const names[] = { "unclear", "false", "true", "mixed" };

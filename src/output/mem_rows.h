@@ -57,6 +57,9 @@ MUST_CHECK struct sonde_error *list_touchers(const struct sharing *sharing,
 					     const struct line_use *use, id_list *tids,
 					     id_list *cpus);
 
+/* Whether addresses were recorded without the mappings that would name them. */
+bool lacks_data_mappings(const struct overview *overview);
+
 /* "false", "true", "mixed" or "unclear". */
 const char *sharing_kind_name(enum sharing_kind kind);
 

@@ -9,6 +9,7 @@
 #include "output/script_rounds.h"
 #include "output/script_source.h"
 #include "output/tracepoint_formats.h"
+#include "precise/access.h"
 
 /* How the samples of one event are printed. */
 struct layout {
@@ -89,8 +90,7 @@ static inline union perf_sample_weight weight_of(const struct item *item)
 
 static inline uint64_t main_weight(const struct item *item)
 {
-	return item->event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? weight_of(item).var1_dw
-									 : item->sample.weight;
+	return sample_latency(&item->event->attr, &item->sample);
 }
 
 static inline struct trace_record trace_record_of(const struct entry *entry)

@@ -3,6 +3,7 @@
 
 #include "abi/sample.h"
 #include "pipeline/trace.h"
+#include "precise/access.h"
 #include "precise/spe_info.h"
 
 #define OP(name) SONDE_SPE_OP_##name
@@ -230,6 +231,7 @@ static struct sonde_error *emit(struct trace *trace, struct trace_queue *queue, 
 	sample->weight = record->latencies[SONDE_SPE_TOTAL_LATENCY];
 	sample->data_source =
 		sonde_spe_data_source(record, state->cpu.midr, state->cpu.known_events);
+	sample->transaction = record->operation.traits & OP(ATOMIC) ? LOAD_ALSO_STORES : 0;
 	sample->physical_address = record->addresses[SONDE_SPE_DATA_PHYSICAL];
 	if (trace->options.branch_depth)
 		state->branch_count =

@@ -86,9 +86,8 @@ void sonde_access_decode(const struct perf_event_attr *attr, const struct sonde_
 	ours.address = sample->address;
 	ours.physical_address = sample->physical_address;
 	ours.page_size = sample->data_page_size;
-	ours.latency = weight.full;
-	if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT) {
-		ours.latency = weight.var1_dw;
+	ours.latency = sample_latency(attr, sample);
+	if (has_weight_parts(attr)) {
 		ours.instruction_latency = weight.var2_w;
 		ours.retire_latency = weight.var3_w;
 	}

@@ -85,21 +85,15 @@ bool has_op_registers(const struct recorded_ibs *ibs, const struct perf_event_at
 	       (attr->type == ibs->op_type || (is_of_core && attr->precise_ip));
 }
 
-struct sonde_access recorded_access(const struct recorded_ibs *ibs,
-				    const struct perf_event_attr *attr,
-				    const struct sonde_sample *sample)
+/* Before Linux 6.1, the driver left these fields empty even if they were asked for. */
+static struct sonde_access fill_gaps(struct sonde_access sampled, const struct sonde_ibs_op *op)
 {
-	struct sonde_access sampled = { sizeof sampled }, derived = { sizeof derived };
-	struct sonde_ibs_op op = { sizeof op };
+	struct sonde_access derived = { sizeof derived };
 
-	sonde_access_decode(attr, sample, &sampled);
-	if (!has_op_registers(ibs, attr) || !sonde_ibs_op_decode(sample->raw, ibs->cpu, &op) ||
-	    !sonde_ibs_op_access(&op, &derived))
+	if (!sonde_ibs_op_access(op, &derived))
 		return sampled;
 
-	/* Before Linux 6.1, the driver left these fields empty even if they were asked for. */
-	bool has_source = attr->sample_type & PERF_SAMPLE_DATA_SRC && sampled.operation;
-	struct sonde_access access = has_source ? sampled : derived;
+	struct sonde_access access = sampled.operation ? sampled : derived;
 
 	access.address = sampled.address ?: derived.address;
 	access.physical_address = sampled.physical_address ?: derived.physical_address;
@@ -109,22 +103,42 @@ struct sonde_access recorded_access(const struct recorded_ibs *ibs,
 	return access;
 }
 
+/* `op` is left as it is unless the sample has registers. */
+static struct sonde_access decode(const struct recorded_ibs *ibs,
+				  const struct perf_event_attr *attr,
+				  const struct sonde_sample *sample, struct sonde_ibs_op *op)
+{
+	struct sonde_access sampled = { sizeof sampled };
+
+	sonde_access_decode(attr, sample, &sampled);
+	return has_op_registers(ibs, attr) && sonde_ibs_op_decode(sample->raw, ibs->cpu, op)
+		       ? fill_gaps(sampled, op)
+		       : sampled;
+}
+
+struct sonde_access recorded_access(const struct recorded_ibs *ibs,
+				    const struct perf_event_attr *attr,
+				    const struct sonde_sample *sample)
+{
+	return decode(ibs, attr, sample, &(struct sonde_ibs_op){ sizeof(struct sonde_ibs_op) });
+}
+
 void complete_from_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr,
 			     struct sonde_sample *sample)
 {
 	if (!has_op_registers(ibs, attr))
 		return;
 
-	struct sonde_access access = recorded_access(ibs, attr, sample);
+	struct sonde_ibs_op op = { sizeof op };
+	struct sonde_access access = decode(ibs, attr, sample, &op);
+	union perf_sample_weight parts = { .var1_dw = (uint32_t)access.latency,
+					   .var2_w = (uint16_t)access.instruction_latency,
+					   .var3_w = (uint16_t)access.retire_latency };
 
-	if (!(attr->sample_type & PERF_SAMPLE_ADDR))
-		sample->address = access.address;
-	if (!(attr->sample_type & PERF_SAMPLE_PHYS_ADDR))
-		sample->physical_address = access.physical_address;
-	if (!(attr->sample_type & PERF_SAMPLE_DATA_PAGE_SIZE))
-		sample->data_page_size = access.page_size;
-	if (!(attr->sample_type & PERF_SAMPLE_DATA_SRC))
-		sample->data_source = access.data_source;
-	if (!(attr->sample_type & PERF_SAMPLE_WEIGHT_TYPE))
-		sample->weight = access.latency;
+	sample->address = access.address;
+	sample->physical_address = access.physical_address;
+	sample->data_page_size = access.page_size;
+	sample->data_source = access.data_source;
+	sample->weight = has_weight_parts(attr) ? parts.full : access.latency;
+	sample->transaction |= op.is_load && op.is_store ? LOAD_ALSO_STORES : 0;
 }

@@ -42,13 +42,13 @@ static inline bool has_data_sources(const struct recorded_ibs *ibs,
 }
 
 /*
- * The access of any sample. IBS registers supply the fields that the event does not sample, so
- * the address may not be sample->address. The operation of an op that uses no memory is unknown.
+ * The access of any sample. IBS registers supply the fields that are missing or empty, so the
+ * address may not be sample->address. The operation of an op that uses no memory is unknown.
  */
 struct sonde_access recorded_access(const struct recorded_ibs *ibs,
 				    const struct perf_event_attr *attr,
 				    const struct sonde_sample *sample);
 
-/* Sets the sample's own members from that, for those fields that the event does not sample. */
+/* Sets the sample's own members from that. */
 void complete_from_registers(const struct recorded_ibs *ibs, const struct perf_event_attr *attr,
 			     struct sonde_sample *sample);

@@ -18,8 +18,8 @@ MMAP2, OF_DATA, MAPS_DATA = 10, 1 << 13, 1 << 17
 _SAMPLE = struct.Struct("<IHH2Q2I6Q")
 
 
-def access(ip, address, source, latency=0, tid=7, pid=7, cpu=0, time=10):
-    fields = (1, ip, pid, tid, time, address, cpu, 1, latency, source)
+def access(ip, address, source, latency=0, tid=7, pid=7, cpu=0, time=10, period=1):
+    fields = (1, ip, pid, tid, time, address, cpu, period, latency, source)
     return _SAMPLE.pack(perfdata.SAMPLE, perfdata.IN_USER, _SAMPLE.size, *fields)
 
 
@@ -40,6 +40,6 @@ def caches(line_size):
     return {20: struct.pack("<6I", 1, 1, 1, line_size, 64, 8) + b"".join(texts)}
 
 
-def file(records, features={}):
-    attr = perfdata.attr(kind=4, config=0x1CD, flags=MAPS_DATA, sample_type=FIELDS)
+def file(records, features={}, flags=MAPS_DATA):
+    attr = perfdata.attr(kind=4, config=0x1CD, flags=flags, sample_type=FIELDS)
     return perfdata.file(records, [attr], features)
