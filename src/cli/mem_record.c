@@ -157,7 +157,7 @@ int run_mem_record(int argc, char **argv)
 
 	merge_specs(specs);
 	options->stack_mode = STACKS_NONE;
-	options->data_addresses = options->weights = true;
+	options->data_addresses = options->weights = options->sample_cpu = true;
 	if (!status && record_settings_read(&command, argc, argv, &settings.record, &status)) {
 		if (settings.lists)
 			status = list_events(settings.request);

@@ -12,6 +12,7 @@
 
 enum {
 	OPTION_CALL_GRAPH = OPTION_PHYS_DATA + 1,
+	OPTION_MEM_INFO,
 	OPTION_DATA_PAGE_SIZE,
 	OPTION_CODE_PAGE_SIZE,
 	OPTION_DURATION,
@@ -44,6 +45,7 @@ const struct option_spec record_option_specs[] = {
 	{ 'g', NULL, NULL, "record whole stacks, as is the default" },
 	{ OPTION_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (default), fp, lbr or none" },
 	{ 'd', "data", NULL, "record data addresses" },
+	{ OPTION_MEM_INFO, "sample-mem-info", NULL, "record data sources, even without -d" },
 	{ 'W', "weight", NULL, "record latencies" },
 	{ OPTION_PHYS_DATA, "phys-data", NULL, "record the physical addresses of data" },
 	{ OPTION_DATA_PAGE_SIZE, "data-page-size", NULL, "record the size of the data's page" },
@@ -283,6 +285,8 @@ static uint64_t fields_of(int id)
 	switch (id) {
 	case 'R':
 		return PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+	case OPTION_MEM_INFO:
+		return PERF_SAMPLE_DATA_SRC;
 	case OPTION_PHYS_DATA:
 		return PERF_SAMPLE_PHYS_ADDR;
 	case OPTION_DATA_PAGE_SIZE:

@@ -10,13 +10,14 @@
 
 /* The configs come first, in order. */
 static const char *const common_terms[] = {
-	"config", "config1", "config2", "config3", "config4", "name", "period", "freq", NULL,
+	"config", "config1", "config2", "config3",    "config4",
+	"name",	  "period",  "freq",	"call-graph", NULL,
 };
 
 static const char *const unsupported_terms[] = {
-	"aux-action", "aux-output", "aux-sample-size", "branch_type", "call-graph",   "cpu",
-	"inherit",    "max-stack",  "metric-id",       "no-inherit",  "no-overwrite", "nr",
-	"overwrite",  "percore",    "ratio-to-prev",   "stack-size",  "time",	      NULL,
+	"aux-action", "aux-output",    "aux-sample-size", "branch_type",  "cpu", "inherit",
+	"max-stack",  "metric-id",     "no-inherit",	  "no-overwrite", "nr",	 "overwrite",
+	"percore",    "ratio-to-prev", "stack-size",	  "time",	  NULL,
 };
 
 static bool is_among(const char *name, const char *const *list)
@@ -59,6 +60,16 @@ static struct sonde_error *number_of(const struct term *term, uint64_t *number)
 			 term->name, term->value);
 }
 
+static struct sonde_error *apply_call_graph(const struct term *term, struct perf_event_attr *attr)
+{
+	if (!equal(term->value, "no"))
+		return error_new(
+			ENOTSUP,
+			"perf's term 'call-graph' is not supported, except as call-graph=no");
+	attr->exclude_callchain_kernel = attr->exclude_callchain_user = 1;
+	return NULL;
+}
+
 static struct sonde_error *apply_common(const struct term *term, struct event *event)
 {
 	size_t config = config_number(term->name);
@@ -66,6 +77,8 @@ static struct sonde_error *apply_common(const struct term *term, struct event *e
 
 	if (!*term->value)
 		return error_new(EINVAL, "term '%s' needs a value", term->name);
+	if (equal(term->name, "call-graph"))
+		return apply_call_graph(term, &event->attr);
 	if (equal(term->name, "name")) {
 		free(event->name);
 		TRY_ALLOC(event->name = strdup(term->value));

@@ -157,7 +157,7 @@ static uint64_t allowed_frequency(const struct record_options *options)
 
 static void set_stacks(struct perf_event_attr *attr, enum stack_mode mode, const struct arch *arch)
 {
-	if (mode == STACKS_NONE)
+	if (mode == STACKS_NONE || attr->exclude_callchain_kernel) /* by the term call-graph=no */
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	if (mode == STACKS_FRAME_POINTER || !arch) {
@@ -212,6 +212,13 @@ static uint64_t common_fields(const struct record_options *options)
 	return fields | options->fields | (options->user_registers ? PERF_SAMPLE_REGS_USER : 0);
 }
 
+/* SPE's records and IBS's registers have addresses, whether or not they are asked for. */
+static bool has_data_addresses(const struct record_options *options)
+{
+	return options->data_addresses || events_use(options->events, UNIT_SPE) ||
+	       (options->fields & PERF_SAMPLE_RAW && events_use(options->events, UNIT_IBS));
+}
+
 static uint64_t sampler_flags(const struct record_options *options)
 {
 	uint64_t flags = SONDE_TRACK_TASKS | SONDE_TRACK_CODE;
@@ -223,7 +230,7 @@ static uint64_t sampler_flags(const struct record_options *options)
 		flags |= SONDE_INHERIT;
 	if (targets_command(options))
 		flags |= starts_enabled(options) ? SONDE_ENABLE_ON_EXEC : SONDE_TRACK_ON_EXEC;
-	if (options->data_addresses)
+	if (has_data_addresses(options))
 		flags |= SONDE_TRACK_DATA;
 	if (options->switch_events)
 		flags |= SONDE_TRACK_SWITCHES;

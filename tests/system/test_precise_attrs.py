@@ -93,7 +93,7 @@ class AgainstOthers(AsRoot):
                 self.assertEqual(essence(ours), essence(theirs))
 
     def test_perf_mem_record_asks_for_the_same(self):
-        theirs = self.perf_attrs("zen3", *MEM, "-F", 500)
+        theirs = self.perf_attrs("zen3", *MEM, "-F", 500, "--sample-cpu")
         if not theirs:
             self.skipTest("perf chooses its memory events by the real CPU, which is not AMD's")
         self.assertEqual(
@@ -122,6 +122,30 @@ class AgainstOthers(AsRoot):
                 ]
                 ours = record(machine, *BARE, "-e", *line.split()).attrs
                 self.assertCountEqual(map(essence, ours), map(essence, real))
+
+
+class DataFields(AsRoot):
+    def test_addresses_that_come_unasked_have_their_mappings(self):
+        for machine, line, has_mappings in [
+            ("zen4", "-R -e ibs_op//", True),
+            ("zen4", "-e ibs_op//", False),
+            ("neoverse", "-e arm_spe//", True),
+        ]:
+            with self.subTest(line=line):
+                text = record(machine, *BARE, *line.split()).stderr
+                self.assertEqual("mmap_data" in text, has_mappings)
+
+    def test_mem_record_samples_the_cpu(self):
+        for machine in "skylake", "zen4":
+            self.assertIn("CPU", record(machine, command=MEM).attrs[0]["sample_type"])
+
+    def test_sources_without_addresses(self):
+        (attr,) = record("skylake", *BARE, "-e", "cycles:P", "--sample-mem-info").attrs
+        self.assertEqual(essence(attr)["sample_type"], {"IP", "TID", "TIME", "DATA_SRC"})
+
+    def test_one_event_may_do_without_stacks(self):
+        attrs = record("skylake", "-g", "-e", "cycles/call-graph=no/,instructions").attrs
+        self.assertEqual(["CALLCHAIN" in attr["sample_type"] for attr in attrs], [False, True])
 
 
 class Pebs(AsRoot):
