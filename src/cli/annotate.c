@@ -28,6 +28,7 @@ enum {
 	OPTION_SKIP_MISSING,
 	OPTION_ITRACE,
 	OPTION_NO_ITRACE,
+	OPTION_STDIO_COLOR,
 };
 
 struct settings {
@@ -50,6 +51,7 @@ static const struct option_spec specs[] = {
 	{ 's', "symbol", "SYMBOL", "the function, as for the operand" },
 	{ OPTION_JSON, "json", NULL, "instructions and lines as JSON" },
 	{ OPTION_AS_ALWAYS, "stdio", NULL, "as text, which is the default" },
+	{ OPTION_STDIO_COLOR, "stdio-color", "WHEN", "never or auto: there are no colours" },
 	{ OPTION_AS_ALWAYS, "group", NULL, NULL },
 	{ OPTION_AS_ALWAYS, "skip-empty", NULL, NULL },
 	{ 'n', "show-nr-samples", NULL, "costs as sample counts" },
@@ -109,6 +111,11 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		return parse_itrace(value, &settings->itrace);
 	case OPTION_NO_ITRACE:
 		settings->itrace.is_off = true;
+		return NULL;
+	case OPTION_STDIO_COLOR:
+		if (!equal(value, "never") && !equal(value, "auto"))
+			return error_new(EINVAL, "'%s' is not supported; there are no colours",
+					 value);
 		return NULL;
 	case OPTION_JSON:
 		settings->as_json = true;

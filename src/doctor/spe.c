@@ -6,6 +6,8 @@
 #include "doctor/check.h"
 #include "doctor/precise_event.h"
 #include "doctor/workloads.h"
+#include "kernel/missing.h"
+#include "kernel/names.h"
 #include "kernel/pmu_rules.h"
 
 /* Without jitter, the period could fall on the same other instruction of the loop each time. */
@@ -49,12 +51,25 @@ static void drain(struct bare_event *event, struct sonde_spe_decoder *decoder, s
 	bare_drain(event, PERF_RECORD_AUX);
 }
 
+/* Asked first, as the error of an event would quote terms that the user never typed. */
+static struct sonde_error *find_pmu(void)
+{
+	CLEANUP(pmus_free) struct pmus pmus = { 0 };
+
+	TRY(pmus_load(&pmus));
+	for (const char *name = NULL; names_next(&pmus.names, &name);)
+		if (unit_named(name) == UNIT_SPE)
+			return NULL;
+	return missing_unit(UNIT_SPE, ENOENT);
+}
+
 struct sonde_error *check_spe(struct finding *finding)
 {
 	AUTO_EVENT struct bare_event event = { { .sample_period = PERIOD } };
 	CLEANUP(free_decoder) struct sonde_spe_decoder *decoder = NULL;
 	struct tally tally = { 0 };
 
+	TRY(find_pmu());
 	TRY(precise_open(&event, EVENT, UNIT_SPE));
 	TRY(bare_map(&event, 0));
 	if (!ring_map_aux(&event.ring, event.fd, SMALL_AUX_SIZE))

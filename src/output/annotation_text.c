@@ -192,8 +192,8 @@ static void put_heading(struct listing *listing)
 		put_label(out, label_of_hot_event(listing->printer, event));
 		samples += listing->total[event].weight.samples;
 	}
-	put_format(out, " (%" PRIu64 " samples, percent: %s %s)\n", samples,
-		   style->is_global ? "global" : "local",
+	put_format(out, " (%" PRIu64 " sample%s, percent: %s %s)\n", samples,
+		   samples == 1 ? "" : "s", style->is_global ? "global" : "local",
 		   style->counts_samples ? "hits" : "period");
 	put_repeated(out, '-', out->size - start);
 	put_char(out, '\n');
@@ -382,8 +382,8 @@ static void put_instruction(struct listing *listing, const struct annotated_inst
 		append_padding(out, start, REMARK_COLUMN);
 	put_jumps_here(listing, annotated);
 	if (annotated->samples_inside)
-		put_format(out, " (%" PRIu32 " samples past its first byte)",
-			   annotated->samples_inside);
+		put_format(out, " (%" PRIu32 " sample%s past its first byte)",
+			   annotated->samples_inside, annotated->samples_inside == 1 ? "" : "s");
 	if (listing->style->lists_lines && scope->file && has_samples(listing, annotated->costs)) {
 		put_text(out, " // ");
 		put_place(listing, scope->file, scope->line);

@@ -172,8 +172,10 @@ static void hide_constant_columns(struct plan *plan, const struct filter *filter
 static void plan_stacks(struct plan *plan, const struct replay *replay)
 {
 	const struct report_options *options = plan->options;
-	/* perf expects stacks of any trace, unless --itrace says what to make of it. */
-	bool expects_stacks = replay->trace.decoder && !replay->itrace.is_given;
+	/* perf expects stacks of a file with an index of traces, unless --itrace is given. */
+	bool expects_stacks = replay->trace.decoder &&
+			      reader_features(replay->reader)->bodies[FEATURE_AUXTRACE].size &&
+			      !replay->itrace.is_given;
 	bool any_stacks = false;
 
 	vec_each(event, &replay->pipeline->catalog->events)

@@ -45,3 +45,4 @@ class Simulated(Case):
     def test_what_is_missing_is_named(self):
         self.expect(doctor("skylake", "ibs", "spe"), ["ibs", "spe"], "unavailable", "is a part of")
         self.expect(doctor("zen4", "pebs_wakeup"), ["pebs_wakeup"], "unavailable", "Intel")
+        self.assertNotIn("load_filter", doctor("skylake", "spe")["spe"]["detail"])

@@ -6,6 +6,7 @@ import os
 import random
 import re
 from pathlib import Path
+from unittest import mock
 
 import accesses
 import ibs
@@ -48,10 +49,25 @@ def rows_of(text):
     return [line.split() for line in text.splitlines() if line.strip() and line[0] != "#"]
 
 
+def spe_access(address, subclass=0, source=0):
+    packets = spe.address(spe.VIRTUAL, address) + spe.data_source(source)
+    return spe.operation(spe.MEMORY, subclass) + packets
+
+
 class Case(support.TestCase):
     def write(self, samples, features={}):
         path = self.scratch / "perf.data"
         path.write_bytes(accesses.file([accesses.memory(HEAP, 1 << 30), *samples], features))
+        return path
+
+    def write_spe(self, operations):
+        """Each is a thread and some packets."""
+        recording, path = spe.Recording(), self.scratch / "spe.data"
+        start, end = spe.address(spe.PC, CODE | spe.IN_USER), spe.timestamp(spe.FIRST_TICK)
+        for tid, _ in operations:
+            recording.name(tid, "work")
+        recording.trace(0, b"".join(start + spe.context(t) + body + end for t, body in operations))
+        path.write_bytes(recording.file())
         return path
 
     def new_perf(self):
@@ -101,6 +117,40 @@ class Overview(Case):
         rows = rows_of(mem(self.mixed()).stdout)
         self.assertIn("25.0% 98.0% 501 500 900 990 1000 load RAM hit".split(), rows)
         self.assertIn("25.0% - - - - - - store L1 hit".split(), rows)
+
+    def test_periods_weigh_shares_and_percentiles(self):
+        samples = [access(CODE, HEAP, LOAD | L1, 5, period=10)] * 90
+        samples += [access(CODE, HEAP, LOAD | RAM, 300, period=9910)] * 10
+        path = self.write(samples)
+        self.assertIn(
+            "99.1% 100.0% 300 300 300 300 300 load RAM hit".split(), rows_of(mem(path).stdout)
+        )
+        (event,) = overview(path)["events"]
+        self.assertEqual((event["weighted"]["accesses"], event["latency"]["p50"]), (100000, 300))
+
+    def test_missing_mappings_of_data_are_named(self):
+        self.assertNotIn("record with -d", mem(self.mixed()).stdout)
+        path = self.scratch / "bare.data"
+        path.write_bytes(accesses.file([access(CODE, HEAP, LOAD | L1)], flags=0))
+        self.assertIn("record with -d", mem(path).stdout)
+
+    def test_registers_fill_the_fields_that_an_old_kernel_left_empty(self):
+        full, empty = self.scratch / "full.data", self.scratch / "empty.data"
+        ibs.write(full, ibs.ZEN2, 200, derives=True)
+        with mock.patch("ibs.derived", return_value=(0, 0, ibs.NOTHING_KNOWN, 0)):
+            ibs.write(empty, ibs.ZEN2, 200, derives=True)
+        self.assertEqual(overview(empty)["events"], overview(full)["events"])
+
+    def test_spe_s_vector_arithmetic_is_no_access(self):
+        add = spe.operation(spe.OTHER, 4) + spe.data_source(0)
+        (event,) = overview(self.write_spe([(7, spe_access(HEAP)), (7, add)]))["events"]
+        self.assertEqual((event["samples"], event["other_samples"]), (1, 1))
+
+    def test_annotate_counts_one_sample_in_the_singular(self):
+        path = self.scratch / "ibs.data"
+        ibs.write(path, ibs.ZEN4, 1)
+        text = support.sonde("annotate", "--stdio-color", "never", "-i", path).stdout
+        self.assertIn("(1 sample,", text)
 
     def test_options_stand_on_either_side(self):
         path = self.mixed()
@@ -189,6 +239,7 @@ class Overview(Case):
         text = mem(path).stdout
         self.assertIn("sampled page faults", text)
         self.assertNotRegex(text, "Latency|Level|cache line")
+        self.assertIn("drop -t", mem(path, "-t", "load", status=1).stderr)
 
 
 class Sharing(Case):
@@ -216,7 +267,45 @@ class Sharing(Case):
             [r[:7] for r in rows_of(mem(self.write(samples)).stdout)],
         )
 
-    def test_loads_alone_prove_neither(self):
+    def test_verdicts_weigh_the_samples(self):
+        hitm = LOAD | L3 | HITM
+        apart = [(8, 0, STORE, 200), (8, 0, hitm, 200), (9, 8, STORE, 200), (9, 8, hitm, 200)]
+        set_up = [(7, 0, STORE, 1), (7, 8, STORE, 1)]
+        for verdict, touches in [
+            ("false", apart + set_up),
+            ("false", apart + [(8, 8, STORE, 1), (9, 0, LOAD, 1)]),
+            ("false", [(8, 0, hitm, 99), (9, 8, hitm, 99)]),
+            ("false", [(8, 0, hitm, 99), (9, 8, hitm, 99)] + set_up),
+            ("false", [(7, 0, STORE, 99), (8, 8, hitm, 99), (9, 8, hitm, 99)]),
+            ("true", [(8, 0, hitm, 9), (9, 0, hitm, 9)]),
+            ("true", [(8, 0, STORE, 200), (9, 0, STORE, 200), (7, 8, STORE, 1)]),
+            ("true", [(8, 0, STORE, 200), (8, 8, STORE, 200), (9, 0, hitm, 2), (9, 8, hitm, 2)]),
+            ("mixed", apart + [(8, 16, STORE, 200), (9, 16, STORE, 200)]),
+            ("unclear", [(8, 0, hitm, 9)]),
+        ]:
+            samples = []
+            for tid, offset, source, count in touches:
+                samples += [access(CODE, HEAP + offset, source, tid=tid)] * count
+            with self.subTest(touches=touches):
+                self.assertEqual([line["sharing"] for line in self.lines(samples)], [verdict])
+
+    def test_a_read_modify_write_is_a_store(self):
+        atomic_adds = self.write_spe([(tid, spe_access(HEAP, subclass=6)) for tid in (7, 8)])
+        path = self.scratch / "ibs.data"
+        registers = [3 << 17, CODE, 0, 0, 1 << 17 | 3, HEAP, 0, 0]
+        ops = [ibs.Sample("ibs_op", None, CODE, registers)] * 2
+        path.write_bytes(perfdata.file(*ibs.recording(ibs.ZEN4, ops)))
+        for file in atomic_adds, path:
+            (line,) = overview(file)["contended_lines"]
+            self.assertEqual((line["sharing"], line["stores"]), ("true", 2))
+
+    def test_a_peer_s_cache_takes_a_second_thread(self):
+        alone = [(7, spe_access(HEAP + 64 * n, source=10)) for n in range(9)]
+        self.assertEqual(overview(self.write_spe(alone))["contended_lines"], [])
+        text = mem(self.write_spe([*alone, (8, spe_access(HEAP))])).stdout
+        self.assertRegex(text, r"(?s)64 bytes: 1\n.*Stores +Peer")
+
+    def test_loads_from_a_peer_prove_neither(self):
         samples = [access(CODE, HEAP + 8 * n, LOAD | L3 | PEER, 80, tid=7 + n) for n in range(2)]
         self.assertEqual([line["sharing"] for line in self.lines(samples)], ["unclear"])
 
