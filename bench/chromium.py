@@ -147,7 +147,7 @@ class Chromium:
         self.errors.clear()
         self.requests.clear()
         self._navigate(f"{page.resolve().as_uri()}#{fragment}")
-        self.evaluate("ready")
+        self.evaluate("ready.then(() => null)")
 
     def evaluate(self, expression: str) -> Any:
         """The value of some JavaScript, or what it resolves to."""
