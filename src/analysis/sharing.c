@@ -198,7 +198,7 @@ static struct sonde_error *sort_touches(const struct search_state *state, touch_
 		sorted[i] = *(const struct touch *)order.items[i].pointer;
 	free(sharing->touches.items);
 	sharing->touches.items = TAKE(sorted);
-	sharing->touches.capacity = sharing->touches.count;
+	sharing->touches.capacity = sharing->touches.count = order.count;
 	return NULL;
 }
 
