@@ -10,6 +10,23 @@ struct sonde_error *decay_add(void *profile, const struct item *item)
 			       : NULL;
 }
 
+struct sonde_error *decay_snapshot(const struct profile *profile, struct profile *copy)
+{
+	profile_free(copy);
+	vec_each(site, &profile->sites)
+		TRY_ALLOC(vec_push(&copy->sites, *site));
+	vec_each(event, &profile->events) {
+		TRY_ALLOC(vec_push(&copy->events,
+				   (struct event_profile){ event->taken, event->recorded }));
+
+		struct trie *stacks = &copy->events.items[copy->events.count - 1].stacks;
+
+		vec_each(node, &event->stacks.nodes)
+			TRY_ALLOC(vec_push(&stacks->nodes, *node));
+	}
+	return NULL;
+}
+
 /* Marks the nodes that still have weight, or lead to some. */
 static void fade(struct event_profile *event, uint64_t least, uint32_t *is_kept)
 {

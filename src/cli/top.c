@@ -11,6 +11,7 @@
 #include "output/text.h"
 
 #define DEFAULT_DELAY (2 * NS_PER_S)
+#define LONGEST_SPELL (200 * NS_PER_MS) /* of reading without a turn */
 
 enum {
 	OPTION_STDIO = 2 * FIRST_LONG_ONLY, /* clear of those of `record` */
@@ -61,11 +62,12 @@ struct settings {
 
 struct top {
 	struct profile profile; /* first, for decay_add */
+	struct profile shown;	/* as it was at the last update */
 	const struct settings *settings;
 	struct input input;
 	struct replay replay;
 	struct browser browser;
-	uint64_t due_at, updates;
+	uint64_t due_at, turned_at, updates;
 };
 
 /* The id that `record` has for one of our long options. */
@@ -107,9 +109,14 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	return NULL;
 }
 
-static struct sonde_error *print_table(struct top *top)
+static struct sonde_error *show(struct top *top)
 {
 	AUTO_BUFFER struct buffer out = { 0 };
+
+	TRY(decay_snapshot(&top->profile, &top->shown));
+	if (top->browser.terminal)
+		return browser_update(&top->browser);
+
 	struct screen screen = screen_of(STDOUT_FILENO);
 
 	screen.rows = top->settings->entries ?: MAX(screen.rows, 8) - 4;
@@ -120,15 +127,12 @@ static struct sonde_error *print_table(struct top *top)
 /* Fading comes after the showing, so the table has each new sample in full. */
 static struct sonde_error *update(struct top *top)
 {
-	struct browser *browser = &top->browser;
-
-	if (!browser->is_frozen) {
-		TRY(browser->terminal ? browser_update(browser) : print_table(top));
-		TRY(decay(&top->profile, browser->zeroes));
-		browser->has_quit |= ++top->updates == top->settings->iterations;
+	if (!top->browser.is_frozen) {
+		TRY(show(top));
+		top->browser.has_quit |= ++top->updates == top->settings->iterations;
 	}
 	top->due_at = clock_now(CLOCK_MONOTONIC) + top->settings->delay;
-	return NULL;
+	return decay(&top->profile, top->browser.zeroes);
 }
 
 static bool is_readable(int fd, int timeout)
@@ -136,29 +140,48 @@ static bool is_readable(int fd, int timeout)
 	return poll(&(struct pollfd){ fd, POLLIN }, 1, timeout) > 0;
 }
 
-/* The pipeline is idle while it waits for the recorder, and that time is ours. */
+/* Attends to the user and the clock, for an idle pipeline. The timeout is in milliseconds. */
+static struct sonde_error *take_turn(struct top *top, int timeout)
+{
+	struct browser *browser = &top->browser;
+
+	if (browser->terminal && !browser->samples && !browser->is_frozen &&
+	    top->profile.events.count)
+		TRY(show(top)); /* the first samples need not wait */
+	if (browser->terminal)
+		TRY(browser_turn(browser, top->replay.fd, timeout));
+	else
+		is_readable(top->replay.fd, timeout);
+	top->turned_at = clock_now(CLOCK_MONOTONIC);
+	if (top->turned_at >= top->due_at)
+		TRY(update(top));
+	return browser->has_quit ? error_new(ECANCELED, "stopped") : NULL;
+}
+
 static struct sonde_error *on_wait(void *context)
 {
 	struct top *top = context;
-	struct browser *browser = &top->browser;
 
-	if (browser->terminal && !browser->samples && top->profile.events.count)
-		TRY(browser_update(browser)); /* the first samples need not wait */
 	do {
-		uint64_t now = clock_now(CLOCK_MONOTONIC);
-		uint64_t left = top->due_at - MIN(top->due_at, now);
-		int timeout = (int)MIN(left / NS_PER_MS + 1, 1000);
+		uint64_t left = top->due_at - MIN(top->due_at, clock_now(CLOCK_MONOTONIC));
 
-		if (browser->terminal)
-			TRY(browser_turn(browser, top->replay.fd, timeout));
-		else
-			is_readable(top->replay.fd, timeout);
-		if (clock_now(CLOCK_MONOTONIC) >= top->due_at)
-			TRY(update(top));
-		if (browser->has_quit)
-			return error_new(ECANCELED, "stopped");
+		TRY(take_turn(top, (int)(MIN(left, NS_PER_S) / NS_PER_MS) + 1));
 	} while (!is_readable(top->replay.fd, 0));
 	return NULL;
+}
+
+/* A stream that never pauses must not lock the user out. */
+static struct sonde_error *on_read(void *context, const struct perf_event_header *record,
+				   uint64_t offset)
+{
+	struct top *top = context;
+
+	(void)offset;
+	if (record->type != RECORD_FINISHED_ROUND ||
+	    clock_now(CLOCK_MONOTONIC) - top->turned_at < LONGEST_SPELL)
+		return NULL;
+	TRY(pipeline_catch_up(top->replay.pipeline));
+	return take_turn(top, 0);
 }
 
 static struct sonde_error *watch(struct top *top)
@@ -169,6 +192,7 @@ static struct sonde_error *watch(struct top *top)
 	TRY(input_open(&top->input, &top->replay));
 	top->replay.show_progress = NULL;
 	top->replay.on_wait = on_wait;
+	top->replay.on_read = on_read;
 	if (has_stacks && !settings->omits_inlines)
 		top->replay.pipeline->wants |= WANT_INLINES;
 	TRY(browser_init(&top->browser));
@@ -176,7 +200,7 @@ static struct sonde_error *watch(struct top *top)
 		TRY(terminal_take_over(top->browser.terminal));
 	top->due_at = clock_now(CLOCK_MONOTONIC) + settings->delay;
 	TRY(replay_run(&top->replay, decay_add, top));
-	return top->browser.terminal ? NULL : print_table(top);
+	return top->browser.terminal ? NULL : show(top);
 }
 
 /* Returns the wait status that we should end with. */
@@ -204,6 +228,7 @@ static void top_free(struct top *top)
 	browser_free(&top->browser);
 	replay_close(&top->replay);
 	profile_free(&top->profile);
+	profile_free(&top->shown);
 	input_free(&top->input);
 }
 
@@ -214,7 +239,7 @@ static int run(struct settings *settings)
 		.settings = settings,
 		.input.path = "-",
 		.browser = { .replay = &top.replay,
-			     .profile = &top.profile,
+			     .profile = &top.shown,
 			     .is_live = true,
 			     .keeps_mangled = settings->keeps_mangled,
 			     .zeroes = settings->zeroes,
