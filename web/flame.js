@@ -137,7 +137,7 @@ class FlameGraph {
     for (const [color, opacity] of this.#paintOf(frame)) {
       surface.fill(color, left, y, inner, FRAME_HEIGHT - 1, opacity * fade);
     }
-    if (inner < 26) return;
+    if (inner < 34) return;
     surface.label(shortName(this.profile, frame.id), left + 4, y + FRAME_HEIGHT / 2, inner - 7);
   }
 
@@ -223,8 +223,22 @@ class FlameGraph {
   #moveCursor(frame) {
     if (!frame) return;
     this.#setCursor(frame);
+    this.surface.setExtent(frame.depth * FRAME_HEIGHT + this.surface.height);
     this.surface.reveal((frame.depth - 1) * FRAME_HEIGHT, (frame.depth + 2) * FRAME_HEIGHT);
     this.#draw();
+  }
+
+  /** Above the zoomed frame there is only one way down. @param {Frame} from */
+  #stepDown(from) {
+    const isAbove = from.depth < this.zoomed.depth;
+    return isAbove ? this.boxes[from.depth + 1][0].frame : this.tree.widestChild(from);
+  }
+
+  /** @param {Frame} from */
+  #descend(from) {
+    let frame = from;
+    for (let next = this.#stepDown(frame); next; next = this.#stepDown(frame)) frame = next;
+    return frame;
   }
 
   /** @param {KeyboardEvent} event */
@@ -232,12 +246,13 @@ class FlameGraph {
     const { cursor } = this;
     const row = this.boxes[cursor.depth] ?? [];
     const index = row.findIndex((box) => box.frame === cursor);
-    const below = (this.boxes[cursor.depth + 1] ?? []).filter((box) => box.frame.parent === cursor);
     handleKey(event, {
       ArrowLeft: () => this.#moveCursor(row[index - 1]?.frame),
       ArrowRight: () => this.#moveCursor(row[index + 1]?.frame),
       ArrowUp: () => this.#moveCursor(cursor.parent),
-      ArrowDown: () => this.#moveCursor(below.sort((a, b) => b.width - a.width)[0]?.frame),
+      ArrowDown: () => this.#moveCursor(this.#stepDown(cursor)),
+      Home: () => this.#moveCursor(this.tree.root),
+      End: () => this.#moveCursor(this.#descend(cursor)),
       Enter: () => this.#zoomTo(cursor),
       Backspace: () => this.#zoomTo(this.zoomed.parent),
       f: () => {

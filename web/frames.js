@@ -63,6 +63,12 @@ class FrameTree {
     return frame.children;
   }
 
+  /** @param {Frame} frame @returns {Frame | undefined} */
+  widestChild(frame) {
+    const children = this.childrenOf(frame);
+    return children.reduce((a, b) => (b.size > a.size ? b : a), children[0]);
+  }
+
   /** The frame at a path, or as far along it as there are samples. @param {string} path */
   find(path) {
     let frame = this.root;

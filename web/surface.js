@@ -31,16 +31,23 @@ class Surface {
     this.width = element.clientWidth;
     this.height = element.clientHeight;
     this.top = element.scrollTop;
-    this.#canvas.width = this.width * scale;
-    this.#canvas.height = this.height * scale;
-    this.#canvas.style.width = `${this.width}px`;
-    this.#canvas.style.height = `${this.height}px`;
+    this.#resize(this.width, this.height, scale);
     this.#colors.clear();
     context.setTransform(scale, 0, 0, scale, 0, -this.top * scale);
+    context.clearRect(0, this.top, this.width, this.height);
     context.font = "12px system-ui, sans-serif";
     context.textBaseline = "middle";
     return context;
   }
+
+  #resize = memo(
+    (/** @type {number} */ width, /** @type {number} */ height, /** @type {number} */ scale) => {
+      this.#canvas.width = width * scale;
+      this.#canvas.height = height * scale;
+      this.#canvas.style.width = `${width}px`;
+      this.#canvas.style.height = `${height}px`;
+    },
+  );
 
   /** @param {string} name of a colour in the stylesheet */
   color(name) {

@@ -64,7 +64,7 @@ class Table {
 
   /** Puts the cursor on a row, if it is there. @param {Row | undefined} row */
   mark(row) {
-    this.#moveCursor(row === undefined ? -1 : this.rows.indexOf(row));
+    this.#moveCursor(row === undefined ? -1 : this.rows.indexOf(row), "center");
   }
 
   get #order() {
@@ -107,15 +107,15 @@ class Table {
     }
   }
 
-  /** @param {number} index */
-  #moveCursor(index) {
+  /** @param {number} index @param {ScrollLogicalPosition} block */
+  #moveCursor(index, block = "nearest") {
     if (index === this.#cursor) return;
     this.#body.rows[this.#cursor]?.removeAttribute("aria-current");
     this.#cursor = index;
     // Making all the rows above a distant one would stall the page.
     if (index < this.#body.rows.length + 10 * ROWS_AT_ONCE) this.#makeRows(index + ROWS_AT_ONCE);
     this.#body.rows[index]?.setAttribute("aria-current", "true");
-    this.#body.rows[index]?.scrollIntoView({ block: "nearest" });
+    this.#body.rows[index]?.scrollIntoView({ block });
   }
 
   /** @param {KeyboardEvent} event */

@@ -58,8 +58,11 @@ class Timeline {
     this.#lanes = this.#lanesOf(slice.event, slice.process);
     this.surface.setExtent(AXIS_HEIGHT + this.#lanes.length * LANE_HEIGHT);
     this.#revealThread(slice.thread);
-    this.#draw();
+    this.#drawIfChanged(slice, document.documentElement.dataset.theme);
   }
+
+  /** @type {(...inputs: unknown[]) => void} */
+  #drawIfChanged = memo(() => this.#draw());
 
   #lanesOf = memo((/** @type {number} */ event, /** @type {string} */ process) => {
     const lanes = findLanes(this.profile, event, process);
@@ -147,13 +150,16 @@ class Timeline {
 
     surface.fill(isChosen ? "wash" : "bar", 0, y, surface.width, LANE_HEIGHT - 1);
     surface.label(lane.label, 6, y + LANE_HEIGHT / 2, this.#left - 12);
+    surface.context.beginPath();
     bars.forEach((weight, i) => {
       if (!weight) return;
       const x = Math.round(this.xOf(i * ticksPerBar));
       const width = Math.round(this.xOf((i + 1) * ticksPerBar)) - x;
       const height = Math.max(1, weight * scale);
-      surface.fill(color, x, y + LANE_HEIGHT - 1 - height, width, height);
+      surface.context.rect(x, y + LANE_HEIGHT - 1 - height, width, height);
     });
+    surface.context.fillStyle = surface.color(color);
+    surface.context.fill();
   }
 
   #drawAxis() {
