@@ -17,6 +17,8 @@ int run_mem(int argc, char **argv);
 int run_mem_report(int argc, char **argv);
 int run_exceptions(int argc, char **argv);
 int run_export(int argc, char **argv);
+int run_diff(int argc, char **argv);
+int run_top(int argc, char **argv);
 int run_evlist(int argc, char **argv);
 int run_buildid_list(int argc, char **argv);
 int run_stat(int argc, char **argv);

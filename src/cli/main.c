@@ -12,11 +12,13 @@ static const struct {
 } commands[] = {
 	{ "record", run_record, "sample a command, processes or CPUs into perf.data" },
 	{ "report", run_report, "show the costliest functions and paths, on one screen" },
+	{ "top", run_top, "browse the costliest functions live, in the terminal" },
 	{ "script", run_script, "print each sample, in perf's text format" },
 	{ "annotate", run_annotate, "show a function's source and instructions, with their costs" },
 	{ "mem", run_mem, "record and report memory accesses: levels, latencies, data, sharing" },
 	{ "exceptions", run_exceptions, "show what faults, traps or is interrupted in a trace" },
 	{ "export", run_export, "write a recording or a trace snapshot in another format" },
+	{ "diff", run_diff, "compare two recordings, and tell real changes from noise" },
 	{ "evlist", run_evlist, "list the events of a recording" },
 	{ "buildid-list", run_buildid_list, "list the build IDs of a recording's binaries" },
 	{ "stat", run_stat, "count the events of a command, processes or CPUs" },

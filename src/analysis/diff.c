@@ -1,0 +1,204 @@
+#include "analysis/diff.h"
+
+#include "abi/sample.h"
+#include "analysis/diff_names.h"
+
+struct joiner {
+	struct diff *diff;
+	enum side side;
+	const struct profile *profile;
+	const struct module *program, *renamed_to;
+	struct buffer name;
+};
+
+static void joiner_free(struct joiner *joiner)
+{
+	buffer_free(&joiner->name);
+}
+
+static void cost_add(struct cost *sum, struct cost cost)
+{
+	sum->period += cost.period;
+	sum->samples += cost.samples;
+	sum->squares += cost.squares;
+}
+
+static struct sonde_error *note_inlined(struct diff *diff, const struct profile *profile)
+{
+	uint32_t number;
+
+	vec_each(seen, &profile->sites) {
+		for (size_t i = 0; seen->site && i + 1 < seen->site->scope_count; i++) {
+			const char *symbol = seen->site->scopes[i].function->symbol;
+
+			if (symbol && !starts_with(symbol, "_Z") && !starts_with(symbol, "_R"))
+				TRY(intern(&diff->plain_names, symbol, strlen(symbol), &number));
+		}
+	}
+	diff->inlined_names = diff->plain_names.all.count;
+	return NULL;
+}
+
+/* Drops the scope from the name if the function's inlined copies lack it. */
+static struct sonde_error *match_inlined(struct diff *diff, const struct function *function,
+					 struct buffer *name)
+{
+	const char *plain = unscoped_name(function, buffer_text(name));
+	uint32_t number;
+
+	if (!plain)
+		return NULL;
+	TRY(intern(&diff->plain_names, plain, strlen(plain), &number));
+	if (number < diff->inlined_names) {
+		name->size = 0;
+		put_text(name, interned_at(&diff->plain_names, number));
+	}
+	return NULL;
+}
+
+static struct sonde_error *find_by_name(struct joiner *joiner, const struct function *function,
+					uint32_t *number)
+{
+	struct diff *diff = joiner->diff;
+	struct buffer *name = &joiner->name;
+	bool is_renamed = joiner->program && equal(function->module->name, joiner->program->name);
+
+	name->size = 0;
+	put_lasting_name(name, function, is_renamed ? joiner->renamed_to : NULL);
+	TRY(match_inlined(diff, function, name));
+	put_char(name, '\0');
+	put_u8(name, function->module->kind == MODULE_KERNEL); /* it has its own memcpy */
+	TRY(buffer_check(name));
+	TRY(intern(&diff->names, name->data, name->size, number));
+	if (*number == diff->functions.count)
+		TRY_ALLOC(vec_push(&diff->functions,
+				   (struct diff_function){ interned_at(&diff->names, *number) }));
+	diff->functions.items[*number].function = function;
+	return NULL;
+}
+
+static struct sonde_error *descend(struct joiner *joiner, const struct function *function,
+				   uint32_t *node)
+{
+	struct diff *diff = joiner->diff;
+	struct table_slot *known = table_insert(&diff->numbers[joiner->side], function->index);
+	uint32_t number;
+
+	TRY_ALLOC(known);
+	if (!known->number) {
+		TRY(find_by_name(joiner, function, &number));
+		known->number = number + 1;
+	}
+	TRY(trie_descend(&diff->stacks, (uint32_t)known->number - 1, node));
+	while (diff->ends.count <= *node)
+		TRY_ALLOC(vec_push(&diff->ends, (struct diff_stack){ 0 }));
+	return NULL;
+}
+
+static struct cost cost_of(struct weight weight)
+{
+	double period = (double)weight.period;
+
+	return (struct cost){ weight.period, weight.samples,
+			      weight.samples ? period * period / (double)weight.samples : 0 };
+}
+
+static struct sonde_error *add_stacks(struct joiner *joiner, const struct trie *stacks)
+{
+	AUTO_FREE uint32_t *joined = calloc(stacks->nodes.count + 1, sizeof *joined);
+
+	TRY_ALLOC(joined);
+	for (size_t i = 1; i < stacks->nodes.count; i++) {
+		const struct trie_node *node = &stacks->nodes.items[i];
+
+		if (is_context(node))
+			continue;
+
+		const struct site *site = site_of(joiner->profile, node)->site;
+
+		/* A leaf takes the place of the frame that skidded from it. */
+		joined[i] = joined[is_bare_leaf(node) ? stacks->nodes.items[node->parent].parent
+						      : node->parent];
+		for (size_t scope = site->scope_count; scope--;)
+			TRY(descend(joiner, site->scopes[scope].function, &joined[i]));
+		cost_add(&joiner->diff->ends.items[joined[i]].costs[joiner->side],
+			 cost_of(node->weight));
+	}
+	return NULL;
+}
+
+static struct sonde_error *add_side(struct diff *diff, const struct diff_source sources[SIDES],
+				    enum side side)
+{
+	const struct diff_source *source = &sources[side];
+	const struct event_profile *event = profile_of(source->profile, source->event->index);
+	CLEANUP(joiner_free) struct joiner joiner = { diff, side, source->profile };
+
+	if (side == BEFORE) {
+		joiner.program = only_own_program(sources[BEFORE].profile, sources[AFTER].profile);
+		joiner.renamed_to =
+			only_own_program(sources[AFTER].profile, sources[BEFORE].profile);
+	}
+	/* A counter's sum lacks only each thread's last period. A part of it is a random draw. */
+	diff->uncertain_samples[side] =
+		(double)(event->taken.samples < event->recorded.samples
+				 ? event->taken.samples
+				 : MIN(event->taken.samples, source->threads));
+	return add_stacks(&joiner, &event->stacks);
+}
+
+static void add_costs(struct change *change, const struct diff_stack *stack)
+{
+	for (enum side side = BEFORE; side < SIDES; side++)
+		cost_add(&change->costs[side], stack->costs[side]);
+}
+
+static struct sonde_error *sum_functions(struct diff *diff)
+{
+	const struct trie_node *nodes = diff->stacks.nodes.items;
+	struct diff_function *functions = diff->functions.items;
+	AUTO_FREE uint32_t *counted_for = calloc(diff->functions.count + 1, sizeof *counted_for);
+
+	TRY_ALLOC(counted_for);
+	for (uint32_t leaf = 1; leaf < diff->ends.count; leaf++) {
+		const struct diff_stack *stack = &diff->ends.items[leaf];
+
+		if (!stack->costs[BEFORE].samples && !stack->costs[AFTER].samples)
+			continue;
+		add_costs(&diff->whole, stack);
+		add_costs(&functions[nodes[leaf].key].self, stack);
+		for (uint32_t at = leaf; at; at = nodes[at].parent) {
+			if (counted_for[nodes[at].key] != leaf)
+				add_costs(&functions[nodes[at].key].total, stack);
+			counted_for[nodes[at].key] = leaf;
+		}
+	}
+	vec_each(function, &diff->functions)
+		if (function->function->module->kind == MODULE_CUT)
+			diff->cut = function->total;
+	return NULL;
+}
+
+struct sonde_error *diff_join(struct diff *diff, const struct diff_source sources[SIDES])
+{
+	diff->has_totals =
+		has_stacks(&sources[BEFORE].event->attr) && has_stacks(&sources[AFTER].event->attr);
+	diff->is_time = is_clock(&sources[BEFORE].event->attr);
+	TRY(trie_init(&diff->stacks));
+	TRY(note_inlined(diff, sources[BEFORE].profile));
+	TRY(note_inlined(diff, sources[AFTER].profile));
+	TRY(add_side(diff, sources, BEFORE));
+	TRY(add_side(diff, sources, AFTER));
+	return sum_functions(diff);
+}
+
+void diff_free(struct diff *diff)
+{
+	vec_free(&diff->functions);
+	trie_free(&diff->stacks);
+	vec_free(&diff->ends);
+	interner_free(&diff->names);
+	interner_free(&diff->plain_names);
+	table_free(&diff->numbers[BEFORE]);
+	table_free(&diff->numbers[AFTER]);
+}

@@ -1,0 +1,250 @@
+#include <getopt.h>
+
+#include "cli/cli.h"
+#include "cli/diff_events.h"
+#include "cli/diff_file.h"
+#include "cli/input.h"
+#include "output/text.h"
+
+enum {
+	EXIT_REGRESSION = 1,
+	EXIT_TROUBLE = 2,
+};
+
+enum {
+	OPTION_FAIL_ABOVE = FIRST_AFTER_INPUT,
+	OPTION_NOISE,
+	OPTION_SHARES,
+	OPTION_JSON,
+	OPTION_NO_INLINE,
+	OPTION_CPU,
+};
+
+struct settings {
+	struct input inputs[SIDES];
+	struct diff_rules rules;
+	const char *event, *output;
+	bool as_json, omits_inlines;
+};
+
+struct recording {
+	struct replay replay;
+	struct profile profile;
+	struct table threads;
+};
+
+/* The filters' letters are those of perf diff, where -c is no filter and -C is for names. */
+static const struct option_spec options[] = {
+	{ OPTION_FAIL_ABOVE, "fail-above", "PERCENT",
+	  "exit with 1 if the run's cost, or a function's, really grew by more" },
+	{ OPTION_NOISE, "noise", "PERCENT",
+	  "how far runs of one program differ here (default: 8)" },
+	{ OPTION_SHARES, "shares", NULL,
+	  "the runs did unequal amounts of work: compare only shares" },
+	{ 'e', "event", "NAME", "the event to compare (default: the first that both have)" },
+	{ 'o', "output", "FILE", "also write a flame graph, FILE.html, or stacks, FILE.folded" },
+	{ OPTION_JSON, "json", NULL, "print every function, as JSON" },
+	{ OPTION_NO_INLINE, "no-inline", NULL,
+	  "count inlined code for the function that it is in" },
+	{ 'f', "force", NULL, "read them even if another user owns them" },
+	{ OPTION_TIME, "time", "SPANS", "only these times, as in report; A:B gives each its own" },
+	{ OPTION_CPU, "cpu", "LIST", "only these CPUs" },
+	{ OPTION_PID, "pid", "LIST", "only these processes" },
+	{ OPTION_TID, "tid", "LIST", "only these threads" },
+	{ 'C', "comms", "LIST", "only threads with these names" },
+	{ 'd', "dsos", "LIST", "only samples in these modules" },
+	{ 'S', "symbols", "LIST", "only samples in these functions" },
+	SEARCH_OPTIONS,
+	{ 0 },
+};
+
+/* Unlike a share, a growth can be above 100%. */
+static struct sonde_error *parse_growth(const char *text, double *fraction)
+{
+	char *end;
+
+	*fraction = strtod(text, &end) / 100;
+	if (end == text || end[*end == '%'] || !(*fraction >= 0 && *fraction < 1e6))
+		return error_new(EINVAL, "'%s' is not a percentage of 0 or more", text);
+	return NULL;
+}
+
+static struct sonde_error *apply_to_both(struct input *inputs, int id, const char *value)
+{
+	return input_apply(&inputs[BEFORE], id, value) ?: input_apply(&inputs[AFTER], id, value);
+}
+
+static struct sonde_error *set_times(struct input *inputs, const char *value)
+{
+	const char *colon = strchr(value, ':');
+
+	if (!colon)
+		return apply_to_both(inputs, OPTION_TIME, value);
+
+	AUTO_FREE char *first = strndup(value, (size_t)(colon - value));
+
+	TRY_ALLOC(first);
+	TRY(*first ? input_apply(&inputs[BEFORE], OPTION_TIME, first) : NULL);
+	return colon[1] ? input_apply(&inputs[AFTER], OPTION_TIME, colon + 1) : NULL;
+}
+
+static struct sonde_error *apply(void *context, int id, const char *value)
+{
+	struct settings *settings = context;
+
+	switch (id) {
+	case OPTION_FAIL_ABOVE:
+		settings->rules.has_limit = true;
+		return parse_growth(value, &settings->rules.limit);
+	case OPTION_NOISE:
+		return parse_growth(value, &settings->rules.noise);
+	case OPTION_SHARES:
+		settings->rules.only_shares = true;
+		return NULL;
+	case 'e':
+		settings->event = value;
+		return NULL;
+	case 'o':
+		settings->output = value;
+		return check_diff_file_name(value);
+	case OPTION_JSON:
+		settings->as_json = true;
+		return NULL;
+	case OPTION_NO_INLINE:
+		settings->omits_inlines = true;
+		return NULL;
+	case OPTION_TIME:
+		return set_times(settings->inputs, value);
+	case OPTION_CPU:
+		return apply_to_both(settings->inputs, 'C', value);
+	case 'C':
+		return apply_to_both(settings->inputs, 'c', value);
+	default:
+		return apply_to_both(settings->inputs, id, value);
+	}
+}
+
+static struct sonde_error *complete(struct input *inputs, size_t operands)
+{
+	if (operands > SIDES)
+		return error_new(EINVAL, "diff compares two recordings, not %zu", operands);
+
+	/* As in perf, a lone operand is the later one. */
+	if (operands < SIDES) {
+		inputs[AFTER].path = inputs[BEFORE].path ?: "perf.data";
+		inputs[BEFORE].path = "perf.data.old";
+	}
+	if (equal(inputs[BEFORE].path, "-") && equal(inputs[AFTER].path, "-"))
+		return error_new(EINVAL, "only one recording can come from standard input");
+	return NULL;
+}
+
+/* The options end at an operand, so they are read anew after each. */
+static bool read_settings(struct settings *settings, int argc, char **argv, int *status)
+{
+	static const struct command_spec command = {
+		"Usage: sonde diff [OPTION]... [BEFORE AFTER]\n"
+		"Says which functions gained and lost, and tells real changes from noise.\n"
+		"The recordings are perf.data.old and perf.data, unless they are named.\n"
+		"The exit status is 1 for a regression above --fail-above, and 2 for an error.\n",
+		options,
+		apply,
+		.takes_operands = true,
+	};
+	size_t operands = 0;
+
+	for (bool has_options = true; argc > 2; operands++) {
+		optind = 2;
+		if (has_options && !options_read(&command, argc, argv, settings, status))
+			return false;
+		if (optind >= argc)
+			break;
+		has_options &= !equal(argv[optind - 1], "--");
+		if (operands < SIDES)
+			settings->inputs[operands].path = argv[optind];
+		argc -= optind - 1;
+		argv += optind - 1;
+	}
+	*status = say_error(complete(settings->inputs, operands), EXIT_USAGE);
+	return !*status;
+}
+
+static struct sonde_error *add_sample(void *context, const struct item *item)
+{
+	struct recording *recording = context;
+
+	if (!is_sample(item))
+		return NULL;
+	TRY_ALLOC(table_insert(&recording->threads, (uint32_t)item->sample.tid));
+	return profile_add(&recording->profile, item, period_class(item->sample.period));
+}
+
+static struct sonde_error *read_samples(struct recording *recording, bool omits_inlines)
+{
+	struct replay *replay = &recording->replay;
+
+	replay->itrace.kinds = ITRACE_INSTRUCTIONS;
+	TRY(replay_add_trace_events(replay));
+	replay->pipeline->wants = WANT_NAMES | WANT_STACKS | (omits_inlines ? 0 : WANT_INLINES);
+	TRY(replay_run(replay, add_sample, recording));
+	input_say_gaps(replay);
+	return NULL;
+}
+
+static void recording_free(struct recording *recording)
+{
+	table_free(&recording->threads);
+	profile_free(&recording->profile);
+	replay_close(&recording->replay);
+}
+
+static void comparison_free(struct comparison *comparison)
+{
+	diff_free(&comparison->diff);
+}
+
+static struct sonde_error *print_comparison(const struct comparison *comparison, bool as_json)
+{
+	AUTO_BUFFER struct buffer out = { 0 };
+
+	TRY(as_json ? put_diff_json(&out, comparison)
+		    : put_diff_text(&out, comparison, screen_of(STDOUT_FILENO)));
+	return print_buffer(&out);
+}
+
+static struct sonde_error *compare(struct settings *settings, bool *has_regressed)
+{
+	CLEANUP(recording_free) struct recording before = { 0 }, after = { 0 };
+	struct recording *recordings[] = { &before, &after };
+	CLEANUP(comparison_free)
+	struct comparison comparison = { { &before.replay, &after.replay },
+					 .rules = settings->rules };
+
+	for (enum side side = BEFORE; side < SIDES; side++)
+		TRY(input_open(&settings->inputs[side], &recordings[side]->replay));
+	TRY(settings->output ? spare_inputs(&comparison, settings->output) : NULL);
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		TRY(read_samples(recordings[side], settings->omits_inlines));
+		comparison.sources[side].profile = &recordings[side]->profile;
+		comparison.sources[side].threads = recordings[side]->threads.count;
+	}
+	TRY(choose_events(&comparison, settings->event));
+	TRY(diff_join(&comparison.diff, comparison.sources));
+	TRY(diff_judge(&comparison.diff, &comparison.rules, &comparison.outcome));
+	TRY(settings->output ? write_diff_file(&comparison, settings->output) : NULL);
+	*has_regressed = comparison.outcome.regression;
+	return print_comparison(&comparison, settings->as_json);
+}
+
+int run_diff(int argc, char **argv)
+{
+	struct settings settings = { .rules.noise = USUAL_NOISE };
+	bool has_regressed = false;
+	int status;
+
+	if (read_settings(&settings, argc, argv, &status))
+		status = say_error(compare(&settings, &has_regressed), EXIT_TROUBLE);
+	input_free(&settings.inputs[BEFORE]);
+	input_free(&settings.inputs[AFTER]);
+	return status ?: has_regressed ? EXIT_REGRESSION : EXIT_SUCCESS;
+}

@@ -1,0 +1,8 @@
+/* The file that `diff -o` writes. Its ending says in which format. */
+#pragma once
+
+#include "output/diff.h"
+
+MUST_CHECK struct sonde_error *check_diff_file_name(const char *path);
+MUST_CHECK struct sonde_error *spare_inputs(const struct comparison *comparison, const char *path);
+MUST_CHECK struct sonde_error *write_diff_file(struct comparison *comparison, const char *path);
