@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from . import benchmarks, table
+from .benchmarks.export import BenchWithSamply
 from .harness import Bench, BenchError, Profiler, output_of
 
 
@@ -38,6 +39,7 @@ def parse_options(modules: dict[str, ModuleType]) -> argparse.Namespace:
     add = parser.add_argument
     add("--sonde", type=program, default="build/sonde", help="default: %(default)s")
     add("--perf", type=program, default="perf", help="default: the one on PATH")
+    add("--samply", type=program, default=shutil.which("samply"), help="default: the one on PATH")
     add("--only", nargs="+", choices=modules, metavar="NAME", help="run only these benchmarks")
     add("--runs", type=int, default=3, help="runs behind each timing (default: %(default)s)")
     options = parser.parse_args()
@@ -73,11 +75,12 @@ def main() -> int:
         os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
         os.environ.pop("DEBUGINFOD_URLS", None)
         os.environ["HOME"] = scratch  # or perf would fill the user's ~/.debug
-        bench = Bench(
+        bench = BenchWithSamply(
             sonde=Profiler(options.sonde),
             perf=Profiler(options.perf, ("--call-graph", "dwarf")),
             runs=options.runs,
             scratch=Path(scratch),
+            samply=options.samply,
         )
         print_setting(bench)
         table.print_header()

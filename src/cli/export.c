@@ -10,26 +10,52 @@
 
 enum {
 	OPTION_FORMAT = FIRST_AFTER_INPUT,
+	OPTION_WEIGHT,
+	OPTION_INLINE,
+	OPTION_NO_INLINE,
+	OPTION_DEMANGLE,
+	OPTION_NO_DEMANGLE,
 };
 
+/* The first row of a format is its usual form. */
 static const struct format {
 	const char *name;
 	const char *ending; /* of a file's name, which implies the format */
 	struct sonde_error *(*write)(const struct export_job *job);
+	enum {
+		BINARY,
+		GZIPPED,
+		TEXT
+	} form;
 } formats[] = {
-	{ "perf", ".data", export_perf },
+	{ "perf", ".data", export_perf, BINARY },
+	{ "folded", ".folded", export_folded, TEXT },
+	{ "folded", ".txt", export_folded, TEXT },
+	{ "pprof", ".pb.gz", export_pprof, GZIPPED },
+	{ "pprof", ".pprof", export_pprof, GZIPPED },
+	{ "pprof", ".pb", export_pprof, BINARY },
+	{ "firefox", ".json.gz", export_firefox, GZIPPED },
+	{ "firefox", ".json", export_firefox, TEXT },
 };
 
 struct settings {
 	struct input input;
 	const struct format *format;
 	const char *output;
+	struct export_options options;
 };
 
 static const struct option_spec options[] = {
 	INPUT_OPTIONS,
 	{ 'o', "output", "FILE", "where to write; - is standard output" },
-	{ OPTION_FORMAT, "format", "NAME", "perf, which a FILE that ends in .data implies" },
+	{ OPTION_FORMAT, "format", "NAME",
+	  "folded, pprof, firefox or perf (default: by FILE's ending)" },
+	{ 'e', "event", "NAME", "the event to export (default: the first that has samples)" },
+	{ OPTION_WEIGHT, "weight", "WHAT", "what a stack counts: samples or period" },
+	{ OPTION_INLINE, "inline", NULL, NULL },
+	{ OPTION_NO_INLINE, "no-inline", NULL, "leave out inlined functions" },
+	{ OPTION_DEMANGLE, "demangle", NULL, NULL },
+	{ OPTION_NO_DEMANGLE, "no-demangle", NULL, "write symbols as they are" },
 	FILTER_OPTIONS,
 	SEARCH_OPTIONS,
 	{ 0 },
@@ -43,7 +69,8 @@ static struct sonde_error *set_format(struct settings *settings, const char *nam
 		settings->format = &formats[i];
 		if (equal(name, formats[i].name))
 			return NULL;
-		put_string(&names, formats[i].name);
+		if (!names_find(&names, formats[i].name))
+			put_string(&names, formats[i].name);
 	}
 	return names_error_unknown("format", name, &names);
 }
@@ -51,11 +78,44 @@ static struct sonde_error *set_format(struct settings *settings, const char *nam
 static struct sonde_error *apply(void *context, int id, const char *value)
 {
 	struct settings *settings = context;
+	struct export_options *chosen = &settings->options;
 
-	if (id == 'o')
+	switch (id) {
+	case 'o':
 		settings->output = value;
-	return id == OPTION_FORMAT ? set_format(settings, value)
-				   : input_apply(&settings->input, id, value);
+		return NULL;
+	case 'e':
+		if (chosen->event)
+			return error_new(EINVAL, "an export holds one event, so give -e once");
+		chosen->event = value;
+		return NULL;
+	case OPTION_FORMAT:
+		return set_format(settings, value);
+	case OPTION_WEIGHT:
+		if (!equal(value, "samples") && !equal(value, "period"))
+			return error_new(EINVAL, "'%s' is neither samples nor period", value);
+		chosen->weight = equal(value, "samples") ? WEIGH_SAMPLES : WEIGH_PERIOD;
+		return NULL;
+	case OPTION_INLINE:
+	case OPTION_NO_INLINE:
+		chosen->omits_inlines = id == OPTION_NO_INLINE;
+		return NULL;
+	case OPTION_DEMANGLE:
+	case OPTION_NO_DEMANGLE:
+		chosen->keeps_mangled = id == OPTION_NO_DEMANGLE;
+		return NULL;
+	default:
+		return input_apply(&settings->input, id, value);
+	}
+}
+
+/* perf.data holds whole samples of every event, and no inlined or demangled names. */
+static struct sonde_error *refuse_for_perf(const struct export_options *chosen)
+{
+	if (!chosen->event && !chosen->weight)
+		return NULL;
+	return error_new(EINVAL, "the format perf keeps all events and periods, so it takes no %s",
+			 chosen->event ? "--event" : "--weight");
 }
 
 static struct sonde_error *complete(struct settings *settings)
@@ -64,17 +124,18 @@ static struct sonde_error *complete(struct settings *settings)
 
 	if (!output)
 		return error_new(EINVAL, "export needs -o FILE, or -o - for standard output");
-	for (size_t i = 0; i < ARRAY_SIZE(formats) && !settings->format; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		size_t length = strlen(output), ending = strlen(formats[i].ending);
 
-		if (length >= ending && equal(output + length - ending, formats[i].ending))
+		if (length >= ending && equal(output + length - ending, formats[i].ending) &&
+		    (!settings->format || settings->format->write == formats[i].write))
 			settings->format = &formats[i];
 	}
 	if (!settings->format)
 		return error_new(EINVAL,
 				 "the name '%s' implies no format; choose one with --format",
 				 output);
-	return NULL;
+	return settings->format->write == export_perf ? refuse_for_perf(&settings->options) : NULL;
 }
 
 static bool is_file_at(const struct stat *file, int folder, const char *path)
@@ -151,23 +212,44 @@ static bool can_seek(int fd)
 	       !(fcntl(fd, F_GETFL) & O_APPEND);
 }
 
+/* A destination is never a terminal, which text may go to. */
+static struct sonde_error *open_output(const struct settings *settings,
+				       struct destination *destination, int *fd)
+{
+	*fd = STDOUT_FILENO;
+	if (settings->format->form == TEXT && is_standard_output(settings->output))
+		return NULL;
+	TRY(destination_open(destination, settings->output));
+	*fd = destination->fd;
+	return NULL;
+}
+
 static struct sonde_error *export(struct settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
 	CLEANUP(destination_close) struct destination destination = { 0 };
+	AUTO_BUFFER struct buffer note = { 0 };
+	struct export_job job = {
+		.replay = &replay,
+		.is_gzipped = settings->format->form == GZIPPED,
+		.options = settings->options,
+		.note = &note,
+	};
 
 	TRY(input_open(&settings->input, &replay));
 	TRY(spare_input(&replay, settings->output));
-	TRY(destination_open(&destination, settings->output));
+	TRY(open_output(settings, &destination, &job.fd));
+	job.can_seek = can_seek(job.fd);
 	guard_half_file(destination.temporary);
 
-	struct sonde_error *error = settings->format->write(
-		&(struct export_job){ &replay, destination.fd, can_seek(destination.fd) });
+	struct sonde_error *error = settings->format->write(&job);
 
 	half_file = NULL;
 	TRY(error ?: destination_publish(&destination));
 	input_say_gaps(&replay);
-	if (replay.snapshot.dumps.count)
+	if (note.size)
+		say("%s", buffer_text(&note));
+	if (replay.snapshot.dumps.count && settings->format->write == export_perf)
 		say("the export names the snapshot's dumps of memory by their full paths, "
 		    "so keep them where they are");
 	return NULL;

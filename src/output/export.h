@@ -3,10 +3,28 @@
 
 #include "pipeline/replay.h"
 
+enum export_weight {
+	WEIGH_AS_USUAL, /* for the format */
+	WEIGH_SAMPLES,
+	WEIGH_PERIOD,
+};
+
+/* For the formats that hold names. All zeroes is the default. */
+struct export_options {
+	const char *event;
+	enum export_weight weight;
+	bool omits_inlines, keeps_mangled;
+};
+
 struct export_job {
 	struct replay *replay; /* open, and not yet run */
 	int fd;
-	bool can_seek;
+	bool can_seek, is_gzipped;
+	struct export_options options;
+	struct buffer *note; /* takes a line for the user, without its end */
 };
 
 MUST_CHECK struct sonde_error *export_perf(const struct export_job *job);
+MUST_CHECK struct sonde_error *export_folded(const struct export_job *job);
+MUST_CHECK struct sonde_error *export_pprof(const struct export_job *job);
+MUST_CHECK struct sonde_error *export_firefox(const struct export_job *job);

@@ -1,0 +1,119 @@
+"""`sonde export` to folded stacks, pprof and the Firefox Profiler."""
+
+import collections
+import functools
+import gzip
+import json
+import os
+import pty
+import struct
+
+import perfdata
+import recording
+import support
+
+INLINED = ["main", "caller", "work", "middle", "innermost"]
+
+
+@functools.cache
+def work():
+    recording.require_paranoid(2)
+    program = support.build("inlined_work.c", "-g", "-Wl,--build-id")
+    return support.record("-e", "cpu-clock:u", "-c", 250000, program, 60000000).path
+
+
+def firefox_stacks(thread):
+    """Each sample's frames, outermost first, as (name, inline depth, line)."""
+    stacks, frames = thread["stackTable"], thread["frameTable"]
+    for stack in thread["samples"]["stack"]:
+        found = []
+        while stack is not None:
+            frame, stack = stacks["frame"][stack], stacks["prefix"][stack]
+            name = thread["stringArray"][thread["funcTable"]["name"][frames["func"][frame]]]
+            found.insert(0, (name, frames["inlineDepth"][frame], frames["line"][frame]))
+        yield found
+
+
+class Formats(support.TestCase):
+    def export(self, path, name, *options):
+        support.sonde("export", "-i", path, "-o", self.scratch / name, *options)
+        return self.scratch / name
+
+    def folded(self, path, *options):
+        lines = self.export(path, "out.folded", *options).read_text().splitlines()
+        pairs = [line.rsplit(" ", 1) for line in lines]
+        self.assertEqual([stack for stack, _ in pairs], sorted({stack for stack, _ in pairs}))
+        return {tuple(stack.split(";")): int(weight) for stack, weight in pairs}
+
+    def by_hand(self, records, **options):
+        (self.scratch / "in.data").write_bytes(perfdata.file(records, **options))
+        return self.scratch / "in.data"
+
+    def test_folded_has_the_depths_and_totals_of_the_samples(self):
+        stacks = self.folded(work(), "--weight=samples", "--no-inline")
+        depths = collections.Counter()
+        for stack, count in stacks.items():
+            depths[len(stack) - 1] += count
+        samples = support.samples(work(), "--no-inline")
+        self.assertEqual(depths, collections.Counter(len(one["stack"]) for one in samples))
+        stacks = self.folded(work())
+        self.assertEqual(sum(stacks.values()), 250000 * len(samples))
+        self.assertIn(INLINED, [list(stack[-5:]) for stack in stacks])
+
+    def test_awkward_names_stay_one_frame(self):
+        name = struct.pack("<2I", 7, 7) + b"a b;\n\xff\0"
+        records = [
+            perfdata.with_trailer(perfdata.COMM, name),
+            perfdata.mmap("/no/x;y 12", 0x1000, 0x1000),
+            perfdata.sample(5, [perfdata.CONTEXT_USER, 0x1000, 0x1100]),
+        ]
+        stack = "a_b:\\x0a\\xff", "[x:y 12]", "[x:y 12]"
+        self.assertEqual(self.folded(self.by_hand(records)), {stack: 1})
+
+    def test_events_are_never_summed(self):
+        records = [perfdata.sample(time, id=1 + (time > 2)) for time in range(1, 6)]
+        path = self.by_hand(records, attrs=(perfdata.attr(), perfdata.attr(config=2)))
+        self.assertEqual(sum(self.folded(path).values()), 2)
+        self.assertEqual(sum(self.folded(path, "-e", "page-faults").values()), 3)
+        (thread,) = json.loads(self.export(path, "out.json").read_text())["threads"]
+        self.assertEqual(thread["samples"]["length"], 2)
+        options = "export", "-i", path, "-o", self.scratch / "x.txt"
+        self.assertIn("page-faults", support.sonde(*options).stderr)
+        self.assertIn("'cycles'", support.sonde(*options, "-e", "cycles", status=1).stderr)
+
+    def test_what_a_format_cannot_do_is_refused(self):
+        options = "export", "-i", self.by_hand([perfdata.sample(1)]), "-o", "-"
+        refused = support.sonde(*options, "--format=perf", "--weight=period", status=2)
+        self.assertIn("--weight", refused.stderr)
+        ends = pty.openpty()
+        for end in ends:
+            self.addCleanup(os.close, end)
+        support.sonde(*options, "--format=folded", stdout=ends[1])
+        for name in "pprof", "firefox":
+            refused = support.sonde(*options, "--format", name, stdout=ends[1], status=1)
+            self.assertIn("terminal", refused.stderr)
+
+    def test_go_reads_totals_lines_and_inlines(self):
+        path, count = self.export(work(), "out.pb.gz"), len(support.samples(work()))
+        options = "-symbolize=none", "-top", "-lines", "-nodefraction=0", "-unit=ns", path
+        go = support.require("go")
+        top = support.run(go, "tool", "pprof", *options, **perfdata.own_home()).stdout
+        self.assertIn(f"of {count * 250000}ns total", top)
+        self.assertRegex(top, r"innermost \S*inlined_work.c:8 \(inline\)")
+        self.assertRegex(top, r" work \S*inlined_work.c:19\n")
+
+    def test_firefox_has_inline_depths_lines_and_weights(self):
+        packed = self.export(work(), "out.json.gz", "--weight=period").read_bytes()
+        (thread,) = json.loads(gzip.decompress(packed))["threads"]
+        self.assertEqual(thread["samples"]["weight"], [0.25] * len(support.samples(work())))
+        expected = list(zip(INLINED, [0, 1, 0, 1, 2], [30, 24, 19, 14, 8]))
+        self.assertIn(expected, [stack[-5:] for stack in firefox_stacks(thread)])
+
+    def test_the_firefox_profiler_reads_it(self):
+        reader = functools.partial(
+            support.run, support.require("profiler-cli"), **perfdata.own_home()
+        )
+        path = self.export(work(), "out.json.gz")
+        self.addCleanup(reader, "stop", status=None)
+        reader("load", path)
+        self.assertIn("innermost", reader("thread", "samples").stdout)
