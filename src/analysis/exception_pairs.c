@@ -129,10 +129,32 @@ static struct sonde_error *come_back(struct pairer *pairer, struct exception_que
 							: pop(pairer, here);
 }
 
+/* Without the kernel's code, ETE does not show a return from the kernel to itself. */
+static struct sonde_error *give_up_above(struct pairer *pairer, struct exception_stack *stack,
+					 uint8_t level)
+{
+	while (top_of(stack) && top_of(stack)->occurrence.level > level)
+		TRY(pop(pairer, stack));
+	return NULL;
+}
+
+static struct sonde_error *follow_return(struct pairer *pairer, struct exception_queue *queue,
+					 const struct item *item)
+{
+	uint8_t level = item->traced.facts.target_level;
+	uint32_t tid = (uint32_t)queue->tid;
+
+	if (!item->sample.ip && item->sample.address) {
+		TRY(give_up_above(pairer, table_pointer(&queue->stacks, tid), level));
+		TRY(give_up_above(pairer, table_pointer(&pairer->homes, tid), level));
+	}
+	return come_back(pairer, queue, item->sample.address);
+}
+
 /* Where a trace without the kernel takes up a thread again, or 0 if this item is no such start. */
 static uint64_t restart_address(const struct item *item)
 {
-	if (!item->event->attr.exclude_kernel)
+	if (!item->event->attr.exclude_kernel || item->traced.facts.level)
 		return 0;
 	if (item->traced.facts.gap == GAP_NO_CODE || item->traced.facts.exception)
 		return item->sample.ip;
@@ -157,7 +179,7 @@ struct sonde_error *pairer_follow(struct pairer *pairer, const struct item *item
 		queue->switched = pairer->step;
 	}
 	if (facts->is_exception_return)
-		return come_back(pairer, queue, item->sample.address);
+		return follow_return(pairer, queue, item);
 
 	uint64_t restart = restart_address(item);
 
@@ -169,8 +191,7 @@ static struct sonde_error *make_room(struct pairer *pairer, struct exception_sta
 				     uint8_t level)
 {
 	TRY(level ? give_up_lost(pairer, stack) : give_up_all(pairer, stack));
-	while (top_of(stack) && top_of(stack)->occurrence.level > level)
-		TRY(pop(pairer, stack));
+	TRY(give_up_above(pairer, stack, level));
 	if (top_of(stack) && stack->open.count == DEEPEST) {
 		TRY(pass_on(pairer, stack->open.items));
 		vec_remove(&stack->open, 0, 1);

@@ -139,6 +139,7 @@ static void close_source(struct etm_flow *flow, uint64_t target, uint32_t run_le
 	if (step->branch.facts.is_exception_return)
 		step->branch.flags |= leaves_syscall(flow, target) ? IS_SYSCALL : IS_INTERRUPT;
 	step->branch.to = target;
+	step->branch.facts.target_level = flow->now.level;
 	step->run_length = run_length;
 	step->run_isa = flow->isa;
 	step->run_level = flow->now.level;
@@ -307,7 +308,7 @@ static void on_context(struct etm_flow *flow, const ocsd_generic_trace_elem *ele
 /* Later releases add reasons after these, and renumber those that follow. */
 static enum gap_cause cause_of_unsync(unsync_info_t reason)
 {
-	if (reason == UNSYNC_OVERFLOW)
+	if (reason == UNSYNC_OVERFLOW || reason == UNSYNC_DISCARD)
 		return GAP_OVERFLOW;
 	return reason < UNSYNC_BAD_PACKET ? GAP_PAUSED : GAP_DAMAGED;
 }

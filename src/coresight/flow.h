@@ -42,7 +42,7 @@ enum gap_cause {
 	GAP_NONE,
 	GAP_NO_CODE,   /* branches are missing, but exceptions are not */
 	GAP_PAUSED,    /* tracing was off: by a filter, or as the thread did not run */
-	GAP_OVERFLOW,  /* the trace unit could not keep up */
+	GAP_OVERFLOW,  /* the trace unit could not keep up, or discarded what it held */
 	GAP_TRUNCATED, /* the buffer was full, or was overwritten */
 	GAP_DAMAGED,   /* the bytes are not trace, or do not fit the code */
 	GAP_CAUSES,
@@ -71,9 +71,10 @@ const char *gap_text(enum gap_cause cause);
 struct flow_facts {
 	uint8_t exception; /* the `enum exception_kind` that the branch enters */
 	bool is_exception_return;
-	uint8_t gap;	   /* an `enum gap_cause` */
-	uint8_t isa;	   /* an `enum instruction_set`, of the source */
-	uint8_t level;	   /* the exception level of the source, 0 to 3 */
-	uint8_t code_size; /* 0 if the instruction was not wanted, or could not be read */
-	uint8_t code[4];   /* of the instruction at the source, in memory order */
+	uint8_t gap;	      /* an `enum gap_cause` */
+	uint8_t isa;	      /* an `enum instruction_set`, of the source */
+	uint8_t level;	      /* the exception level of the source, 0 to 3 */
+	uint8_t target_level; /* of a branch whose target is known */
+	uint8_t code_size;    /* 0 if the instruction was not wanted, or could not be read */
+	uint8_t code[4];      /* of the instruction at the source, in memory order */
 };

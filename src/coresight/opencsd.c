@@ -12,6 +12,7 @@
 enum {
 	ANY_TRACE_ID = 0x10, /* raw trace has none */
 	FIRST_MINOR_OF_AA64 = 4,
+	MAJOR_OF_ETE = 5,
 };
 
 /* The library lists its trees and their parts in globals, which it does not guard. */
@@ -31,63 +32,86 @@ struct sonde_error *opencsd_load(struct opencsd_api *api)
 					     ", in libopencsd1); --no-itrace reads the rest");
 }
 
-/*
- * OpenCSD 1.3 can crash on a mispredict packet that damage has made. A unit that does not speculate
- * sends none, so this monitor, which sees each packet before the decoder does, marks them as bad.
- */
-static void refuse_speculation(const void *context, ocsd_datapath_op_t operation,
-			       ocsd_trc_index_t index, const void *seen, uint32_t size,
-			       const uint8_t *bytes)
+static bool is_address(ocsd_etmv4_i_pkt_type type)
 {
+	return type >= ETM4_PKT_I_ADDR_CTXT_L_32IS0 && type <= ETM4_PKT_I_ADDR_L_64IS1;
+}
+
+static bool may_commit(ocsd_etmv4_i_pkt_type type)
+{
+	return (type >= ETM4_PKT_I_CCNT_F2 && type <= ETM4_PKT_I_CCNT_F3) ||
+	       type == ETM4_PKT_I_COMMIT;
+}
+
+/*
+ * OpenCSD 1.3 can crash on packets that damage has made: a mispredict, which a unit that does not
+ * speculate never sends, and a commit between an exception and its address. This monitor, which
+ * sees each packet before the decoder does, marks them as bad.
+ */
+static void refuse_impossible(const void *context, ocsd_datapath_op_t operation,
+			      ocsd_trc_index_t index, const void *seen, uint32_t size,
+			      const uint8_t *bytes)
+{
+	struct opencsd *opencsd = (struct opencsd *)context;
 	ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)seen;
 
-	(void)context, (void)index, (void)size, (void)bytes;
-	if (operation == OCSD_OP_DATA && packet->type >= ETM4_PKT_I_CANCEL_F1 &&
-	    packet->type <= ETM4_PKT_I_CANCEL_F3)
+	(void)index, (void)size, (void)bytes;
+	if (operation != OCSD_OP_DATA) {
+		opencsd->awaits_address = false;
+		return;
+	}
+
+	ocsd_etmv4_i_pkt_type type = packet->type;
+
+	if (type == ETM4_PKT_I_EXCEPT || is_address(type))
+		opencsd->awaits_address = type == ETM4_PKT_I_EXCEPT;
+	else if (type >= ETM4_PKT_I_CANCEL_F1 && type <= ETM4_PKT_I_CANCEL_F3
+			 ? !opencsd->speculates || opencsd->awaits_address
+			 : opencsd->awaits_address && may_commit(type))
 		packet->type = ETM4_PKT_I_BAD_SEQUENCE;
+}
+
+/*
+ * OpenCSD 1.3 attaches no monitor to a decoder that is made as "ETE". That is only its decoder of
+ * ETMv4 with the version from TRCDEVARCH, so it is made as that.
+ */
+static uint32_t idr1_of(const struct etm_unit *unit)
+{
+	uint32_t minor = unit->devarch >> 16 & 0xf;
+
+	return unit->is_ete ? (unit->idr1 & ~0xff0u) | MAJOR_OF_ETE << 8 | minor << 4 : unit->idr1;
 }
 
 ocsd_err_t opencsd_add_unit(const struct opencsd_api *api, dcd_tree_handle_t tree,
 			    const struct etm_unit *unit, uint8_t trace_id, int flags,
 			    unsigned char *channel)
 {
-	const ocsd_ete_cfg ete = {
-		.reg_idr0 = unit->idr0,
-		.reg_idr1 = unit->idr1,
-		.reg_idr2 = unit->idr2,
-		.reg_idr8 = unit->idr8,
-		.reg_devarch = unit->devarch,
-		.reg_configr = unit->configr,
-		.reg_traceidr = trace_id,
-		.arch_ver = ARCH_AA64,
-		.core_prof = profile_CortexA,
-	};
+	bool is_aa64 = unit->is_ete || (unit->idr1 >> 4 & 0xf) >= FIRST_MINOR_OF_AA64;
 	const ocsd_etmv4_cfg etm = {
 		.reg_idr0 = unit->idr0,
-		.reg_idr1 = unit->idr1,
+		.reg_idr1 = idr1_of(unit),
 		.reg_idr2 = unit->idr2,
 		.reg_idr8 = unit->idr8,
 		.reg_configr = unit->configr,
 		.reg_traceidr = trace_id,
-		.arch_ver = (unit->idr1 >> 4 & 0xf) >= FIRST_MINOR_OF_AA64 ? ARCH_AA64 : ARCH_V8,
+		.arch_ver = is_aa64 ? ARCH_AA64 : ARCH_V8,
 		.core_prof = profile_CortexA,
 	};
 
-	return api->dt_create_decoder(tree,
-				      unit->is_ete ? OCSD_BUILTIN_DCD_ETE : OCSD_BUILTIN_DCD_ETMV4I,
-				      flags, unit->is_ete ? (const void *)&ete : &etm, channel);
+	return api->dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &etm, channel);
 }
 
-static ocsd_err_t add_decoder(const struct opencsd_api *api, dcd_tree_handle_t tree,
+static ocsd_err_t add_decoder(const struct opencsd_api *api, struct opencsd *opencsd,
 			      const struct etm_unit *unit)
 {
 	unsigned char channel;
-	ocsd_err_t result = opencsd_add_unit(api, tree, unit, ANY_TRACE_ID,
+	ocsd_err_t result = opencsd_add_unit(api, opencsd->tree, unit, ANY_TRACE_ID,
 					     OCSD_CREATE_FLG_FULL_DECODER, &channel);
 
-	if (!result && !unit->idr8) /* the depth of its speculation */
-		api->dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
-					       refuse_speculation, NULL);
+	opencsd->speculates = unit->idr8; /* the depth of its speculation */
+	if (!result)
+		api->dt_attach_packet_callback(opencsd->tree, channel, OCSD_C_API_CB_PKT_MON,
+					       refuse_impossible, opencsd);
 	return result;
 }
 
@@ -117,7 +141,7 @@ static struct sonde_error *open_locked(struct opencsd *opencsd, const struct etm
 	*opencsd = (struct opencsd){ api.create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0),
 				     api.dt_process_data, api.destroy_dcd_tree };
 	TRY_ALLOC(opencsd->tree);
-	if (add_decoder(&api, opencsd->tree, unit) ||
+	if (add_decoder(&api, opencsd, unit) ||
 	    set_output(&api, opencsd->tree, on_element, context) ||
 	    api.dt_add_callback_mem_acc(opencsd->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
 					context))

@@ -31,6 +31,8 @@ struct opencsd {
 	dcd_tree_handle_t tree;
 	__typeof__(ocsd_dt_process_data) *process;
 	__typeof__(ocsd_destroy_dcd_tree) *destroy;
+	bool speculates;
+	bool awaits_address; /* of an exception */
 };
 
 /* Close it even if this fails. */

@@ -13,6 +13,12 @@ struct event_group {
 	size_t first, count;
 };
 
+/* Some Intel CPUs need this leader, which has no samples. As in perf, it makes no group. */
+static bool only_enables_loads(const struct replay *replay, size_t leader)
+{
+	return strstr(replay->pipeline->catalog->events.items[leader].name, "mem-loads-aux");
+}
+
 static struct event_group group_at(const struct report *report, size_t first)
 {
 	const struct replay *replay = report->keys.replay;
@@ -25,7 +31,7 @@ static struct event_group group_at(const struct report *report, size_t first)
 		const char *name = take_sized_string(&groups);
 		uint32_t leader = take_u32(&groups), members = take_u32(&groups);
 
-		if (leader == first && members > 1)
+		if (leader == first && members > 1 && !only_enables_loads(replay, first))
 			return (struct event_group){ equal(name, ANONYMOUS_GROUP) ? "anon group"
 										  : name,
 						     first, MIN(members, most) };

@@ -6,14 +6,12 @@
 
 uint64_t latency_of(const struct item *item)
 {
-	bool has_parts = item->event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT;
-
-	return has_parts ? (uint32_t)item->sample.weight : item->sample.weight;
+	return sample_latency(&item->event->attr, &item->sample);
 }
 
 static union perf_sample_weight weights_of(const struct item *item)
 {
-	bool has_parts = item->event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT;
+	bool has_parts = has_weight_parts(&item->event->attr);
 
 	return (union perf_sample_weight){ has_parts ? item->sample.weight : 0 };
 }

@@ -2,6 +2,7 @@
 
 #include "output/script_entry.h"
 #include "output/text.h"
+#include "precise/ibs_recording.h"
 
 enum {
 	FLUSH_SIZE = KiB(128),
@@ -124,6 +125,7 @@ static struct sonde_error *read_wall_offset(struct script *script)
 static struct sonde_error *prepare(struct script *script, struct pipeline *pipeline)
 {
 	const struct script_options *options = script->options;
+	struct recorded_ibs ibs = recorded_ibs_of(reader_features(script->replay->reader));
 	field_set fields = 0;
 
 	if (options->as_json)
@@ -131,6 +133,11 @@ static struct sonde_error *prepare(struct script *script, struct pipeline *pipel
 	/* One list of fields is to serve both the branches and the instructions of a trace. */
 	if (reader_description(script->replay->reader)->trace_type == TRACE_CORESIGHT)
 		script->fields.always_known = FIELD(ADDR) | FIELD(CPU);
+	vec_each(event, &catalog_of(script)->events)
+		if (has_op_registers(&ibs, &event->attr))
+			script->fields.always_known = FIELD(ADDR) | FIELD(DATA_SRC) |
+						      FIELD(WEIGHT) | FIELD(INS_LAT) |
+						      FIELD(PHYS_ADDR) | FIELD(DATA_PAGE_SIZE);
 	TRY(fields_check(&script->fields, catalog_of(script)));
 	TRY(add_layouts(script));
 	pipeline->wants = pipeline->filter.functions.count ? WANT_NAMES : 0;

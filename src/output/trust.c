@@ -163,7 +163,9 @@ static void put_samples(struct page *page, const struct quality *quality)
 {
 	page->heading = "samples";
 	put_count(&page->line, quality->samples);
-	if (!quality->samples)
+	if (!quality->samples && quality->is_of_trace)
+		put_text(&page->line, ": the trace has nothing of the kind that was asked for");
+	else if (!quality->samples)
 		put_text(&page->line,
 			 ": the event never fired while sampling was on; if the run was too "
 			 "short, sample more often with -F or -c");

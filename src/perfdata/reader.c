@@ -195,6 +195,28 @@ static struct sonde_error *read_description(struct reader *reader)
 	return description_complete(&reader->description);
 }
 
+static bool may_precede_trace_info(uint32_t type)
+{
+	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM ||
+	       type == PERF_RECORD_FORK ||
+	       (type >= RECORD_SIMPLEPERF_KERNEL_SYMBOLS && type <= RECORD_SIMPLEPERF_EVENT_IDS);
+}
+
+/* simpleperf tells of its trace only after the mappings and names that were there at the start. */
+static struct sonde_error *find_trace_info(struct reader *reader, const struct part *part)
+{
+	CLEANUP(stream_free)
+	struct stream stream = stream_of_map(part->map, part->start, part->end);
+	const struct perf_event_header *record;
+
+	do
+		TRY(stream_next(&stream, true, &record));
+	while (record && may_precede_trace_info(record->type));
+	if (!record || record->type != RECORD_AUXTRACE_INFO)
+		return NULL;
+	return description_read_record(&reader->description, record, (struct cursor){ 0 });
+}
+
 static struct sonde_error *start(struct reader *reader, int fd)
 {
 	struct section records = { PIPE_HEADER_SIZE, UINT64_MAX };
@@ -214,7 +236,9 @@ static struct sonde_error *start(struct reader *reader, int fd)
 	else
 		first->stream = stream_of_pipe(fd, records.offset);
 	start_turn(reader);
-	return read_description(reader);
+	TRY(read_description(reader));
+	return first->map && !reader->description.trace_type ? find_trace_info(reader, first)
+							     : NULL;
 }
 
 struct sonde_error *reader_new(int fd, struct reader **reader)

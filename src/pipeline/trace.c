@@ -268,6 +268,7 @@ struct sonde_error *trace_add_event(struct trace *trace, const struct catalog_ev
 
 	while (table_find(&catalog->index_by_id, id))
 		id++;
+	trace->pipeline->quality.is_of_trace = true;
 	return reader_add_event(trace->reader, attr, name, id);
 }
 

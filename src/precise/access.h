@@ -24,9 +24,10 @@ static inline bool has_level_number(union perf_mem_data_src source)
 	return source.mem_lvl_num && source.mem_lvl_num != PERF_MEM_LVLNUM_NA;
 }
 
+/* A weight that was not sampled has parts too: it comes from IBS's registers. */
 static inline bool has_weight_parts(const struct perf_event_attr *attr)
 {
-	return attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT;
+	return !(attr->sample_type & PERF_SAMPLE_WEIGHT);
 }
 
 static inline uint64_t sample_latency(const struct perf_event_attr *attr,

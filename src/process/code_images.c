@@ -74,22 +74,30 @@ struct sonde_error *code_images_init(struct code_images *images)
 	return error;
 }
 
-/* A dump of memory is no ELF file. Only a converter maps one, and so names no inode. */
-static struct sonde_error *load_dump(const struct module *module, struct code_image *image)
+/* A dump of memory is no ELF file. Its bytes from `offset` on are at `place`. */
+static struct sonde_error *load_dump(struct module *module, const char *file, uint64_t place,
+				     uint64_t offset, struct code_image *image)
 {
+	const char *symfs = module->owner->search.symfs;
+	const struct file_id *id = &module->id;
 	AUTO_BUFFER struct buffer path = { 0 };
 
-	if (module->id.inode || module_build_id(module)->size || *module->path == '[')
+	if (module_build_id(module)->size || *file == '[' ||
+	    (module->kind == MODULE_KERNEL && strstr(file, ".ko")))
 		return NULL;
-	put_format(&path, "%s%s", module->owner->search.symfs ?: "", module->path);
+	put_format(&path, "%s%s", symfs ?: "", file);
+	if (!symfs && origin_has_inode(&module->owner->origin, id) &&
+	    !leads_to_inode(buffer_text(&path), id))
+		return NULL;
 
 	AUTO_CLOSE int fd = open_regular_file(buffer_text(&path));
 
 	map_file(image, fd);
-	if (!module->owner->origin.is_snapshot && image->size >= SELFMAG &&
-	    memcmp(image->bytes, ELFMAG, SELFMAG) == 0)
+	if (!module->owner->origin.is_snapshot && module->kind == MODULE_FILE &&
+	    image->size >= SELFMAG && memcmp(image->bytes, ELFMAG, SELFMAG) == 0)
 		return NULL; /* it has been refused for not being the one that ran */
-	return add_part(image, 0, 0, image->size);
+	module->was_found |= image->size != 0;
+	return add_part(image, place, offset, image->size);
 }
 
 static struct sonde_error *load(struct code_images *images, struct module *module,
@@ -99,9 +107,12 @@ static struct sonde_error *load(struct code_images *images, struct module *modul
 					  : module_open(module));
 
 	const struct binary *binary = module->binary;
+	const struct kernel_part *part = kernel_part_of(&images->namer->machine->kernel, module);
 
 	if ((!binary || module->owner->origin.is_snapshot) && module->kind == MODULE_FILE)
-		return load_dump(module, image);
+		return load_dump(module, module->path, 0, 0, image);
+	if (!binary && part && !part->is_function)
+		return load_dump(module, part->file, part->start, part->offset, image);
 	if (!binary || binary->lacks_code)
 		return NULL;
 	if (module->kind != MODULE_KERNEL) {

@@ -63,7 +63,7 @@ struct sonde_error *kernel_layout_map(struct kernel_layout *layout, struct modul
 		return NULL;
 
 	uint64_t end = end_before_others(layout, *space, mmap.start, mmap_end(&mmap));
-	struct kernel_part part = { mmap.start, end, .file = (*mapped)->path };
+	struct kernel_part part = { mmap.start, end, .file = (*mapped)->path, mmap.offset };
 	char name[KERNEL_MODULE_NAME_SIZE];
 
 	/* perf shows a module by its path only if the header lists a build ID for that. */

@@ -9,6 +9,7 @@ struct kernel_part {
 	uint64_t start, end;
 	bool is_function; /* it is one function, and its module's path is that function's name */
 	const char *file; /* the .ko, or else what the recording calls it */
+	uint64_t offset;  /* in that, as it was mapped */
 };
 
 /* In its space, an offset is the address itself. */

@@ -52,6 +52,7 @@ struct origin origin_of(const struct features *features, int fd)
 	struct origin origin = { .successors.fd = fd };
 	struct utsname here;
 
+	origin.is_converted = !*host && has_feature(features, FEATURE_ARCH);
 	origin.is_snapshot = equal(feature_text(features, FEATURE_OSRELEASE), SNAPSHOT_RELEASE);
 	if (*host && uname(&here) == 0) {
 		origin.is_other_host = !equal(host, here.nodename);
@@ -196,7 +197,7 @@ bool origin_admits(const struct origin *origin, const struct binary *binary, con
 		       (!id->inode && reaches_code(extent, binary));
 	/* Converters and simulators name a file by its path alone, and map it as they please. */
 	if (is_whole_file(extent, &status) ||
-	    (!(id->inode && (id->major || id->minor)) && !is_system_path(path)))
+	    (!origin_has_inode(origin, id) && !is_system_path(path)))
 		return reaches_code(extent, binary) && !is_after(status.st_mtim, origin->end);
 
 	bool is_other =

@@ -8,10 +8,11 @@
 /* All zeroes knows nothing, and doubts nothing. */
 struct origin {
 	bool is_other_host;
-	bool is_snapshot;		    /* its files are its own dumps of memory */
-	bool is_this_kernel;		    /* by host name and release */
-	bool is_exact;			    /* else it is a copy, and its times are too late */
-	uint64_t end;			    /* by the wall clock; 0 if unknown */
+	bool is_converted;   /* it has features, but not the host name that perf always writes */
+	bool is_snapshot;    /* its files are its own dumps of memory */
+	bool is_this_kernel; /* by host name and release */
+	bool is_exact;	     /* else it is a copy, and its times are too late */
+	uint64_t end;	     /* by the wall clock; 0 if unknown */
 	uint64_t first_sample, wall_offset; /* the offset leads from a record's time to no earlier
 					       than the true one */
 	struct successors successors;
@@ -32,6 +33,12 @@ bool extent_is_code_of(struct extent extent, const struct binary *binary);
 /* For a mapping without a build ID. If the user has chosen the file, it need only fit. */
 bool origin_admits(const struct origin *origin, const struct binary *binary, const char *path,
 		   const struct file_id *id, struct extent extent, bool is_chosen);
+
+/* Whether the mapping's inode was ever a real one. */
+static inline bool origin_has_inode(const struct origin *origin, const struct file_id *id)
+{
+	return id->inode && (id->major || id->minor) && !origin->is_converted;
+}
 
 bool leads_to_inode(const char *path, const struct file_id *id);
 

@@ -1,6 +1,7 @@
 """Decoding CoreSight trace: on encoded trace whose truth is known by construction, against perf,
 and on the corpus's real trace. Exceptions have tests of their own."""
 
+import json
 import os
 import random
 import re
@@ -63,10 +64,10 @@ def gaps(options):
     return script(options, "e", "ip").stdout.splitlines()
 
 
-def raw_recording(folder, code, packets):
+def raw_recording(folder, code, packets, **layout):
     """Of code that is given as bytes, at 0x1000."""
     (folder / "code").write_bytes(code)
-    recording = etm.Recording(raw=True)
+    recording = etm.Recording(raw=True, **layout)
     recording.map(folder / "code", 0x1000, len(code), 0)
     core = recording.start(0, "tour")
     core.bytes = bytearray(etm.SYNC + etm.TRACE_INFO + etm.TRACE_ON + packets)
@@ -279,6 +280,41 @@ class Encoded(support.TestCase):
                     self.assertNotRegex(result.stderr, "Sanitizer|runtime error")
 
 
+class ByHand(support.TestCase):
+    """Packets that the encoder does not write. The code is a nop, a load and a return."""
+
+    CODE = bytes.fromhex("1f2003d5 00004039 c0035fd6")
+    HANDLER = 0xFFFF800080010000
+
+    @staticmethod
+    def at(address, level):
+        return b"\x85" + etm.long_address(address)[-8:] + bytes([0x30 | level])
+
+    @staticmethod
+    def exception(number, address):
+        return bytes([6, number << 1 | 1, 0x9D]) + etm.long_address(address)[-8:]
+
+    def recorded(self, packets, **layout):
+        return raw_recording(self.scratch, self.CODE, self.at(0x1000, 0) + packets, **layout)
+
+    def test_a_commit_inside_an_exception_is_damage(self):
+        for ete in False, True:
+            with self.subTest(ete=ete):
+                options = self.recorded(bytes.fromhex("06 19 2d 01 f7 f7"), ete=ete)
+                self.assertIn("code 3", "".join(gaps(options)))
+
+    def test_a_discard_is_a_loss(self):
+        self.assertIn("code 7", "".join(gaps(self.recorded(b"\xf7\0\3" + self.at(0x1000, 0)))))
+
+    def test_a_return_to_the_user_is_not_that_of_an_irq_in_the_kernel(self):
+        fault = self.exception(12, 0x1004) + self.at(self.HANDLER, 1) + b"\xf7"
+        irq = self.exception(14, self.HANDLER + 64) + self.at(self.HANDLER, 1) + b"\xf7"
+        options = self.recorded(fault + irq + self.at(0x1004, 0) + b"\xf7", ete=True)
+        without_kernel = support.sonde("exceptions", "--json", *options[:-2])
+        found = json.loads(without_kernel.stdout)["exceptions"]
+        self.assertEqual([entry["resumed_at"] for entry in found], ["0x1004", None])
+
+
 class AgainstPerf(support.TestCase):
     def both(self, *command):
         newest = max(support.perfs())
@@ -319,7 +355,7 @@ class Corpus(support.TestCase):
         ):
             path = corpus(f"recordings/simpleperf/etm/perf_{name}.data")
             with self.subTest(name):
-                self.assertIn(cause, script(["-f", "-i", path], "be", "ip").stderr)
+                self.assertIn(cause, script(["-f", "-i", path], "be", "flags,ip,addr").stderr)
 
     def test_snapshots_have_opencsds_ranges(self):
         for name in "juno-uname-002", "juno_r1_1", "ete_mem":

@@ -141,6 +141,18 @@ class Overview(Case):
             ibs.write(empty, ibs.ZEN2, 200, derives=True)
         self.assertEqual(overview(empty)["events"], overview(full)["events"])
 
+    def test_registers_alone_serve_script_and_the_table(self):
+        full, raw = self.scratch / "full.data", self.scratch / "raw.data"
+        ibs.write(full, ibs.ZEN4, 200, derives=True)
+        ibs.write(raw, ibs.ZEN4, 200)
+        fields, keys = "addr,data_src,weight,ins_lat", "local_weight,local_ins_lat"
+        for args in ("script", "-F", fields), ("mem", "report", "-s", keys):
+            self.assertEqual(*(support.sonde(*args, "-i", path).stdout for path in (raw, full)))
+
+    def test_a_trace_without_branches_says_so(self):
+        path = self.write_spe([(7, spe_access(HEAP))])
+        self.assertIn("the trace has nothing", support.sonde("report", "-b", "-i", path).stdout)
+
     def test_spe_s_vector_arithmetic_is_no_access(self):
         add = spe.operation(spe.OTHER, 4) + spe.data_source(0)
         (event,) = overview(self.write_spe([(7, spe_access(HEAP)), (7, add)]))["events"]

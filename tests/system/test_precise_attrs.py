@@ -139,6 +139,11 @@ class DataFields(AsRoot):
         for machine in "skylake", "zen4":
             self.assertIn("CPU", record(machine, command=MEM).attrs[0]["sample_type"])
 
+    def test_the_auxiliary_leader_makes_no_group_in_reports(self):
+        path = record("sapphire-rapids", "-t", "load", command=MEM, work=(50,)).path
+        text = support.sonde("mem", "report", "--stdio", "-i", path).stdout
+        self.assertIn("of event 'cpu/mem-loads,ldlat=30/P'", text)
+
     def test_sources_without_addresses(self):
         (attr,) = record("skylake", *BARE, "-e", "cycles:P", "--sample-mem-info").attrs
         self.assertEqual(essence(attr)["sample_type"], {"IP", "TID", "TIME", "DATA_SRC"})
