@@ -9,7 +9,9 @@ function showHeader({ title, facts, trust }) {
   document.title = `${title} · sonde`;
   byId("title").textContent = byId("title").title = title;
   for (const [heading, text] of [...facts, ...trust]) {
-    byId("trust").append(make("span", "", make("b", "", heading), " ", text));
+    const last = byId("trust").lastElementChild;
+    if (!heading && last) last.append(`; ${text}`);
+    else byId("trust").append(make("span", "", make("b", "", heading), " ", text));
   }
 }
 

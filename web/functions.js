@@ -44,7 +44,8 @@ class FunctionView {
     this.table.show(this.#filter(this.#addUp(stacks, slice), found));
     const id = this.state.index("function", stacks.functionCount, this.table.rows[0] ?? 0);
     this.table.mark(id);
-    byId("function-name").textContent = this.profile.functions.name[id];
+    byId("function-name").textContent = shortName(this.profile, id);
+    byId("function-name").title = this.profile.functions.name[id];
     const { callers, callees } = this.#findNeighbours(stacks, slice, id);
     this.callers.show(callers);
     this.callees.show(callees);

@@ -31,7 +31,8 @@ class LineView {
     const { lines, files } = this.profile;
     const hot = this.#addUp(slice);
     this.table.show(this.#filter(hot, this.state.get("search")));
-    const id = this.state.index("line", lines.file.length, this.table.rows[0]?.id ?? 0);
+    const first = this.table.rows.find((line) => lines.file[line.id]);
+    const id = this.state.index("line", lines.file.length, first?.id ?? 0);
     this.table.mark(hot.find((line) => line.id === id));
     byId("file-name").textContent = files[lines.file[id]] || "No line information";
     this.source.show(this.#textAround(hot, id));
