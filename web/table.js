@@ -115,7 +115,8 @@ class Table {
     // Making all the rows above a distant one would stall the page.
     if (index < this.#body.rows.length + 10 * ROWS_AT_ONCE) this.#makeRows(index + ROWS_AT_ONCE);
     this.#body.rows[index]?.setAttribute("aria-current", "true");
-    this.#body.rows[index]?.scrollIntoView({ block });
+    const onlyTheTable = { block, container: "nearest" };
+    this.#body.rows[index]?.scrollIntoView(onlyTheTable);
   }
 
   /** @param {KeyboardEvent} event */
