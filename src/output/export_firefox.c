@@ -321,6 +321,15 @@ static void put_weights(struct firefox *fox, const struct track *track)
 	json_close(json, ']');
 }
 
+/* The profiler draws and ranks tracks by these. */
+static void put_cpu_times(struct json *json, const struct track *track)
+{
+	json_open(json, "threadCPUDelta", '[');
+	vec_each(sample, &track->samples)
+		json_number(json, NULL, sample->period);
+	json_close(json, ']');
+}
+
 static void put_samples(struct firefox *fox, const struct track *track, const uint32_t *rows)
 {
 	struct json *json = &fox->json;
@@ -336,6 +345,8 @@ static void put_samples(struct firefox *fox, const struct track *track, const ui
 		json_milliseconds(json, NULL, sample->time - fox->samples.span.first);
 	json_close(json, ']');
 	put_weights(fox, track);
+	if (is_clock(&fox->samples.event->attr))
+		put_cpu_times(json, track);
 	json_close(json, '}');
 }
 
@@ -432,6 +443,9 @@ static void put_meta(struct firefox *fox)
 	json_bool(json, "symbolicated", true);
 	json_bool(json, "usesOnlyOneStackType", true);
 	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+	if (is_clock(&samples->event->attr))
+		json_literal(json, "sampleUnits",
+			     "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}");
 	json_literal(json, "markerSchema", "[]");
 	json_open(json, "categories", '[');
 	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {

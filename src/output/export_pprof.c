@@ -116,17 +116,29 @@ static uint32_t mapping_of(struct pprof *pprof, const struct seen_site *seen)
 {
 	const struct site *site = seen->site;
 	struct extent extent = site->module->extent;
+	uint64_t block = site->module == site->module->owner->kernel ? MiB(1024) : MiB(2);
 
 	if (site->module->kind == MODULE_CUT || site->module->kind == MODULE_UNMAPPED)
 		return 0;
 	if (site->offset - extent.offset >= extent.size)
-		extent = (struct extent){ site->offset & ~(MiB(2) - 1), MiB(2) };
+		extent = (struct extent){ site->offset & ~(block - 1), block };
 
 	uint64_t before = MIN(site->offset - extent.offset, seen->address);
 	struct mapping mapping = { site->module, seen->address - before, extent.size,
 				   site->offset - before };
 
 	return 1 + number_of(pprof, &pprof->mappings, &mapping, sizeof mapping);
+}
+
+/* pprof takes the first mapping for the program's. */
+static void number_programs(struct pprof *pprof)
+{
+	vec_each(seen, &pprof->samples.profile.sites) {
+		const struct module *module = seen->site ? seen->site->module : NULL;
+
+		if (module && module->kind == MODULE_FILE && !strstr(module->name, ".so"))
+			mapping_of(pprof, seen);
+	}
 }
 
 static uint32_t function_of(struct pprof *pprof, const struct scope *scope)
@@ -226,6 +238,7 @@ struct sonde_error *export_pprof(const struct export_job *job)
 	const struct trie *stacks = export_stacks(&pprof.samples);
 
 	put_header(&pprof);
+	number_programs(&pprof);
 	vec_each(node, &stacks->nodes)
 		if (node->weight.samples)
 			put_sample(&pprof, stacks, node);

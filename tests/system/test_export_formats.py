@@ -6,12 +6,15 @@ import gzip
 import json
 import os
 import pty
+import shutil
 import struct
+import unittest
 
 import perfdata
 import recording
 import support
 
+READER = "@firefox-devtools/profiler-cli@0.10.0"
 INLINED = ["main", "caller", "work", "middle", "innermost"]
 
 
@@ -20,6 +23,21 @@ def work():
     recording.require_paranoid(2)
     program = support.build("inlined_work.c", "-g", "-Wl,--build-id")
     return support.record("-e", "cpu-clock:u", "-c", 250000, program, 60000000).path
+
+
+def profiler_cli():
+    """The Firefox Profiler's own reader."""
+    if installed := shutil.which("profiler-cli"):
+        return installed
+    folder = support.new_folder()
+    options = "--prefer-offline", "--ignore-scripts", "--no-audit", "--fetch-retries=0"
+    try:
+        support.run(
+            support.require("npm"), "install", "--prefix", folder, *options, READER, timeout=20
+        )
+    except AssertionError:
+        raise unittest.SkipTest(f"npm cannot install {READER}") from None
+    return folder / "node_modules/.bin/profiler-cli"
 
 
 def firefox_stacks(thread):
@@ -110,10 +128,12 @@ class Formats(support.TestCase):
         self.assertIn(expected, [stack[-5:] for stack in firefox_stacks(thread)])
 
     def test_the_firefox_profiler_reads_it(self):
-        reader = functools.partial(
-            support.run, support.require("profiler-cli"), **perfdata.own_home()
-        )
+        reader = functools.partial(support.run, profiler_cli(), **perfdata.own_home())
         path = self.export(work(), "out.json.gz")
-        self.addCleanup(reader, "stop", status=None)
-        reader("load", path)
-        self.assertIn("innermost", reader("thread", "samples").stdout)
+        self.addCleanup(reader, "stop", "--all", status=None)
+        loading = reader("load", path, status=None)
+        if "did not become ready" in loading.stderr:  # it waits half a second for its daemon
+            recording.wait_until(
+                lambda: not reader("status", status=None).returncode, "the reader is ready"
+            )
+        self.assertIn("inlined_work!innermost", reader("thread", "samples").stdout)
