@@ -8,7 +8,8 @@ const UNDONE_BY_ESCAPE = [["search"], ["zoom"], ["from", "to"], ["thread", "proc
 function showHeader({ title, facts, trust }) {
   document.title = `${title} · sonde`;
   byId("title").textContent = byId("title").title = title;
-  for (const [heading, text] of [...facts, ...trust]) {
+  const news = facts.filter((fact) => !trust.some((line) => String(line) === String(fact)));
+  for (const [heading, text] of [...news, ...trust]) {
     const last = byId("trust").lastElementChild;
     if (!heading && last) last.append(`; ${text}`);
     else byId("trust").append(make("span", "", make("b", "", heading), " ", text));
