@@ -115,7 +115,7 @@ class Export(support.TestCase):
 
     def test_the_format_must_be_known(self):
         for options, message in [
-            (["-o", "x.txt"], "--format"),
+            (["-o", "x.out"], "--format"),
             (["-o", "-", "--format", "pref"], "perf"),
             ([], "-o FILE"),
         ]:
