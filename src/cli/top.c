@@ -253,8 +253,6 @@ static int run(struct settings *settings)
 		     : record_and_watch(&top, &recorder);
 }
 
-int run_top(int argc, char **argv);
-
 int run_top(int argc, char **argv)
 {
 	static const struct command_spec command = {
