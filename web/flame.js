@@ -2,7 +2,7 @@
 
 const FRAME_HEIGHT = 19;
 /** In pixels. Neighbours that are narrower are drawn as one pale box. */
-const NARROWEST_FRAME = 1;
+const NARROWEST_FRAME = 2;
 const KIND_LABELS = {
   user: "User",
   inlined: "Inlined",

@@ -160,17 +160,22 @@ interface AccessCost {
   } | null;
 }
 
+interface WeightedCost extends AccessCost {
+  /** The samples, those with a latency, and its sum, each weighed by period. */
+  weighted: { accesses: number; timed: number; latency: number };
+}
+
 /** The tables are sorted, the costliest first; any may be empty. */
-interface MemoryEvent extends AccessCost {
+interface MemoryEvent extends WeightedCost {
   name: string;
   page_faults: boolean;
   other_samples: number;
-  levels: (AccessCost & { name: string; operation: string | null })[];
-  tlb: (AccessCost & { name: string })[];
-  functions: (AccessCost & { name: string; module: string | null })[];
-  lines: (AccessCost & { name: string; function: string | null })[];
-  variables: (AccessCost & { name: string; module: string | null })[];
-  mappings: (AccessCost & { name: string })[];
+  levels: (WeightedCost & { name: string; operation: string | null })[];
+  tlb: (WeightedCost & { name: string })[];
+  functions: (WeightedCost & { name: string; module: string | null })[];
+  lines: (WeightedCost & { name: string; function: string | null })[];
+  variables: (WeightedCost & { name: string; module: string | null })[];
+  mappings: (WeightedCost & { name: string })[];
 }
 
 interface Traffic extends AccessCost {

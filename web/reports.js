@@ -41,21 +41,26 @@ function field(title, kind, key) {
   return { title, kind, value: (row) => row[key] ?? "" };
 }
 
-/** @param {MemoryEvent} event @returns {TableColumn<AccessCost>[]} */
-function costColumns({ samples, latency }) {
-  /** @type {TableColumn<AccessCost>[]} */
+/** @param {MemoryEvent} event @returns {TableColumn<WeightedCost>[]} */
+function costColumns({ weighted: whole }) {
+  /** @type {TableColumn<WeightedCost>[]} */
   const counts = [
-    { title: "Share", kind: "share", value: (row) => ratio(row.samples, samples) },
+    {
+      title: "Accesses",
+      kind: "share",
+      value: (row) => ratio(row.weighted.accesses, whole.accesses),
+    },
     field("Samples", "number", "samples"),
   ];
-  if (!latency) return counts;
+  if (!whole.timed) return counts;
   return [
-    { title: "Latency", kind: "share", value: (row) => ratio(row.latency?.sum ?? 0, latency.sum) },
+    { title: "Latency", kind: "share", value: (row) => ratio(row.weighted.latency, whole.latency) },
     ...counts,
     {
       title: "Mean cycles",
       kind: "number",
-      value: (row) => (row.latency ? Math.round(ratio(row.latency.sum, row.latency.samples)) : ""),
+      value: ({ weighted }) =>
+        weighted.timed ? Math.round(weighted.latency / weighted.timed) : "",
     },
   ];
 }
@@ -63,7 +68,7 @@ function costColumns({ samples, latency }) {
 /** @param {ReportView} view @param {MemoryEvent} event */
 function addMemoryEvent(view, event) {
   /**
-   * @template {AccessCost & {name: string}} Row
+   * @template {WeightedCost & {name: string}} Row
    * @param {string} title @param {Row[]} rows @param {TableColumn<Row>[]} details
    */
   const add = (title, rows, ...details) => {
