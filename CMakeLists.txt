@@ -22,8 +22,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-pkg_check_modules(PROFILER REQUIRED IMPORTED_TARGET
-  libelf libdeflate liblzma libtraceevent ncursesw zlib)
+pkg_check_modules(PROFILER REQUIRED IMPORTED_TARGET libelf libdeflate liblzma libtraceevent)
 find_library(IBERTY iberty REQUIRED)
 
 # What all our own code is compiled with. The programs that the tests profile do without it.
@@ -67,7 +66,6 @@ target_link_libraries(sonde_core PUBLIC
   sonde_internal PkgConfig::PROFILER ${IBERTY} ${CMAKE_DL_LIBS} m)
 
 include(cmake/page.cmake OPTIONAL)
-include(cmake/formats.cmake OPTIONAL)
 
 layer_sources(command_sources cli)
 add_executable(sonde ${command_sources})

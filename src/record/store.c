@@ -154,6 +154,7 @@ struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
 		pipeline->wants |= WANT_BRANCHES;
 	vec_each(event, &pipeline->catalog->events)
 		TRY(describe_stored_event(store, event));
+	store->is_piped = options->as_pipe;
 	TRY(writer_new(options, &store->catalog, &store->features, &store->writer));
 	note_put_start(writer_records(store->writer), &pipeline->quality);
 	return NULL;
@@ -185,9 +186,17 @@ struct sonde_error *store_flush(struct store *store)
 	const struct quality *quality = &store->pipeline->quality;
 
 	TRY(jit_names_update(&store->jit_names, false, writer_records(store->writer)));
-	if (quality->samples != store->samples_at_flush)
-		note_put_quality(writer_records(store->writer), quality);
+	if (quality->samples == store->samples_at_flush)
+		return writer_flush(store->writer);
 	store->samples_at_flush = quality->samples;
+	/*
+	 * A reader holds records back until a second round has ended, which an idle target would
+	 * put off for good. Ours are in order already, so in a pipe the note gets a round of its
+	 * own.
+	 */
+	if (store->is_piped)
+		TRY(writer_flush(store->writer));
+	note_put_quality(writer_records(store->writer), quality);
 	return writer_flush(store->writer);
 }
 

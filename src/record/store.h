@@ -23,7 +23,7 @@ struct store {
 	stored_chain chain;
 	struct table noted_modules;
 	size_t noted_functions;
-	bool has_kernel_maps;
+	bool has_kernel_maps, is_piped;
 	uint64_t samples_at_flush;
 	uint64_t first_sample_time, last_sample_time, last_time;
 };

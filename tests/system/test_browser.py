@@ -176,6 +176,18 @@ class Top(support.TestCase):
         self.assertAlmostEqual(self_cost(last, "heavy"), 75, delta=10)
         self.assertEqual(os.listdir(self.scratch), [])
 
+    def test_zero_forgets_what_fading_keeps(self):
+        script = f"timeout 0.3 {build('turns.c')} >/dev/null; sleep 1"
+        options = ["--stdio", "-e", "cpu-clock:u", "-d", "0.1", "sh", "-c", script]
+        tops = [
+            subprocess.Popen([SONDE, "top", *zero, *options], stdout=subprocess.PIPE, text=True)
+            for zero in ([], ["-z"])
+        ]
+        faded, zeroed = [top.communicate(timeout=support.TIMEOUT)[0] for top in tops]
+        self.assertIn("early", faded.split("cpu-clock")[-1])
+        self.assertIn("early", zeroed)
+        self.assertLess(zeroed.count("early"), faded.count("early"))
+
     def test_iterations_end_the_command_and_its_children(self):
         script = "sleep 60 & echo $! >&2; wait"
         result = sonde("top", "--stdio", "-d", "0.1", "--iterations", 2, "sh", "-c", script)

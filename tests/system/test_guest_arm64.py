@@ -17,7 +17,7 @@ COMPILER = "aarch64-linux-gnu-gcc"
 PACKAGES = """
     libzstd1 libzstd-dev libelf1 libelf-dev zlib1g zlib1g-dev libdw-dev
     liblzma5 liblzma-dev libdeflate0 libdeflate-dev libtraceevent1 libtraceevent-dev libiberty-dev
-    libpfm4-dev libdebuginfod-dev libcapstone-dev libopencsd-dev libncurses-dev libncursesw6 libtinfo6
+    libpfm4-dev libdebuginfod-dev libcapstone-dev libopencsd-dev libncurses-dev
 """
 # QEMU's own algorithm signs pointers much faster than Arm's.
 WITH_POINTER_AUTHENTICATION = dataclasses.replace(
