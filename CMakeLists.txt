@@ -65,7 +65,7 @@ add_library(sonde_core STATIC ${core_sources})
 target_link_libraries(sonde_core PUBLIC
   sonde_internal PkgConfig::PROFILER ${IBERTY} ${CMAKE_DL_LIBS} m)
 
-include(cmake/page.cmake OPTIONAL)
+include(cmake/page.cmake)
 
 layer_sources(command_sources cli)
 add_executable(sonde ${command_sources})

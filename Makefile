@@ -1,7 +1,7 @@
 # A thin layer over CMake.
 #
 #   make            build $(BUILD)/sonde and libsonde
-#   make demo       profile a real program and print the report; CMD='...' names another
+#   make demo       profile a real program, print the report and write a page; CMD='...' names another
 #   make test       run the tests, also under ASan and UBSan, and then the linters
 #   make lint       run only the linters
 #   make format     reformat the C, the Python and the page
@@ -41,6 +41,7 @@ demo:
 	@rm -f $(BUILD)/demo.data
 	-$(BUILD)/sonde record -o $(BUILD)/demo.data -- sh -c "$$SONDE_DEMO"
 	$(BUILD)/sonde report -i $(BUILD)/demo.data
+	$(BUILD)/sonde view -i $(BUILD)/demo.data -o $(BUILD)/demo.html
 
 test:
 	@scripts/install-packages build test lint

@@ -18,6 +18,7 @@ int run_mem_report(int argc, char **argv);
 int run_exceptions(int argc, char **argv);
 int run_export(int argc, char **argv);
 int run_diff(int argc, char **argv);
+int run_view(int argc, char **argv);
 int run_top(int argc, char **argv);
 int run_evlist(int argc, char **argv);
 int run_buildid_list(int argc, char **argv);

@@ -1,12 +1,11 @@
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 #include "cli/cli.h"
 #include "cli/input.h"
+#include "cli/output_file.h"
 #include "kernel/names.h"
 #include "output/export.h"
-#include "record/destination.h"
 
 enum {
 	OPTION_FORMAT = FIRST_AFTER_INPUT,
@@ -138,71 +137,6 @@ static struct sonde_error *complete(struct settings *settings)
 	return settings->format->write == export_perf ? refuse_for_perf(&settings->options) : NULL;
 }
 
-static bool is_file_at(const struct stat *file, int folder, const char *path)
-{
-	struct stat other;
-
-	return fstatat(folder, path, &other, AT_EMPTY_PATH) == 0 && other.st_dev == file->st_dev &&
-	       other.st_ino == file->st_ino;
-}
-
-static bool is_input(const struct replay *replay, int folder, const char *path)
-{
-	AUTO_BUFFER struct buffer members = { 0 };
-	struct stat file;
-
-	if (fstatat(folder, path, &file, AT_EMPTY_PATH) ||
-	    !(S_ISREG(file.st_mode) || S_ISDIR(file.st_mode)))
-		return false;
-	vec_each(member, &replay->snapshot.paths)
-		if (is_file_at(&file, AT_FDCWD, *member))
-			return true;
-	sonde_error_free(names_from_directory(replay->fd, ".", &members));
-	for (const char *name = NULL; names_next(&members, &name);)
-		if (starts_with(name, "data") && is_file_at(&file, replay->fd, name))
-			return true;
-	return is_file_at(&file, replay->fd, "");
-}
-
-static struct sonde_error *spare_input(const struct replay *replay, const char *output)
-{
-	bool is_stdout = is_standard_output(output);
-	AUTO_BUFFER struct buffer backup = { 0 };
-
-	if (is_stdout ? is_input(replay, STDOUT_FILENO, "") : is_input(replay, AT_FDCWD, output))
-		return error_new(EINVAL,
-				 "the export would overwrite its input; give -o another name");
-	put_format(&backup, "%s.old", output);
-	if (!is_stdout && access(output, F_OK) == 0 &&
-	    is_input(replay, AT_FDCWD, buffer_text(&backup)))
-		return error_new(
-			EINVAL,
-			"%s would be renamed to %s, which is the input; give -o another name",
-			output, buffer_text(&backup));
-	return NULL;
-}
-
-static const char *volatile half_file;
-
-static void end_by_signal(int number)
-{
-	if (half_file)
-		unlink(half_file);
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
-static void guard_half_file(const char *path)
-{
-	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
-
-	half_file = path;
-	signal(SIGXFSZ, SIG_IGN);
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		if (signal(endings[i], end_by_signal) == SIG_IGN)
-			signal(endings[i], SIG_IGN);
-}
-
 /* Standard output too, if it is a new file: fewer readers take a stream. */
 static bool can_seek(int fd)
 {
@@ -219,7 +153,7 @@ static struct sonde_error *open_output(const struct settings *settings,
 	*fd = STDOUT_FILENO;
 	if (settings->format->form == TEXT && is_standard_output(settings->output))
 		return NULL;
-	TRY(destination_open(destination, settings->output));
+	TRY(output_open(destination, settings->output));
 	*fd = destination->fd;
 	return NULL;
 }
@@ -227,7 +161,7 @@ static struct sonde_error *open_output(const struct settings *settings,
 static struct sonde_error *export(struct settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
-	CLEANUP(destination_close) struct destination destination = { 0 };
+	CLEANUP(output_close) struct destination destination = { 0 };
 	AUTO_BUFFER struct buffer note = { 0 };
 	struct export_job job = {
 		.replay = &replay,
@@ -240,12 +174,8 @@ static struct sonde_error *export(struct settings *settings)
 	TRY(spare_input(&replay, settings->output));
 	TRY(open_output(settings, &destination, &job.fd));
 	job.can_seek = can_seek(job.fd);
-	guard_half_file(destination.temporary);
-
-	struct sonde_error *error = settings->format->write(&job);
-
-	half_file = NULL;
-	TRY(error ?: destination_publish(&destination));
+	TRY(settings->format->write(&job));
+	TRY(output_publish(&destination));
 	input_say_gaps(&replay);
 	if (note.size)
 		say("%s", buffer_text(&note));

@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
 	{ "record", run_record, "sample a command, processes or CPUs into perf.data" },
 	{ "report", run_report, "show the costliest functions and paths, on one screen" },
+	{ "view", run_view, "write a recording as one HTML page, and open it" },
 	{ "top", run_top, "browse the costliest functions live, in the terminal" },
 	{ "script", run_script, "print each sample, in perf's text format" },
 	{ "annotate", run_annotate, "show a function's source and instructions, with their costs" },

@@ -7,10 +7,7 @@
 #include "record/memory_events.h"
 
 enum {
-	OPTION_LDLAT = 2 * FIRST_LONG_ONLY,
-	LONG_ONLY =
-		3 * FIRST_LONG_ONLY, /* plus a letter of record's that means another thing here */
-	MOST_OPTIONS = 80,
+	OPTION_LDLAT = FIRST_AFTER_RECORD,
 };
 
 struct mem_settings {
@@ -27,6 +24,7 @@ static const struct option_spec own_specs[] = {
 	{ 'U', "all-user", NULL, "sample only user mode" },
 	{ 'p', "phys-data", NULL, "record physical addresses too" },
 	{ 'g', NULL, NULL, "record whole stacks" },
+	{ 0 },
 };
 
 /* With perf's names for each vendor's events. 0 for any other word. */
@@ -85,26 +83,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	case 'p':
 		return record_option_apply(&settings->record, OPTION_PHYS_DATA, value);
 	default:
-		return record_option_apply(&settings->record, id % LONG_ONLY, value);
-	}
-}
-
-/* Ours, then those of record's that ours do not replace. */
-static void merge_specs(struct option_spec specs[MOST_OPTIONS])
-{
-	struct option_spec *next = mempcpy(specs, own_specs, sizeof own_specs);
-
-	for (const struct option_spec *spec = record_option_specs; spec->id; spec++) {
-		bool is_replaced = !spec->name, loses_letter = false;
-
-		for (size_t i = 0; i < ARRAY_SIZE(own_specs) && !is_replaced; i++) {
-			is_replaced = equal(own_specs[i].name ?: "", spec->name);
-			loses_letter |= own_specs[i].id == spec->id;
-		}
-		if (is_replaced)
-			continue;
-		*next = *spec;
-		next++->id += loses_letter ? LONG_ONLY : 0;
+		return record_option_apply(&settings->record, id % LOST_LETTER, value);
 	}
 }
 
@@ -142,7 +121,7 @@ static struct sonde_error *add_events(struct mem_settings *settings)
 
 int run_mem_record(int argc, char **argv)
 {
-	struct option_spec specs[MOST_OPTIONS] = { 0 };
+	struct option_spec specs[MOST_RECORD_OPTIONS] = { 0 };
 	const struct command_spec command = {
 		"Usage: sonde mem record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 		"Samples loads and stores, with their addresses, sources and latencies, through\n"
@@ -155,7 +134,7 @@ int run_mem_record(int argc, char **argv)
 	struct record_options *options = &settings.record.options;
 	int status = say_error(record_settings_init(&settings.record, argv), EXIT_FAILURE);
 
-	merge_specs(specs);
+	record_specs_merge(own_specs, specs);
 	options->stack_mode = STACKS_NONE;
 	options->data_addresses = options->weights = options->sample_cpu = true;
 	if (!status && record_settings_read(&command, argc, argv, &settings.record, &status)) {

@@ -458,3 +458,22 @@ void record_settings_free(struct record_settings *settings)
 	vec_free(&settings->options.threads);
 	vec_free(&settings->options.toggles);
 }
+
+void record_specs_merge(const struct option_spec *own,
+			struct option_spec specs[MOST_RECORD_OPTIONS])
+{
+	for (const struct option_spec *ours = own; ours->id; ours++)
+		*specs++ = *ours;
+	for (const struct option_spec *spec = record_option_specs; spec->id; spec++) {
+		bool is_replaced = false, loses_letter = false;
+
+		for (const struct option_spec *ours = own; ours->id; ours++) {
+			is_replaced |= spec->name && equal(ours->name ?: "", spec->name);
+			loses_letter |= ours->id == spec->id;
+		}
+		if (is_replaced || (loses_letter && !spec->name))
+			continue;
+		*specs = *spec;
+		specs++->id += loses_letter ? LOST_LETTER : 0;
+	}
+}

@@ -9,6 +9,10 @@ enum {
 	OPTION_ALL_KERNEL = FIRST_LONG_ONLY,
 	OPTION_ALL_USER,
 	OPTION_PHYS_DATA,
+	FIRST_AFTER_RECORD = 2 * FIRST_LONG_ONLY, /* for a command's own long options */
+	LOST_LETTER =
+		4 * FIRST_LONG_ONLY, /* added to the id of one whose letter the command takes */
+	MOST_RECORD_OPTIONS = 128,
 };
 
 struct record_settings {
@@ -19,6 +23,10 @@ struct record_settings {
 
 extern const struct option_spec record_option_specs[];
 MUST_CHECK struct sonde_error *record_option_apply(void *context, int id, const char *value);
+
+/* A command's own options, and then those of `record` that they do not replace. */
+void record_specs_merge(const struct option_spec *own,
+			struct option_spec specs[MOST_RECORD_OPTIONS]);
 
 /* Gives the defaults. Free the settings even on failure. */
 MUST_CHECK struct sonde_error *record_settings_init(struct record_settings *settings, char **argv);

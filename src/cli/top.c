@@ -14,7 +14,7 @@
 #define LONGEST_SPELL (200 * NS_PER_MS) /* of reading without a turn */
 
 enum {
-	OPTION_STDIO = 2 * FIRST_LONG_ONLY, /* clear of those of `record` */
+	OPTION_STDIO = FIRST_AFTER_RECORD,
 	OPTION_TUI,
 	OPTION_ITERATIONS,
 	OPTION_CHILDREN,

@@ -132,9 +132,11 @@ class Simulated(support.TestCase):
 
     def test_files(self):
         before, after = simulate({"m;a": 3, "m;m;b": 1}), simulate({"m;a": 5})
-        folded = self.scratch / "d.folded"
+        folded, page = self.scratch / "d.folded", self.scratch / "d.html"
         support.sonde("diff", before, "-o", folded, after)
         self.assertEqual(folded.read_text(), "m;a 300000 500000\nm;m;b 100000 0\n")
+        support.sonde("diff", before, after, "-o", page)
+        self.assertIn("<html", page.read_text())
         folded.write_bytes(after.read_bytes())
         error = support.sonde("diff", before, folded, "-o", folded, status=2).stderr
         self.assertIn("overwrite", error)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import select
 import signal
 import unittest
@@ -62,8 +63,11 @@ class Forms(recording.TestCase):
         path = perf_record("-e", "cpu-clock", "--call-graph", "fp,defer", *reader)
         options = ("script", "-i", path, "--no-inline", "-F", "tid,time,ip")
         theirs = run(perf(), *options, **own_home()).stdout.split("\n\n")
-        # The last may never get their frames, and perf shows their cookies as addresses.
-        assert_same(sonde(*options).stdout.split("\n\n")[:-10], theirs[:-10])
+        ours = set(sonde(*options).stdout.split("\n\n"))
+        # Where frames come before their sample, or never, perf shows the cookie as an address.
+        whole = [text for text in theirs if re.search(r"\s7[0-9a-f]{11}\b", text)]
+        self.assertGreater(len(whole), 10)
+        assert_same([text for text in whole if text in ours], whole)
         stacks = [sample["stack"] for sample in support.samples(path) if sample["stack"]]
         joined = [s for s in stacks if s[0]["dso"] == support.KERNEL and "libc" in s[-1]["dso"]]
         self.assertGreater(len(joined), 10)
