@@ -24,23 +24,11 @@ struct sonde_error *opencsd_load(struct opencsd_api *api)
 	void *library = dlopen(LIBRARY, RTLD_LAZY);
 	bool is_whole = library;
 
-	if (library) {
-		OPENCSD_FUNCTIONS(LOAD)
-	}
-	return is_whole ? NULL
-			: error_new(ELIBACC, "CoreSight trace needs OpenCSD (" LIBRARY
-					     ", in libopencsd1); --no-itrace reads the rest");
-}
-
-static bool is_address(ocsd_etmv4_i_pkt_type type)
-{
-	return type >= ETM4_PKT_I_ADDR_CTXT_L_32IS0 && type <= ETM4_PKT_I_ADDR_L_64IS1;
-}
-
-static bool may_commit(ocsd_etmv4_i_pkt_type type)
-{
-	return (type >= ETM4_PKT_I_CCNT_F2 && type <= ETM4_PKT_I_CCNT_F3) ||
-	       type == ETM4_PKT_I_COMMIT;
+	OPENCSD_FUNCTIONS(LOAD)
+	if (!is_whole)
+		return error_new(ELIBACC, "CoreSight trace needs OpenCSD (" LIBRARY
+					  ", in libopencsd1); --no-itrace reads the rest");
+	return NULL;
 }
 
 /*
@@ -79,7 +67,7 @@ static uint32_t idr1_of(const struct etm_unit *unit)
 {
 	uint32_t minor = unit->devarch >> 16 & 0xf;
 
-	return unit->is_ete ? (unit->idr1 & ~0xff0u) | MAJOR_OF_ETE << 8 | minor << 4 : unit->idr1;
+	return unit->is_ete ? (unit->idr1 & ~0xff0U) | MAJOR_OF_ETE << 8 | minor << 4 : unit->idr1;
 }
 
 ocsd_err_t opencsd_add_unit(const struct opencsd_api *api, dcd_tree_handle_t tree,
