@@ -53,6 +53,11 @@ endif()
 # These compare sample counts with CPU time, or count lost samples, and so run alone.
 set(timed_tests "test_(doctor|examples|faults|guest_(arm64|kernel)|record_.*|stacks|stat)$")
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+# These spend their time in QEMU, the kernel or other programs, which is not worth a second run.
+if(SONDE_SANITIZE)
+  list(FILTER system_tests EXCLUDE REGEX
+    "test_(guest_.*|doctor|examples|list|package|precise_attrs|record_gaps|uprobes)\\.py$")
+endif()
 foreach(source ${system_tests})
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME ${name} COMMAND ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/system/run.py ${name})

@@ -48,6 +48,7 @@ struct diff {
 	VEC(struct diff_stack) ends; /* by node: the samples that were taken there */
 	struct change whole, cut;
 	bool has_totals, is_time;
+	uint64_t lost[SIDES];		 /* samples, of any event */
 	double uncertain_samples[SIDES]; /* the variance of the whole's number of samples */
 	struct interner names, plain_names;
 	size_t inlined_names; /* how many of the plain ones, from the first on, are of inlined code

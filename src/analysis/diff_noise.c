@@ -141,6 +141,18 @@ static void test(const struct judge *judge, struct change *change, struct estima
 	}
 }
 
+/* Samples are lost in bursts, so all of them may have been of one function. */
+static void excuse_losses(const struct diff *diff, struct change *change)
+{
+	enum side poorer = change->verdict == GAINED ? BEFORE : AFTER;
+	const struct cost *whole = &diff->whole.costs[poorer];
+	double lost = (double)diff->lost[poorer] * (double)whole->period / (double)whole->samples;
+
+	/* Twice, as for cut stacks: there is other noise on top. */
+	if (fabs(excess_of(change)) < 2 * lost * (poorer == BEFORE ? change->drift : 1))
+		change->verdict = WITHIN_NOISE;
+}
+
 static void test_whole(const struct judge *judge)
 {
 	struct change *whole = &judge->diff->whole;
@@ -154,6 +166,7 @@ static void test_whole(const struct judge *judge)
 	if (!judge->rules->only_shares)
 		decide(whole, log1p(growth_of(whole)) / sqrt(variance), sqrt(variance),
 		       threshold_for(WHOLE_ALARMS));
+	excuse_losses(judge->diff, whole);
 }
 
 static double threshold_of_self(const struct diff *diff, const struct change *self)
@@ -359,6 +372,8 @@ static void test_function(const struct judge *judge, struct diff_function *funct
 	test(judge, total, drift, threshold_for(TOTAL_ALARMS * mean_share(diff, total) / shares));
 	if (self->verdict && self->score * total->score > 0 && fabs(total->score) > 2)
 		total->verdict = self->verdict;
+	excuse_losses(diff, self);
+	excuse_losses(diff, total);
 	if (!diff->has_totals || may_be_cut_off(diff, function))
 		total->verdict = WITHIN_NOISE;
 	if (function->function->module->kind == MODULE_KERNEL) {

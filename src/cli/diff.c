@@ -230,6 +230,9 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 	}
 	TRY(choose_events(&comparison, settings->event));
 	TRY(diff_join(&comparison.diff, comparison.sources));
+	for (enum side side = BEFORE; side < SIDES; side++)
+		comparison.diff.lost[side] =
+			quality_lost(&recordings[side]->replay.pipeline->quality);
 	TRY(diff_judge(&comparison.diff, &comparison.rules, &comparison.outcome));
 	TRY(settings->output ? write_diff_file(&comparison, settings->output) : NULL);
 	*has_regressed = comparison.outcome.regression;

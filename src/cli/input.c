@@ -152,7 +152,7 @@ void input_say_gaps(const struct replay *replay)
 	AUTO_BUFFER struct buffer skipped = { 0 };
 
 	if (lost)
-		say("%" PRIu64 " samples were lost while recording", lost);
+		say("%s: %" PRIu64 " samples were lost while recording", replay->path, lost);
 	replay_describe_skipped(replay, &skipped);
 	if (skipped.size)
 		say("%s: %s", replay->path, buffer_text(&skipped));

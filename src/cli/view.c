@@ -128,6 +128,16 @@ static ino_t inode_at(const char *path)
 	return stat(path, &status) ? 0 : status.st_ino;
 }
 
+static volatile pid_t recorder;
+
+/* The terminal's own signals reach the recorder anyway. */
+static void pass_on(int number, siginfo_t *info, void *context)
+{
+	(void)context;
+	if (info->si_code != SI_KERNEL)
+		kill(recorder, number);
+}
+
 /* In a child, as the recorder takes over its process's signals. Gives its wait status. */
 static struct sonde_error *record_first(struct record_settings *settings, int *status)
 {
@@ -138,11 +148,17 @@ static struct sonde_error *record_first(struct record_settings *settings, int *s
 	if (!child)
 		_exit(record_and_end(settings));
 
-	/* Ctrl-C ends the recording, and the page follows. */
-	sighandler_t handler = signal(SIGINT, SIG_IGN);
+	/* These end the recording, and the page follows. */
+	static const int endings[] = { SIGINT, SIGTERM };
+	const struct sigaction action = { .sa_sigaction = pass_on, .sa_flags = SA_SIGINFO };
+	struct sigaction earlier[ARRAY_SIZE(endings)];
 
+	recorder = child;
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		sigaction(endings[i], &action, &earlier[i]);
 	TEMP_FAILURE_RETRY(waitpid(child, status, 0));
-	signal(SIGINT, handler);
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		sigaction(endings[i], &earlier[i], NULL);
 	return NULL;
 }
 
@@ -153,8 +169,10 @@ static int record_and_view(struct settings *settings)
 	ino_t earlier = inode_at(path);
 	int status = 0;
 	struct sonde_error *error =
-		is_standard_output(path) || equal(path, settings->output)
-			? error_new(EINVAL, "the recording needs a file of its own")
+		is_standard_output(path) || is_standard_output(settings->output) ||
+				equal(path, settings->output)
+			? error_new(EINVAL,
+				    "with a command, the recording and the page each need a file")
 			: record_first(&settings->record, &status);
 
 	if (!error && inode_at(path) != earlier)

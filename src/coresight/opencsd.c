@@ -31,6 +31,17 @@ struct sonde_error *opencsd_load(struct opencsd_api *api)
 	return NULL;
 }
 
+static bool is_address(ocsd_etmv4_i_pkt_type type)
+{
+	return type >= ETM4_PKT_I_ADDR_CTXT_L_32IS0 && type <= ETM4_PKT_I_ADDR_L_64IS1;
+}
+
+static bool may_commit(ocsd_etmv4_i_pkt_type type)
+{
+	return (type >= ETM4_PKT_I_CCNT_F2 && type <= ETM4_PKT_I_CCNT_F3) ||
+	       type == ETM4_PKT_I_COMMIT;
+}
+
 /*
  * OpenCSD 1.3 can crash on packets that damage has made: a mispredict, which a unit that does not
  * speculate never sends, and a commit between an exception and its address. This monitor, which

@@ -326,6 +326,12 @@ static struct sonde_error *check_input(const struct exporter *exporter)
 				 "%s has a hardware trace, which is exported whole; "
 				 "give the filters to the command that reads the export",
 				 replay->path);
+	if (has_filter(&replay->pipeline->filter) &&
+	    catalog_samples(replay->pipeline->catalog, PERF_SAMPLE_READ))
+		return error_new(ENOTSUP,
+				 "the samples of %s hold running counts, so none can be left out; "
+				 "give the filters to the command that reads the export",
+				 replay->path);
 	if (exporter->unwinds && !arch_by_name(replay_arch(replay)))
 		return error_new(ENOTSUP,
 				 "%s has stacks of the architecture '%s', "

@@ -149,6 +149,10 @@ static uint32_t function_of(struct pprof *pprof, const struct scope *scope)
 	strings[0] = number_of(pprof, &pprof->strings, name, strlen(name));
 	strings[1] =
 		scope->function->symbol ? string_of(pprof, scope->function->symbol) : strings[0];
+	/* If the two are equal, pprof takes brackets for C++ and strips them with their contents.
+	 */
+	if (strings[1] == strings[0] && strpbrk(name, "<>[]:"))
+		strings[1] = 0;
 	strings[2] = string_of(pprof, scope->file ?: "");
 	return 1 + number_of(pprof, &pprof->functions, strings, sizeof strings);
 }

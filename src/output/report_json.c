@@ -52,7 +52,8 @@ static void json_key(struct json *json, const struct sheet *sheet, const struct 
 		return;
 	}
 	if (kind->marks_inlined) {
-		json_bool(json, "kernel", cell.function->module->kind == MODULE_KERNEL);
+		json_bool(json, "kernel",
+			  cell.function && cell.function->module->kind == MODULE_KERNEL);
 		json_bool(json, "inlined", cell_is_inlined(kind, cell));
 	}
 	text->size = 0;

@@ -184,8 +184,9 @@ struct sonde_error *batch_describe(struct pipeline *pipeline, struct batch *batc
 	return pipeline->sites.all.count > known ? describe_from(pipeline, known) : NULL;
 }
 
-static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, struct item *item)
+static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, struct pending *pending)
 {
+	struct item *item = &pending->item;
 	const struct perf_event_attr *attr = &item->event->attr;
 	struct growth growth;
 
@@ -194,7 +195,7 @@ static struct sonde_error *emit_for_each_counter(struct pipeline *pipeline, stru
 				   i, &growth));
 		item->event = growth.event;
 		item->sample.period = growth.amount;
-		if (item->event)
+		if (item->event && !pending->only_counts)
 			TRY(pipeline->sink(pipeline->sink_context, item));
 	}
 	return NULL;
@@ -212,9 +213,10 @@ struct sonde_error *batch_deliver(struct pipeline *pipeline, struct batch *batch
 			item->is_in_other_code =
 				is_other_code(&pipeline->filter, item->leaf.site, item->sample.pid);
 		}
-		quality_add(&pipeline->quality, item);
+		if (!pending->only_counts)
+			quality_add(&pipeline->quality, item);
 		if (reads_counters(&item->event->attr, &item->sample))
-			TRY(emit_for_each_counter(pipeline, item));
+			TRY(emit_for_each_counter(pipeline, pending));
 		else
 			TRY(pipeline->sink(pipeline->sink_context, item));
 	}

@@ -11,7 +11,8 @@ struct pending {
 	struct spaces spaces;
 	uint32_t thread, first_frame, frame_count; /* where its frames are in the batch */
 	bool lacks_sites;
-	bool has_jit; /* its process has such code */
+	bool only_counts; /* it is of another moment, but later samples grow from its counters */
+	bool has_jit;	  /* its process has such code */
 };
 
 /* All zeroes is an empty one. */

@@ -5,6 +5,7 @@
  */
 #include "pipeline/pipeline.h"
 
+#include "abi/growth.h"
 #include "abi/sample.h"
 
 /* Enough work to pay for starting one. */
@@ -127,13 +128,17 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 
 	TRY(sonde_sample_decode(&item->event->attr, record, &item->sample));
 	if (is_sample(item) && !filter_takes_moment(&pipeline->filter, &item->sample)) {
-		batch->all.count--;
-		return NULL;
+		pending->only_counts = reads_counters(&event->attr, &item->sample);
+		if (!pending->only_counts) {
+			batch->all.count--;
+			return NULL;
+		}
 	}
 	if (item->sample.raw.size)
 		complete_from_registers(&pipeline->ibs, &event->attr, &item->sample);
 	TRY(is_sample(item) ? follow_sample(pipeline, pending) : follow_change(pipeline, item));
-	item->is_of_other_task = !filter_takes_task(&pipeline->filter, item);
+	item->is_of_other_task =
+		pending->only_counts || !filter_takes_task(&pipeline->filter, item);
 	return NULL;
 }
 

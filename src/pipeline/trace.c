@@ -232,7 +232,9 @@ struct sonde_error *trace_flush(struct trace *trace)
 
 struct sonde_error *trace_finish(struct trace *trace)
 {
-	if (trace->decoder && trace->decoder->finish)
+	if (!trace->decoder)
+		return NULL;
+	if (trace->decoder->finish)
 		return trace->decoder->finish(trace);
 	TRY(trace_flush(trace));
 	table_each(slot, &trace->queues)

@@ -58,22 +58,21 @@ struct module {
 	struct extent extent; /* of its first mapping */
 	struct module *next_with_hash;
 	struct sighting sighting;
-	bool in_use; /* for modules_close_unused */
 
 	pthread_mutex_t lock; /* unwinder threads hold it while they use the binary */
+	struct binary *binary;
 	bool open_tried;
 	bool was_found; /* by us, or by the recorder */
-	struct binary *binary;
+	bool in_use;	/* for modules_close_unused */
 
 	bool named_by_recorder;	     /* the recording carries the names that were to be had */
 	struct function *unknown;    /* for addresses that lie in no function */
 	struct variables *variables; /* NULL until they are loaded; the namer owns them */
 
 	/* Of MODULE_DATA. */
-	bool is_shared; /* an offset in it is the same memory in every process */
-	struct module
-		*continues;   /* the file that it is mapped right after, and may be the .bss of */
-	struct module *plain; /* with that: the module of the same name that continues none */
+	bool is_shared;		  /* an offset in it is the same memory in every process */
+	struct module *continues; /* the file just before it, whose .bss it may be */
+	struct module *plain;	  /* with that: the module of the same name that continues none */
 
 	uint64_t unnamed_samples;
 };

@@ -83,7 +83,8 @@ static struct load expected_load(const struct record_options *options)
 
 static size_t wanted_ring_size(const struct load *load, size_t ring_count)
 {
-	size_t allowed = (load->burst_records ? ALL_RINGS_BURSTY : ALL_RINGS_STEADY) / ring_count;
+	size_t allowed =
+		(load->burst_records ? ALL_RINGS_BURSTY : ALL_RINGS_STEADY) / MAX(ring_count, 1);
 	size_t needed = MAX(load->records - 1, 2 * FEWEST_RECORDS) * load->record_size;
 	size_t size = USUAL_RING;
 

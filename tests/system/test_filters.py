@@ -76,6 +76,14 @@ class Filters(recording.TestCase):
             self.assertEqual(sum(parts, []), self.all)
             self.assertTrue(all(parts))
 
+    def test_counters_grow_from_samples_that_are_left_out(self):
+        split = support.build("split.c")
+        path = support.record("-e", "{cpu-clock,task-clock}:S", "--no-inherit", split).path
+        whole = support.samples(path, "-F", "time,period,event")
+        start = whole[len(whole) // 2]["time"]
+        later = support.samples(path, "-F", "time,period,event", "--time", f"{seconds(start)},")
+        self.assertEqual(later, [sample for sample in whole if sample["time"] >= start])
+
     def test_bad_values_are_refused_with_their_option(self):
         for option, value in [
             *(("--time", text) for text in ["", "x", "2,1", "1,2x", "10%/11", "10%/0", "5%-101%"]),

@@ -22,6 +22,13 @@ class View(recording.TestCase):
         self.assertTrue(self.view("--", "/no/such/program", status=None).returncode)
         self.assertFalse((self.scratch / "perf.html").exists())
 
+    def test_a_signal_ends_the_recording_and_the_page_follows(self):
+        job = self.start(support.SONDE, "view", "--no-open", "--", "sleep", 60, cwd=self.scratch)
+        recording.wait_until((self.scratch / "perf.data").exists, "it records")
+        job.terminate()
+        job.finish(None)
+        self.assertTrue((self.scratch / "perf.html").exists())
+
     def test_the_recording_is_never_overwritten(self):
         path = support.record("true", output=self.scratch / "perf.data").path
         before = path.read_bytes()
