@@ -11,7 +11,7 @@ const KIND_LABELS = {
   cut: "Cut stack",
   unknown: "Unknown",
 };
-const CHANGE_LABELS = { gained: "Gained", lost: "Lost", unknown: "Unchanged" };
+const CHANGE_LABELS = { gained: "Larger share", lost: "Smaller share", unknown: "Same share" };
 
 /** @typedef {{frame: Frame, x: number, width: number}} Box */
 

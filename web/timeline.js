@@ -68,10 +68,10 @@ class Timeline {
     const lanes = findLanes(this.profile, event, process);
     if (lanes.length < 2) return lanes;
     const weight = lanes.reduce((sum, lane) => sum + lane.weight, 0);
-    return [
-      { thread: -1, label: `All ${formatCount(lanes.length)} threads`, rows: [], weight },
-      ...lanes,
-    ];
+    // A thread has a lane for each of its names.
+    const { size } = new Set(lanes.map((lane) => this.profile.threads[lane.thread].tid));
+    const label = size > 1 ? `All ${formatCount(size)} threads` : "All";
+    return [{ thread: -1, label, rows: [], weight }, ...lanes];
   });
 
   #revealThread = memo((/** @type {number} */ thread) => {
@@ -109,6 +109,13 @@ class Timeline {
     return bars;
   }
 
+  /** With one or two samples in a bar, a thread that is always busy would look ragged. */
+  #barCount() {
+    const busiest = this.#lanes.find((lane) => lane.thread >= 0);
+    const filled = Math.max((busiest?.rows.length ?? 0) / 8, 60);
+    return Math.min(filled, (this.surface.width - this.#left) / BAR_WIDTH);
+  }
+
   /** Threads share one scale, so that they can be compared. */
   #chart = memo((/** @type {Lane[]} */ lanes, /** @type {number} */ ticksPerBar) => {
     const all = new Float64Array(Math.ceil(this.time.ticks / ticksPerBar));
@@ -140,7 +147,7 @@ class Timeline {
   /** @param {Lane} lane @param {number} y @param {number} chosenThread */
   #drawLane(lane, y, chosenThread) {
     const { surface } = this;
-    const ticksPerBar = Math.ceil((this.time.ticks * BAR_WIDTH) / (surface.width - this.#left));
+    const ticksPerBar = Math.ceil(this.time.ticks / this.#barCount());
     const { peak, drawn } = this.#chart(this.#lanes, ticksPerBar);
     const bars = drawn.get(lane.thread) ?? this.#barsOf(lane, ticksPerBar);
     drawn.set(lane.thread, bars);

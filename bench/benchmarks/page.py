@@ -17,7 +17,8 @@ COMPILATIONS = 4  # on each core
 ZOOM = """ready.then(async (page) => {
     const canvas = byId('flame'), area = canvas.getBoundingClientRect();
     const [box] = page.views.get('flame').boxes[%d].toSorted((a, b) => b.width - a.width);
-    const clientX = area.x + box.x + box.width / 2, clientY = area.y + %d.5 * FRAME_HEIGHT;
+    const clientX = area.x + box.x + box.width / 2;
+    const clientY = area.y - canvas.scrollTop + %d.5 * FRAME_HEIGHT;
     const before = location.hash, start = performance.now();
     canvas.dispatchEvent(new MouseEvent('click', { clientX, clientY, bubbles: true }));
     await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));

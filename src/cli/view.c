@@ -162,6 +162,17 @@ static struct sonde_error *record_first(struct record_settings *settings, int *s
 	return NULL;
 }
 
+/* Before the run, which may be long. */
+static struct sonde_error *check_files(const char *recording, const char *page)
+{
+	CLEANUP(destination_close) struct destination trial = { 0 };
+
+	if (is_standard_output(recording) || is_standard_output(page) || equal(recording, page))
+		return error_new(EINVAL,
+				 "with a command, the recording and the page each need a file");
+	return access(page, F_OK) ? destination_open(&trial, page) : NULL;
+}
+
 /* A command that fails still leaves a profile worth showing. Gives a wait status. */
 static int record_and_view(struct settings *settings)
 {
@@ -169,11 +180,7 @@ static int record_and_view(struct settings *settings)
 	ino_t earlier = inode_at(path);
 	int status = 0;
 	struct sonde_error *error =
-		is_standard_output(path) || is_standard_output(settings->output) ||
-				equal(path, settings->output)
-			? error_new(EINVAL,
-				    "with a command, the recording and the page each need a file")
-			: record_first(&settings->record, &status);
+		check_files(path, settings->output) ?: record_first(&settings->record, &status);
 
 	if (!error && inode_at(path) != earlier)
 		error = view(settings);

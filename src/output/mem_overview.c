@@ -21,8 +21,7 @@ static struct sonde_error *add_access(void *accesses, const struct item *item)
 	return accesses_add(accesses, item);
 }
 
-/* That of the first cache that the recording lists. */
-static uint64_t recorded_line_size(const struct replay *replay)
+uint64_t recorded_line_size(const struct replay *replay)
 {
 	struct cursor caches = feature_body(reader_features(replay->reader), FEATURE_CACHE);
 

@@ -15,6 +15,9 @@ struct overview_options {
 MUST_CHECK struct sonde_error *print_overview(struct replay *replay,
 					      const struct overview_options *options);
 
+/* That of the first cache that the recording lists. */
+uint64_t recorded_line_size(const struct replay *replay);
+
 /* The two forms that it takes. A table has at most `rows`. */
 MUST_CHECK struct sonde_error *put_overview_text(struct buffer *out, struct overview *overview,
 						 size_t rows, size_t columns);

@@ -1,40 +1,19 @@
 #include "output/page_difference.h"
 
+#include "analysis/diff.h"
 #include "output/page_facts.h"
 #include "output/page_lines.h"
-
-enum side {
-	BEFORE,
-	AFTER,
-};
 
 struct comparison {
 	const struct page_side *sides;
 	struct page_stacks stacks;
 	struct page_rows rows; /* the event of each is its side */
-	struct interner names;
 };
 
 static void comparison_free(struct comparison *comparison)
 {
 	page_stacks_free(&comparison->stacks);
 	page_rows_free(&comparison->rows);
-	interner_free(&comparison->names);
-}
-
-static struct sonde_error *match_by_name(void *context, size_t side,
-					 const struct function *function, uint64_t *number)
-{
-	struct comparison *comparison = context;
-	AUTO_BUFFER struct buffer name = { 0 };
-	uint32_t interned = 0;
-
-	put_u8(&name, function->is_inlined);
-	put_string(&name, function->module->name);
-	put_label(&name, label_of_function(&comparison->stacks.sides[side].full, function));
-	TRY(buffer_check(&name) ?: intern(&comparison->names, name.data, name.size, &interned));
-	*number = interned;
-	return NULL;
 }
 
 static const struct event_profile *profile_at(const struct page_side *side)
@@ -138,8 +117,8 @@ struct sonde_error *put_difference_page(struct buffer *out, const struct page_si
 
 	packer_init(&packer);
 	TRY(page_stacks_init(&comparison.stacks, false));
-	comparison.stacks.match = match ?: match_by_name;
-	comparison.stacks.match_context = match ? context : &comparison;
+	comparison.stacks.match = match;
+	comparison.stacks.match_context = context;
 	TRY(add_side(&comparison, BEFORE));
 	TRY(add_side(&comparison, AFTER));
 	pack_heading(&packer, sides);

@@ -14,10 +14,7 @@ struct page_side {
 typedef struct sonde_error *function_matcher(void *context, size_t side,
 					     const struct function *function, uint64_t *number);
 
-/*
- * Appends the HTML, which cli/page_file.h saves and opens. If `match` is NULL, functions match by
- * their names and those of their modules.
- */
+/* Appends the HTML. */
 MUST_CHECK struct sonde_error *put_difference_page(struct buffer *out,
 						   const struct page_side sides[2],
 						   function_matcher *match, void *context);

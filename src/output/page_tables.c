@@ -7,8 +7,6 @@
 
 enum {
 	MOST_ROWS = 200,
-	USUAL_LINE_SIZE = 64,
-	LARGEST_LINE_SIZE = KiB(4),
 };
 
 static bool is_instruction_trace(const struct replay *replay)
@@ -25,18 +23,6 @@ bool tells_of_memory(const struct replay *replay, const struct catalog_event *ev
 	    attr->type == PERF_TYPE_TRACEPOINT || is_instruction_trace(replay))
 		return false;
 	return attr->type != PERF_TYPE_SOFTWARE || counts_page_faults(attr);
-}
-
-/* That of the first cache that the recording lists. */
-static uint64_t recorded_line_size(const struct replay *replay)
-{
-	struct cursor caches = feature_body(reader_features(replay->reader), FEATURE_CACHE);
-
-	take_array(&caches, 3, sizeof(uint32_t)); /* the version, the count and the level */
-
-	uint32_t size = take_u32(&caches);
-
-	return size > 1 && size <= LARGEST_LINE_SIZE && powerof2(size) ? size : USUAL_LINE_SIZE;
 }
 
 struct sonde_error *pack_memory(struct packer *packer, struct overview *overview)
@@ -70,7 +56,7 @@ bool can_read_again(const struct replay *replay)
 {
 	struct stat status;
 
-	return replay->fd != STDIN_FILENO && stat(replay->path, &status) == 0 &&
+	return !equal(replay->path, "-") && stat(replay->path, &status) == 0 &&
 	       (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
 }
 

@@ -9,6 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import perfdata
 import recording
 import support
 from support import sonde
@@ -101,7 +102,8 @@ class Filters(recording.TestCase):
 class Progress(recording.TestCase):
     def read_slowly(self, stderr, **options):
         """Gives `report` a stream that takes more than a second to come."""
-        stream = sonde("record", "-o", "-", support.build("split.c"), text=False).stdout
+        end_of_round = perfdata.record(perfdata.FINISHED_ROUND)
+        stream = perfdata.stream([perfdata.sample(time) + end_of_round for time in range(1, 100)])
         command = [support.SONDE, "report", "-i", "-"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": stderr}
         with subprocess.Popen(command, bufsize=0, **pipes, **options) as report:

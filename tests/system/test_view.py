@@ -22,6 +22,10 @@ class View(recording.TestCase):
         self.assertTrue(self.view("--", "/no/such/program", status=None).returncode)
         self.assertFalse((self.scratch / "perf.html").exists())
 
+    def test_a_page_that_cannot_be_written_is_refused_before_the_run(self):
+        self.view("-o", "nowhere/perf.html", "--", "touch", "ran", status=1)
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
     def test_a_signal_ends_the_recording_and_the_page_follows(self):
         job = self.start(support.SONDE, "view", "--no-open", "--", "sleep", 60, cwd=self.scratch)
         recording.wait_until((self.scratch / "perf.data").exists, "it records")
