@@ -39,7 +39,8 @@ uint64_t number_at(struct sonde_bytes bytes, uint64_t index, size_t size)
 {
 	uint64_t number = 0;
 
-	if (size > sizeof number || index >= bytes.size || (index + 1) * size > bytes.size)
+	if (!bytes.data || size > sizeof number || index >= bytes.size ||
+	    (index + 1) * size > bytes.size)
 		return 0;
 	memcpy(&number, (const char *)bytes.data + index * size, size);
 	return number;
