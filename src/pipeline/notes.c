@@ -126,6 +126,7 @@ void note_put_quality(struct buffer *out, const struct quality *quality)
 		put_u32(out, tally->example ? tally->example->number : NO_MODULE);
 		put_u32(out, 0);
 	}
+	put_u64(out, quality->wall.lost);
 	note_end(out, start);
 }
 
@@ -141,6 +142,8 @@ static void read_quality(struct cursor *body, struct notes *notes, struct qualit
 		notes->cuts[cause].example = table_pointer(&notes->modules, take_u32(body));
 		take_u32(body);
 	}
+	if (causes <= CUT_CAUSES && cursor_left(body)) /* older notes end here */
+		quality->wall.lost = take_u64(body);
 }
 
 void note_put_jit(struct buffer *out, const struct jit_note *note)

@@ -20,10 +20,28 @@ void quality_set_stacks(struct quality *quality, const struct perf_event_attr *a
 		quality->stack_mode = STACKS_FRAME_POINTER;
 }
 
+/* Returns whether the sample is only a length of time, with no place in the code. */
+static bool add_wall_time(struct wall_quality *wall, const struct item *item)
+{
+	enum wall_state state = wall_state_of(item->event);
+	uint64_t period = item->sample.period;
+
+	if (!state)
+		return false;
+	wall->time[state] += period;
+	if (wall_is_estimated(item))
+		wall->estimated[state] += period;
+	if (wall_lacks_stack(item))
+		wall->without_stack[state] += period;
+	return wall_lacks_stack(item);
+}
+
 static void add_sample(struct quality *quality, const struct item *item)
 {
 	const struct perf_event_attr *attr = &item->event->attr;
 
+	if (attr->type == PERF_TYPE_SOFTWARE && add_wall_time(&quality->wall, item))
+		return;
 	quality->samples++;
 	if (item->event->index == 0) {
 		quality->sampled += item->sample.period;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/sample.h"
-#include "pipeline/item.h"
+#include "pipeline/wall.h"
 
 /* Recordings hold these numbers. */
 enum stack_mode {
@@ -44,6 +44,7 @@ struct quality {
 	uint64_t dropped_tracking; /* those of `dropped` that were no samples */
 
 	struct trace_gaps trace;
+	struct wall_quality wall;
 
 	/* Of the first event: its final count (0 if unknown), and its samples' periods. */
 	uint64_t counted, sampled;
