@@ -1,12 +1,10 @@
 #include "cli/record_options.h"
 
 #include <getopt.h>
-#include <strings.h>
-#include <sys/utsname.h>
 
-#include "abi/registers.h"
 #include "cli/cli.h"
 #include "cli/record_branches.h"
+#include "cli/record_values.h"
 #include "record/event_filters.h"
 #include "record/event_resolver.h"
 
@@ -28,12 +26,9 @@ enum {
 	OPTION_FILTER,
 	OPTION_PER_THREAD,
 	OPTION_KCORE,
-};
-
-enum {
-	DEFAULT_COMPRESSION = 1,
-	HIGHEST_COMPRESSION = 22,
-	SMALLEST_SNAPSHOT = 64,
+	OPTION_OFF_CPU,
+	OPTION_SWITCH_OUTPUT,
+	OPTION_SWITCH_MAX_FILES,
 };
 
 const struct option_spec record_option_specs[] = {
@@ -44,6 +39,7 @@ const struct option_spec record_option_specs[] = {
 	{ 'c', "count", "N", "sample every Nth event instead" },
 	{ 'g', NULL, NULL, "record whole stacks, as is the default" },
 	{ OPTION_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (default), fp, lbr or none" },
+	{ OPTION_OFF_CPU, "off-cpu", NULL, "record blocked and preempted time too" },
 	{ 'd', "data", NULL, "record data addresses" },
 	{ OPTION_MEM_INFO, "sample-mem-info", NULL, "record data sources, even without -d" },
 	{ 'W', "weight", NULL, "record latencies" },
@@ -66,6 +62,7 @@ const struct option_spec record_option_specs[] = {
 	{ 't', "tid", "LIST", "record these running threads; implies --no-inherit" },
 	{ 'a', "all-cpus", NULL, "record everything, on every CPU" },
 	{ 'C', "cpu", "LIST", "record everything on these CPUs, such as 0-3,8" },
+	{ 'G', "cgroup", "LIST", "record everything in a cgroup, or in one for each event" },
 	{ 'i', "no-inherit", NULL, "do not follow new threads and processes" },
 	{ OPTION_PER_THREAD, "per-thread", NULL,
 	  "give each thread a ring, not each CPU; implies --no-inherit" },
@@ -75,6 +72,9 @@ const struct option_spec record_option_specs[] = {
 	{ OPTION_DURATION, "duration", "TIME",
 	  "stop after 10 (seconds), 500ms or 2m, and end COMMAND" },
 	{ 'o', "output", "FILE", "where to write; - is standard output (default: perf.data)" },
+	{ OPTION_SWITCH_OUTPUT, "switch-output", "[=WHEN]",
+	  "start a new file after 10m, after 100M, or on SIGUSR2 (signal)" },
+	{ OPTION_SWITCH_MAX_FILES, "switch-max-files", "N", "keep only the last N of those files" },
 	{ OPTION_KCORE, "kcore", NULL, "write a folder that also has the running kernel's code" },
 	{ 'z', "compression-level", "[=N]", "zstd's level, from 1 to 22 (default: 1)" },
 	{ OPTION_NO_COMPRESS, "no-compress", NULL, "write the records as they are" },
@@ -93,192 +93,6 @@ const struct option_spec record_option_specs[] = {
 	{ 'q', "quiet", NULL, "print nothing but errors" },
 	{ 0 },
 };
-
-static struct sonde_error *add_toggle(const char *text, struct record_options *options)
-{
-	size_t count = options->toggles.count;
-	uint64_t previous = count ? options->toggles.items[count - 1] / NS_PER_MS : 0, ms;
-
-	TRY(parse_number(text, previous, INT32_MAX, &ms));
-	TRY_ALLOC(vec_push(&options->toggles, ms * NS_PER_MS));
-	return NULL;
-}
-
-static struct sonde_error *add_delay(char *range, void *result)
-{
-	struct record_options *options = result;
-
-	if (options->toggles.count % 2)
-		return error_new(EINVAL, "only the last range may lack its end");
-	TRY(add_toggle(strsep(&range, "-"), options));
-	return range ? add_toggle(range, options) : NULL;
-}
-
-static struct sonde_error *parse_frequency(const char *text, uint64_t *frequency)
-{
-	static const struct unit units[] = {
-		{ "", 1 }, { "hz", 1 }, { "k", 1e3 }, { "khz", 1e3 }, { 0 }
-	};
-
-	*frequency = HIGHEST_FREQUENCY;
-	return equal(text, "max")
-		       ? NULL
-		       : parse_quantity(text, units, "a frequency such as 4000, or max", frequency);
-}
-
-static struct sonde_error *parse_duration(const char *text, uint64_t *duration)
-{
-	static const struct unit units[] = { { "", 1e9 },   { "s", 1e9 },    { "ms", 1e6 },
-					     { "m", 60e9 }, { "min", 60e9 }, { "h", 3600e9 },
-					     { 0 } };
-
-	return parse_quantity(text, units, "a time such as 10, 2.5s, 500ms, 2m or 1h", duration);
-}
-
-static struct sonde_error *parse_latency(const char *text, uint64_t *latency)
-{
-	static const struct unit units[] = {
-		{ "", 1e6 }, { "ms", 1e6 }, { "us", 1e3 }, { "s", 1e9 }, { 0 }
-	};
-
-	return parse_quantity(text, units, "a time such as 10 (milliseconds), 500us or 2s",
-			      latency);
-}
-
-/* A bare number counts units of `plain` bytes. */
-static struct sonde_error *parse_size(const char *text, double plain, const char *example,
-				      uint64_t *bytes)
-{
-	const struct unit units[] = { { "", plain },	 { "b", 1 },
-				      { "k", 0x1p10 },	 { "kb", 0x1p10 },
-				      { "kib", 0x1p10 }, { "m", 0x1p20 },
-				      { "mb", 0x1p20 },	 { "mib", 0x1p20 },
-				      { "g", 0x1p30 },	 { 0 } };
-
-	TRY(parse_quantity(text, units, example, bytes));
-	return *bytes > MiB(1024) ? error_new(EINVAL, "the kernel's rings can have at most 1G")
-				  : NULL;
-}
-
-static struct sonde_error *parse_ring_size(const char *text, size_t *size)
-{
-	uint64_t bytes;
-
-	TRY(parse_size(text, getpagesize(), "a number of pages, or a size such as 512K or 4M",
-		       &bytes));
-	for (*size = (size_t)getpagesize(); *size < bytes;)
-		*size *= 2;
-	return NULL;
-}
-
-/* Either may be left out, as in ",4M". */
-static struct sonde_error *parse_ring_sizes(const char *text, struct record_options *options)
-{
-	AUTO_FREE char *copy = strdup(text);
-	char *aux = copy;
-
-	TRY_ALLOC(copy);
-
-	const char *ring = strsep(&aux, ",");
-
-	if (*ring || !aux)
-		TRY(parse_ring_size(ring, &options->ring_size));
-	if (!aux)
-		return NULL;
-	TRY(parse_ring_size(aux, &options->aux_size));
-	return options->aux_size < 2 * (size_t)getpagesize()
-		       ? error_new(EINVAL, "an AUX area needs at least two pages")
-		       : NULL;
-}
-
-static struct sonde_error *parse_snapshot(const char *text, struct record_options *options)
-{
-	uint64_t size = 0;
-
-	options->snapshots = true;
-	options->snapshot_at_end = *text == 'e';
-	text += options->snapshot_at_end;
-	if (*text)
-		TRY(parse_size(text, 1, "e, a size such as 65536 or 1M, or both as in e1M", &size));
-	options->snapshot_size = size;
-	return size && size < SMALLEST_SNAPSHOT
-		       ? error_new(EINVAL, "a snapshot needs at least %d bytes", SMALLEST_SNAPSHOT)
-		       : NULL;
-}
-
-static struct sonde_error *parse_call_graph(const char *text, struct record_options *options)
-{
-	uint64_t size = 0;
-
-	options->lbr_stacks = equal(text, "lbr");
-	if (equal(text, "none") || equal(text, "no"))
-		options->stack_mode = STACKS_NONE;
-	else if (equal(text, "fp") || options->lbr_stacks)
-		options->stack_mode = STACKS_FRAME_POINTER;
-	else if (equal(text, "dwarf") || starts_with(text, "dwarf,"))
-		options->stack_mode = STACKS_UNWOUND;
-	else
-		return error_new(ENOTSUP,
-				 "'%s' is not supported; use dwarf, dwarf,BYTES, fp, lbr or none",
-				 text);
-	if (strchr(text, ','))
-		TRY(parse_number(strchr(text, ',') + 1, 1, KiB(64), &size));
-	options->stack_size = (uint32_t)MIN(align8(size), RECORD_MAX_SIZE);
-	return NULL;
-}
-
-static struct sonde_error *parse_clock(const char *text, clockid_t *clock)
-{
-	static const struct {
-		const char *name, *short_name;
-		clockid_t id;
-	} clocks[] = {
-		{ "monotonic", "mono", CLOCK_MONOTONIC },
-		{ "monotonic_raw", "raw", CLOCK_MONOTONIC_RAW },
-		{ "realtime", "real", CLOCK_REALTIME },
-		{ "boottime", "boot", CLOCK_BOOTTIME },
-		{ "tai", "tai", CLOCK_TAI },
-	};
-	const char *name = strncasecmp(text, "CLOCK_", 6) ? text : text + 6;
-	char *end;
-	long number = strtol(text, &end, 10);
-
-	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++) {
-		*clock = clocks[i].id;
-		if (!strcasecmp(name, clocks[i].name) || !strcasecmp(name, clocks[i].short_name) ||
-		    (*text && !*end && number == *clock))
-			return NULL;
-	}
-	return error_new(EINVAL,
-			 "'%s' is none of monotonic, monotonic_raw, realtime, boottime and tai",
-			 text);
-}
-
-static struct sonde_error *parse_compression(const char *text, int *level)
-{
-	uint64_t number = DEFAULT_COMPRESSION;
-
-	if (text)
-		TRY(parse_number(text, 0, HIGHEST_COMPRESSION, &number));
-	*level = (int)number;
-	return NULL;
-}
-
-static struct sonde_error *parse_delay(const char *text, struct record_options *options)
-{
-	options->toggles.count = 0;
-	options->starts_disabled = equal(text, "-1");
-	return equal(text, "0") || options->starts_disabled ? NULL
-							    : parse_list(text, add_delay, options);
-}
-
-static struct sonde_error *parse_registers(const char *text, uint64_t *mask)
-{
-	struct utsname system = { 0 };
-
-	uname(&system);
-	return registers_parse(system.machine, text, mask);
-}
 
 static uint64_t fields_of(int id)
 {
@@ -315,6 +129,7 @@ static void apply_switch(struct record_settings *settings, int id)
 	options->sample_cpu |= id == OPTION_SAMPLE_CPU;
 	options->switch_events |= id == OPTION_SWITCH_EVENTS;
 	options->per_thread |= id == OPTION_PER_THREAD;
+	options->off_cpu |= id == OPTION_OFF_CPU;
 	options->kcore |= id == OPTION_KCORE;
 	options->overwrite |= id == OPTION_OVERWRITE;
 	if (id == OPTION_NO_COMPRESS)
@@ -354,6 +169,9 @@ struct sonde_error *record_option_apply(void *context, int id, const char *value
 	case 'C':
 		options->cpu_list = value;
 		return NULL;
+	case 'G':
+		TRY_ALLOC(vec_push(&options->cgroups, value));
+		return NULL;
 	case 'D':
 		return parse_delay(value, options);
 	case OPTION_CONTROL:
@@ -370,15 +188,19 @@ struct sonde_error *record_option_apply(void *context, int id, const char *value
 		options->wakeup_samples = (uint32_t)number;
 		return NULL;
 	case OPTION_WATERMARK:
-		TRY(parse_size(value, 1, "a size such as 4096, 64K or 1M", &number));
-		options->wakeup_bytes = (uint32_t)number;
-		return NULL;
+		return parse_watermark(value, &options->wakeup_bytes);
 	case OPTION_MAX_LATENCY:
 		return parse_latency(value, &options->max_latency);
 	case OPTION_DURATION:
 		return parse_duration(value, &options->duration);
 	case 'o':
 		options->output = value;
+		return NULL;
+	case OPTION_SWITCH_OUTPUT:
+		return parse_switch_output(value ?: "signal", options);
+	case OPTION_SWITCH_MAX_FILES:
+		TRY(parse_number(value, 0, INT32_MAX, &number));
+		options->most_files = number;
 		return NULL;
 	case 'z':
 		options->chose_compression = true;
@@ -413,6 +235,12 @@ static struct sonde_error *check_agreement(const struct record_options *options)
 				 "--watermark must be at most half of the ring that -m gives");
 	if (options->all_cpus && targets_tasks(options))
 		return error_new(EINVAL, "-a records every task; give either it, or -p and -t");
+	if (options->cgroups.count && targets_tasks(options))
+		return error_new(EINVAL, "-G records a whole cgroup; give either it, or -p and -t");
+	if (options->most_files && !switches_output(options))
+		return error_new(
+			EINVAL,
+			"--switch-max-files counts the files of --switch-output; give that too");
 	if (options->per_thread && (targets_cpus(options) || options->cpu_list))
 		return error_new(EINVAL, "--per-thread needs a command, -p or -t, and no -a or -C");
 	if (options->duration && options->toggles.count &&
@@ -456,6 +284,7 @@ void record_settings_free(struct record_settings *settings)
 	sonde_events_free(settings->options.events);
 	vec_free(&settings->options.processes);
 	vec_free(&settings->options.threads);
+	vec_free(&settings->options.cgroups);
 	vec_free(&settings->options.toggles);
 }
 

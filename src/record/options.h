@@ -20,6 +20,7 @@ struct record_options {
 	clockid_t clock;
 	bool has_clock, data_addresses, sample_cpu, switch_events, weights;
 	bool only_user, only_kernel;
+	bool off_cpu; /* the time that threads are blocked or preempted too */
 
 	size_t ring_size;
 	size_t aux_size; /* of each AUX area; after plan_options, 0 if no event fills one */
@@ -29,6 +30,7 @@ struct record_options {
 	char **command; /* NULL for none; with another target it only sets the duration */
 	task_list processes, threads;
 	const char *cpu_list;
+	VEC(const char *) cgroups; /* each -G as it was typed: a list, with a name for each event */
 	bool all_cpus, no_inherit, per_thread;
 
 	bool overwrite, starts_disabled;
@@ -41,7 +43,10 @@ struct record_options {
 	const char *output;
 	int compression_level; /* 0 for none */
 	bool chose_compression;
-	bool kcore;	     /* the output is a folder, with a copy of the kernel */
+	bool kcore;			   /* the output is a folder, with a copy of the kernel */
+	uint64_t switch_time, switch_size; /* after which the next file starts */
+	bool switch_on_signal;
+	size_t most_files;   /* of those that are finished */
 	char **command_line; /* our own, for the file's header */
 
 	/* Told, in one line, of each way in which the recording is less than it could be. */
@@ -56,8 +61,8 @@ static inline bool targets_tasks(const struct record_options *options)
 /* As in perf, no target at all means every CPU. */
 static inline bool targets_cpus(const struct record_options *options)
 {
-	return !targets_tasks(options) &&
-	       (options->all_cpus || options->cpu_list || !options->command);
+	return !targets_tasks(options) && (options->all_cpus || options->cpu_list ||
+					   options->cgroups.count || !options->command);
 }
 
 static inline bool targets_command(const struct record_options *options)
@@ -68,6 +73,11 @@ static inline bool targets_command(const struct record_options *options)
 static inline bool starts_enabled(const struct record_options *options)
 {
 	return !options->starts_disabled && !options->toggles.count;
+}
+
+static inline bool switches_output(const struct record_options *options)
+{
+	return options->switch_time || options->switch_size || options->switch_on_signal;
 }
 
 static inline bool chooses_wakeups(const struct record_options *options)
