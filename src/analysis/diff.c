@@ -6,7 +6,7 @@
 struct joiner {
 	struct diff *diff;
 	enum side side;
-	const struct profile *profile;
+	const struct diff_source *source;
 	const struct module *program, *renamed_to;
 	struct buffer name;
 };
@@ -77,6 +77,19 @@ static struct sonde_error *find_by_name(struct joiner *joiner, const struct func
 	return NULL;
 }
 
+static void add_stretches(const struct diff_source *source, const struct function *function,
+			  struct diff_function *joined)
+{
+	if (!source->stretches)
+		return;
+
+	struct stretch_count count =
+		stretches_of(source->stretches, source->event->index, function);
+
+	joined->self.stretches += count.self;
+	joined->total.stretches += count.total;
+}
+
 static struct sonde_error *descend(struct joiner *joiner, const struct function *function,
 				   uint32_t *node)
 {
@@ -88,6 +101,7 @@ static struct sonde_error *descend(struct joiner *joiner, const struct function 
 	if (!known->number) {
 		TRY(find_by_name(joiner, function, &number));
 		known->number = number + 1;
+		add_stretches(joiner->source, function, &diff->functions.items[number]);
 	}
 	TRY(trie_descend(&diff->stacks, (uint32_t)known->number - 1, node));
 	while (diff->ends.count <= *node)
@@ -114,7 +128,7 @@ static struct sonde_error *add_stacks(struct joiner *joiner, const struct trie *
 		if (is_context(node))
 			continue;
 
-		const struct site *site = site_of(joiner->profile, node)->site;
+		const struct site *site = site_of(joiner->source->profile, node)->site;
 
 		/* A leaf takes the place of the frame that skidded from it. */
 		joined[i] = joined[is_bare_leaf(node) ? stacks->nodes.items[node->parent].parent
@@ -132,7 +146,7 @@ static struct sonde_error *add_side(struct diff *diff, const struct diff_source 
 {
 	const struct diff_source *source = &sources[side];
 	const struct event_profile *event = profile_of(source->profile, source->event->index);
-	CLEANUP(joiner_free) struct joiner joiner = { diff, side, source->profile };
+	CLEANUP(joiner_free) struct joiner joiner = { diff, side, source };
 
 	if (side == BEFORE) {
 		joiner.program = only_own_program(sources[BEFORE].profile, sources[AFTER].profile);

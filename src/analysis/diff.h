@@ -1,6 +1,7 @@
 /* Two profiles of one event, joined by the names of their functions. */
 #pragma once
 
+#include "analysis/diff_stretches.h"
 #include "analysis/interner.h"
 #include "analysis/profile.h"
 
@@ -23,6 +24,7 @@ enum verdict {
 
 struct change {
 	struct cost costs[SIDES];
+	uint64_t stretches; /* of both sides; 0 if they were not counted */
 
 	/* Set by diff_judge. */
 	enum verdict verdict;
@@ -60,6 +62,7 @@ struct diff {
 struct diff_source {
 	const struct profile *profile; /* its contexts are those of period_class */
 	const struct catalog_event *event;
+	const struct stretches *stretches;
 	size_t threads; /* that were sampled */
 };
 

@@ -3,11 +3,13 @@
 #include <math.h>
 
 /* The chances of a false alarm, in all. */
-#define SELF_ALARMS 0.035
-#define TOTAL_ALARMS 0.005
+#define SELF_ALARMS 0.025
+#define TOTAL_ALARMS 0.015
 #define WHOLE_ALARMS 0.01
 
-#define OWN_NOISE 0.4	     /* a function's variation between runs, as a part of the whole's */
+#define OWN_NOISE 0.4 /* a function's variation between runs, as a part of the whole's */
+#define LONE_NOISE \
+	0.5 /* and further, if it has but one stretch in each, and so a time of its own */
 #define UNEVEN_DRIFT 0.5     /* and further, as a part of the drift */
 #define KERNEL_BURSTS 0.25   /* the share that interrupts may add, as a part of the noise */
 #define FAR_DRIFT 4	     /* times the noise: no machine drifts so far */
@@ -23,6 +25,7 @@ enum {
 	FEWEST_FOR_MEDIAN = 3,
 	FEWEST_FOR_DISPERSION = 10,
 	MOST_ROUNDS = 64,
+	CHANCE_SAMPLES = 60, /* so many are taken to be a matter of chance, even in one stretch */
 };
 
 /* The logarithm of a factor. */
@@ -90,10 +93,27 @@ static double grain_of(const struct cost *cost)
 	return cost->period ? cost->squares / (double)cost->period : 0;
 }
 
+/* The variance of its samples, as a part of what it would be if they were independent. */
+static double roughness(const struct change *change)
+{
+	double samples = (double)(change->costs[BEFORE].samples + change->costs[AFTER].samples);
+	double stretches = (double)change->stretches;
+
+	return stretches ? fmin((stretches + CHANCE_SAMPLES) / samples, 1) : 1;
+}
+
+static double own_variance(const struct judge *judge, const struct change *change)
+{
+	double lone = change->stretches ? SIDES / fmax((double)change->stretches, SIDES) : 0;
+
+	return judge->own_variance + lone * square(LONE_NOISE) * judge->run_variance;
+}
+
 /* The period of samples that are all alike, and would give a sum of the same variance. */
 static double grain(const struct judge *judge, const struct change *change, enum side side)
 {
-	return fmax(grain_of(&change->costs[side]), grain_of(&judge->diff->whole.costs[side]));
+	return roughness(change) *
+	       fmax(grain_of(&change->costs[side]), grain_of(&judge->diff->whole.costs[side]));
 }
 
 static double count_of(const struct judge *judge, const struct change *change, enum side side)
@@ -117,8 +137,8 @@ static double score_of(const struct judge *judge, const struct change *change,
 	double ratio = fmax(deviance(before, due_before) + deviance(after, due_after), 0);
 	double stall = judge->stall_share / mean_share(judge->diff, change);
 
-	*deviation = sqrt(judge->dispersion * sampling + judge->own_variance + square(stall) +
-			  drift.variance);
+	*deviation = sqrt(judge->dispersion * sampling + own_variance(judge, change) +
+			  square(stall) + drift.variance);
 	return copysign(sqrt(ratio * sampling) / *deviation, after - due_after);
 }
 
@@ -142,15 +162,26 @@ static void test(const struct judge *judge, struct change *change, struct estima
 }
 
 /* Samples are lost in bursts, so all of them may have been of one function. */
-static void excuse_losses(const struct diff *diff, struct change *change)
+static double doubt_from_losses(const struct diff *diff, enum side side)
 {
-	enum side poorer = change->verdict == GAINED ? BEFORE : AFTER;
-	const struct cost *whole = &diff->whole.costs[poorer];
-	double lost = (double)diff->lost[poorer] * (double)whole->period / (double)whole->samples;
+	const struct cost *whole = &diff->whole.costs[side];
 
 	/* Twice, as for cut stacks: there is other noise on top. */
-	if (fabs(excess_of(change)) < 2 * lost * (poorer == BEFORE ? change->drift : 1))
+	return 2 * (double)diff->lost[side] * (double)whole->period / (double)whole->samples;
+}
+
+static void excuse_losses(const struct diff *diff, struct change *change)
+{
+	double before = doubt_from_losses(diff, BEFORE);
+	double doubt =
+		change->verdict == GAINED ? before * change->drift : doubt_from_losses(diff, AFTER);
+
+	if (fabs(excess_of(change)) < doubt)
 		change->verdict = WITHIN_NOISE;
+	/* Those lost after hide a growth, as those lost before excuse one. */
+	if (change->costs[BEFORE].period)
+		change->visible += (before + doubt_from_losses(diff, AFTER) / 2) /
+				   (double)change->costs[BEFORE].period;
 }
 
 static void test_whole(const struct judge *judge)
@@ -239,7 +270,7 @@ static struct sonde_error *measure_scatter(struct judge *judge)
 		return NULL;
 	for (size_t i = 0; i < count; i++)
 		values[i] = (square(witnesses[i].growth.mean - center) / MEDIAN_SQUARE -
-			     judge->own_variance) /
+			     own_variance(judge, witnesses[i].change)) /
 			    witnesses[i].growth.variance;
 	judge->dispersion = fmax(median(values, count), 1);
 	return NULL;
@@ -247,7 +278,7 @@ static struct sonde_error *measure_scatter(struct judge *judge)
 
 static double variance_of(const struct judge *judge, const struct witness *witness)
 {
-	return judge->dispersion * witness->growth.variance + judge->own_variance;
+	return judge->dispersion * witness->growth.variance + own_variance(judge, witness->change);
 }
 
 /* Adds the witness for a sign of 1, and takes it out for -1. */

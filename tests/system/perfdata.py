@@ -5,7 +5,7 @@ import struct
 
 import support
 
-MMAP, COMM, EXIT, SAMPLE, DEFERRED_CHAIN = 1, 3, 4, 9, 22
+MMAP, LOST, COMM, EXIT, SAMPLE, DEFERRED_CHAIN = 1, 2, 3, 4, 9, 22
 ATTR, BUILD_ID, FINISHED_ROUND, COMPRESSED = 64, 67, 68, 81
 IN_KERNEL, IN_USER = 1, 2
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
@@ -44,6 +44,10 @@ def with_trailer(kind, body, time=0, tid=7, misc=0):
 def mmap(path, start, size, offset=0, misc=IN_USER, time=0):
     body = struct.pack("<2I3Q", 7, 7, start, size, offset) + os.fsencode(path) + b"\0"
     return with_trailer(MMAP, body, time, misc=misc)
+
+
+def lost(count):
+    return with_trailer(LOST, words(1, count))
 
 
 def stream(records, attrs=(attr(),)):
