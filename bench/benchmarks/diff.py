@@ -20,23 +20,12 @@ SCENES = [
 
 
 def compare(bench: Bench, before: Path, after: Path) -> Any:
-    command = [
-        bench.sonde.path,
-        "diff",
-        "--json",
-        "--fail-above",
-        "5",
-        str(before),
-        str(after),
-    ]
+    command = [bench.sonde.path, "diff", "--json", "--fail-above", "5", str(before), str(after)]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)
 
 
 def is_blamed(document: Any) -> bool:
-    return (
-        bool(document["regression"])
-        and document["regression"]["function"] == "multiply"
-    )
+    return bool(document["regression"]) and document["regression"]["function"] == "multiply"
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -46,9 +35,7 @@ def run(bench: Bench) -> Iterator[Row]:
         runs: dict[str, list[Path]] = {"100": [], "110": []}
         for number, percent in product(range(2 * bench.runs), runs):
             bench.record(bench.sonde, [program, str(turns), percent], ["-F", rate])
-            runs[percent].append(
-                bench.recording.rename(bench.scratch / f"{percent}-{number}")
-            )
+            runs[percent].append(bench.recording.rename(bench.scratch / f"{percent}-{number}"))
         alike = [pair for paths in runs.values() for pair in combinations(paths, 2)]
         alarms = [compare(bench, *pair)["changed"] for pair in alike]
         found = [is_blamed(compare(bench, *pair)) for pair in product(*runs.values())]

@@ -25,9 +25,7 @@ def library(*names):
     )
     (folder / "code.s").write_text(f'.text\n.ascii "<start>."\n{body}')
     path = folder / "code.so"
-    support.run(
-        support.require("gcc"), "-shared", "-nostdlib", folder / "code.s", "-o", path
-    )
+    support.run(support.require("gcc"), "-shared", "-nostdlib", folder / "code.s", "-o", path)
     first = path.read_bytes().index(b"<start>.") + 8
     return path, {name: first + STEP * i for i, name in enumerate(names)}
 
@@ -37,9 +35,7 @@ def simulate(counts, period=USUAL, config=0, turns=None, lost=0):
 
     The stacks take so many `turns`, or else come in no order.
     """
-    path, offsets = library(
-        *sorted({name for stack in counts for name in stack.split(";")})
-    )
+    path, offsets = library(*sorted({name for stack in counts for name in stack.split(";")}))
     samples = {}
     for stack in counts:
         chain = [START + offsets[name] + 8 for name in reversed(stack.split(";"))]
@@ -67,19 +63,13 @@ def noisy(dice, samples, period=USUAL, **factors):
     """The machine's speed varies by 2.5%, each function's by 1% more, and samples are random."""
     speed = dice.gauss(1, 0.025)
     means = {
-        f"main;{name}": samples
-        * share
-        * speed
-        * dice.gauss(1, 0.01)
-        * factors.get(name, 1)
+        f"main;{name}": samples * share * speed * dice.gauss(1, 0.01) * factors.get(name, 1)
         for name, share in SHARES.items()
     }
     total = sum(means.values())
     drawn = {stack: dice.gauss(mean, math.sqrt(mean)) for stack, mean in means.items()}
     scale = total / sum(drawn.values())
-    return simulate(
-        {stack: round(count * scale) for stack, count in drawn.items()}, period
-    )
+    return simulate({stack: round(count * scale) for stack, count in drawn.items()}, period)
 
 
 def diff(*args):
@@ -101,9 +91,7 @@ class Simulated(support.TestCase):
             before = noisy(dice, 40000)
             alarms += diff(before, noisy(dice, 4000, period=10 * USUAL))["changed"]
             slower = diff(before, noisy(dice, 40000, parse=1.1), "--fail-above", "5")
-            found += bool(slower["regression"]) and changes(slower) == {
-                "parse": "gained"
-            }
+            found += bool(slower["regression"]) and changes(slower) == {"parse": "gained"}
         self.assertLessEqual(alarms, 2)
         self.assertGreaterEqual(found, 17)
 
@@ -111,16 +99,12 @@ class Simulated(support.TestCase):
         dice = random.Random(2)
 
         def run():
-            return simulate(
-                {f"f{i}": round(dice.gauss(50, math.sqrt(50))) for i in range(300)}
-            )
+            return simulate({f"f{i}": round(dice.gauss(50, math.sqrt(50))) for i in range(300)})
 
         self.assertEqual(changes(diff(run(), run())), {})
 
     def test_the_dominant_function_is_blamed_and_not_the_other(self):
-        before, after = simulate({"a": 32000, "b": 8000}), simulate(
-            {"a": 36000, "b": 8000}
-        )
+        before, after = simulate({"a": 32000, "b": 8000}), simulate({"a": 36000, "b": 8000})
         self.assertEqual(changes(diff(before, after)), {"a": "gained"})
         text = support.sonde("diff", before, after, "--fail-above=5%", status=1).stdout
         self.assertIn("Regression: the own cost of a grew", text)
@@ -135,52 +119,36 @@ class Simulated(support.TestCase):
     def test_more_of_everything_is_the_wholes_change(self):
         before = simulate({"a": 3000, "b": 1000, "c": 500})
         for factor in (1.1, 3):
-            after = simulate(
-                {"a": 3000, "b": 1000, "c": 500}, period=round(USUAL * factor)
-            )
+            after = simulate({"a": 3000, "b": 1000, "c": 500}, period=round(USUAL * factor))
             document = diff(before, after, "--fail-above", "5")
-            self.assertEqual(
-                (changes(document), document["regression"]["cost"]), ({}, "whole")
-            )
+            self.assertEqual((changes(document), document["regression"]["cost"]), ({}, "whole"))
             self.assertFalse(diff(before, after, "--shares")["changed"])
 
     def test_short_recordings_say_so(self):
         paths = simulate({"a": 50, "b": 50}), simulate({"a": 55, "b": 50})
-        self.assertIn(
-            "too short", support.sonde("diff", "--fail-above", "5", *paths).stdout
-        )
+        self.assertIn("too short", support.sonde("diff", "--fail-above", "5", *paths).stdout)
 
     def test_long_stretches_need_few_samples(self):
         before = {"main;a;spin": 1000, "main;b;spin": 1000, "main;c": 1000}
         after = {**before, "main;b;spin": 1100}
-        document = diff(
-            *(simulate(run, 10 * USUAL, turns=20) for run in (before, after))
-        )
+        document = diff(*(simulate(run, 10 * USUAL, turns=20) for run in (before, after)))
         self.assertEqual(changes(document, "total").get("b"), "gained")
         self.assertFalse({"a", "c"} & set(changes(document, "total")))
-        self.assertFalse(
-            diff(*(simulate(run, 10 * USUAL) for run in (before, after)))["changed"]
-        )
+        self.assertFalse(diff(*(simulate(run, 10 * USUAL) for run in (before, after)))["changed"])
 
     def test_one_short_stretch_is_chance(self):
         before = {"a": 1000, "b": 1000}
         self.assertFalse(
-            diff(simulate(before, turns=1), simulate({**before, "c": 4}, turns=1))[
-                "changed"
-            ]
+            diff(simulate(before, turns=1), simulate({**before, "c": 4}, turns=1))["changed"]
         )
 
     def test_lost_samples_are_no_change_and_blunt_the_test(self):
         whole, short = {"a": 20000, "b": 20000}, {"a": 16000, "b": 20000}
-        self.assertEqual(
-            changes(diff(simulate(short), simulate(whole))), {"a": "gained"}
-        )
+        self.assertEqual(changes(diff(simulate(short), simulate(whole))), {"a": "gained"})
         self.assertFalse(diff(simulate(whole), simulate(whole))["too_short"])
         pair = simulate(short, lost=4000), simulate(whole)
         for document in diff(*pair), diff(*reversed(pair)):
-            self.assertEqual(
-                (document["changed"], document["too_short"]), (False, True)
-            )
+            self.assertEqual((document["changed"], document["too_short"]), (False, True))
 
     def test_names_outlast_a_rebuild(self):
         pairs = {
@@ -190,14 +158,10 @@ class Simulated(support.TestCase):
             "_ZN3app3run17h0123456789abcdefE": "_ZN3app3run17hfedcba9876543210E.llvm.7",
             "old": "fresh",
         }
-        before, after = (
-            simulate(dict.fromkeys(names, 500)) for names in (pairs, pairs.values())
-        )
+        before, after = (simulate(dict.fromkeys(names, 500)) for names in (pairs, pairs.values()))
         document = diff(before, after, "--fail-above", "1")
         self.assertEqual(changes(document), {"old": "lost", "fresh": "gained"})
-        marks = {
-            one["name"]: (one["new"], one["gone"]) for one in document["functions"]
-        }
+        marks = {one["name"]: (one["new"], one["gone"]) for one in document["functions"]}
         same = dict.fromkeys(["f", "g", "a::b", "app::run"], (False, False))
         self.assertEqual(marks, {**same, "old": (False, True), "fresh": (True, False)})
         self.assertIsNone(document["regression"])
@@ -217,12 +181,8 @@ class Simulated(support.TestCase):
     def test_default_operands(self):
         simulate({"a": 1}).rename(self.scratch / "perf.data.old")
         simulate({"a": 2}).rename(self.scratch / "perf.data")
-        whole = json.loads(support.sonde("diff", "--json", cwd=self.scratch).stdout)[
-            "whole"
-        ]
-        self.assertEqual(
-            (whole["before"]["samples"], whole["after"]["samples"]), (1, 2)
-        )
+        whole = json.loads(support.sonde("diff", "--json", cwd=self.scratch).stdout)["whole"]
+        self.assertEqual((whole["before"]["samples"], whole["after"]["samples"]), (1, 2))
 
     def test_errors_are_no_regressions(self):
         one = simulate({"a": 1})
@@ -237,9 +197,7 @@ class Simulated(support.TestCase):
             ([one, "--fail-above", "nan"], "percentage"),
         ]:
             with self.subTest(message):
-                self.assertIn(
-                    message, support.sonde("diff", one, *args, status=2).stderr
-                )
+                self.assertIn(message, support.sonde("diff", one, *args, status=2).stderr)
 
 
 class Real(support.TestCase):
