@@ -30,6 +30,7 @@ struct settings {
 struct recording {
 	struct replay replay;
 	struct profile profile;
+	struct stretches stretches;
 	struct table threads;
 };
 
@@ -176,6 +177,7 @@ static struct sonde_error *add_sample(void *context, const struct item *item)
 	if (!is_sample(item))
 		return NULL;
 	TRY_ALLOC(table_insert(&recording->threads, (uint32_t)item->sample.tid));
+	TRY(stretches_add(&recording->stretches, item));
 	return profile_add(&recording->profile, item, period_class(item->sample.period));
 }
 
@@ -194,6 +196,7 @@ static struct sonde_error *read_samples(struct recording *recording, bool omits_
 static void recording_free(struct recording *recording)
 {
 	table_free(&recording->threads);
+	stretches_free(&recording->stretches);
 	profile_free(&recording->profile);
 	replay_close(&recording->replay);
 }
@@ -226,6 +229,7 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		TRY(read_samples(recordings[side], settings->omits_inlines));
 		comparison.sources[side].profile = &recordings[side]->profile;
+		comparison.sources[side].stretches = &recordings[side]->stretches;
 		comparison.sources[side].threads = recordings[side]->threads.count;
 	}
 	TRY(choose_events(&comparison, settings->event));
