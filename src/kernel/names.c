@@ -79,8 +79,7 @@ static size_t edit_distance(const char *a, const char *b)
 	return rows[a_length % 3][b_length];
 }
 
-struct sonde_error *names_error_unknown(const char *kind, const char *name,
-					const struct buffer *known)
+const char *names_nearest(const struct buffer *known, const char *name)
 {
 	size_t least = strlen(name) / 3 + 2; /* any further, and it is a different word */
 	const char *nearest = NULL;
@@ -93,6 +92,14 @@ struct sonde_error *names_error_unknown(const char *kind, const char *name,
 			nearest = candidate;
 		}
 	}
+	return nearest;
+}
+
+struct sonde_error *names_error_unknown(const char *kind, const char *name,
+					const struct buffer *known)
+{
+	const char *nearest = names_nearest(known, name);
+
 	if (!nearest)
 		return error_new(ENOENT, "unknown %s '%s'", kind, name);
 	return error_new(ENOENT, "unknown %s '%s'; did you mean '%s'?", kind, name, nearest);

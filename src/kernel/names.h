@@ -14,6 +14,9 @@ const char *names_find(const struct buffer *names, const char *name);
 MUST_CHECK struct sonde_error *names_from_directory(int directory, const char *path,
 						    struct buffer *names);
 
+/* The one that `name` may be a slip for, or NULL. */
+const char *names_nearest(const struct buffer *known, const char *name);
+
 /* Says that there is no `kind` called `name`, and suggests the nearest of `known` if it is near. */
 MAKES_ERROR struct sonde_error *names_error_unknown(const char *kind, const char *name,
 						    const struct buffer *known);
