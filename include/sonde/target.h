@@ -21,6 +21,7 @@ struct sonde_target {
 	size_t size;
 	enum sonde_target_kind kind;
 	pid_t id;
+	/* If nothing has this path, it is taken from where the perf_event controller is mounted. */
 	const char *cgroup;
 };
 

@@ -25,6 +25,7 @@ static const struct option_spec specs[] = {
 	{ 't', "tid", "LIST", "count in these running threads" },
 	{ 'a', "all-cpus", NULL, "count everything, on every CPU" },
 	{ 'C', "cpu", "LIST", "count everything on these CPUs, such as 0-3,8" },
+	{ 'G', "cgroup", "LIST", "count everything in a cgroup, or in one for each event" },
 	{ 'i', "no-inherit", NULL, "do not follow new threads and processes" },
 	{ 'r', "repeat", "N", "show the mean of N runs; 0 shows each run, until Ctrl-C" },
 	{ 'I', "interval-print", "MS", "show the counts of each interval" },
@@ -50,6 +51,7 @@ static void settings_free(struct settings *settings)
 	sonde_events_free(settings->options.events);
 	vec_free(&settings->options.processes);
 	vec_free(&settings->options.threads);
+	vec_free(&settings->options.cgroups);
 }
 
 static void apply_switch(struct settings *settings, int id)
@@ -76,6 +78,9 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		return parse_task_list(value, &options->threads);
 	case 'C':
 		options->cpu_list = value;
+		return NULL;
+	case 'G':
+		TRY_ALLOC(vec_push(&options->cgroups, value));
 		return NULL;
 	case 'r':
 		return parse_number(value, FOREVER, INT32_MAX, &settings->runs);
@@ -105,6 +110,8 @@ static struct sonde_error *check_agreement(const struct settings *settings)
 {
 	const struct counting_options *options = &settings->options;
 
+	if (counts_tasks(options) && options->cgroups.count)
+		return error_new(EINVAL, "-G counts a whole cgroup; give either it, or -p and -t");
 	if (counts_tasks(options) && counts_cpus(options))
 		return error_new(EINVAL,
 				 "-a and -C count every task; give either them, or -p and -t");

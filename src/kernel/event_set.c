@@ -1,12 +1,9 @@
 #include "kernel/event_set.h"
 
-#include <fcntl.h>
-#include <sched.h>
-
 #include "base/sized.h"
 #include "base/table.h"
+#include "kernel/cgroup.h"
 #include "kernel/diagnose.h"
-#include "kernel/probe.h"
 #include "kernel/syscalls.h"
 #include "kernel/tasks.h"
 
@@ -109,8 +106,13 @@ static struct sonde_error *open_event(struct event_set *set, size_t index, struc
 {
 	struct event *event = &set->events.list.items[index];
 	struct descriptor descriptor;
+	AUTO_CLOSE int cgroup = -1;
 
 	TRY_ALLOC(vec_reserve(&set->descriptors, 1));
+	if (event->cgroup && place.task == ALL_TASKS) {
+		TRY(cgroup_open(event->cgroup, &cgroup));
+		place = (struct place){ cgroup, place.cpu, PERF_FLAG_PID_CGROUP };
+	}
 	for (;;) {
 		if (event->leader == index)
 			*leader_fd = -1;
@@ -200,26 +202,11 @@ static struct sonde_error *open_process(struct process_walk *walk, bool *found_l
 	return walk->opened ? NULL : error_new(ESRCH, "there is no running process %d", walk->pid);
 }
 
-/* Else the kernel's refusal would pass for that of an event that it lacks. */
-static struct sonde_error *check_cgroup(int cgroup, const char *path)
-{
-	struct perf_event_attr attr = dummy_attr();
-	int fd = sys_event_open(&attr, cgroup, sched_getcpu(), -1, PERF_FLAG_PID_CGROUP);
-
-	if (fd < 0 && (errno == ENOENT || errno == EBADF))
-		return error_new(EINVAL, "'%s' is not a cgroup that has the perf_event controller",
-				 path);
-	sys_event_close(fd);
-	return NULL;
-}
-
 static struct sonde_error *open_cgroup(const char *path, place_opener *open_place, void *context)
 {
-	AUTO_CLOSE int fd = open(path ?: "", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd = -1;
 
-	if (fd < 0)
-		return error_errno("cannot open the cgroup '%s'", path ?: "");
-	TRY(check_cgroup(fd, path));
+	TRY(cgroup_open_directory(path ?: "", &fd));
 	return open_place(context, (struct place){ fd, ANY_CPU, PERF_FLAG_PID_CGROUP });
 }
 

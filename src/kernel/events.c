@@ -19,6 +19,7 @@ void events_truncate(struct sonde_events *events, size_t count)
 
 		free(event->name);
 		free(event->filter);
+		free(event->cgroup);
 		uprobe_release(event->uprobe);
 	}
 }
@@ -36,14 +37,23 @@ void sonde_events_free(struct sonde_events *events)
 	free(events);
 }
 
+static struct sonde_error *copy_texts(struct event *event)
+{
+	AUTO_FREE char *name = strdup(event->name), *filter = NULL, *cgroup = NULL;
+
+	TRY_ALLOC(name);
+	TRY_ALLOC(!event->filter || (filter = strdup(event->filter)));
+	TRY_ALLOC(!event->cgroup || (cgroup = strdup(event->cgroup)));
+	event->name = TAKE(name);
+	event->filter = TAKE(filter);
+	event->cgroup = TAKE(cgroup);
+	return NULL;
+}
+
 struct sonde_error *events_join(struct sonde_events *events, struct event event, size_t leader)
 {
 	TRY_ALLOC(vec_reserve(&events->list, 1));
-	TRY_ALLOC(event.name = strdup(event.name));
-	if (event.filter && !(event.filter = strdup(event.filter))) {
-		free(event.name);
-		return error_no_memory();
-	}
+	TRY(copy_texts(&event));
 	event.uprobe = uprobe_retain(event.uprobe);
 	event.leader = leader;
 	if (leader != events->list.count) {

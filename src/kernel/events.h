@@ -41,6 +41,7 @@ struct event {
 	__u64 later_configs[CONFIGS - CONFIGS_IN_ATTR];
 	uint64_t chosen_bits[CONFIGS]; /* of each config: those that a term has set, even to 0 */
 	char *filter;		       /* in the kernel's syntax; or NULL */
+	char *cgroup;		       /* to which a target of all tasks is narrowed; or NULL */
 
 	size_t leader;	  /* index of its group's leader, which is its own outside a group */
 	struct cpus cpus; /* where its PMU can count; empty for anywhere */

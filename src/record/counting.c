@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "kernel/cgroup.h"
 #include "kernel/probe.h"
 #include "record/default_counts.h"
 #include "record/heritage.h"
@@ -35,6 +36,8 @@ struct sonde_error *counting_start(struct counting *counting,
 	if (!sonde_events_count(options->events))
 		TRY(add_default_counts(options->events, counts_cpus(options), &abilities));
 	TRY(add_detailed_counts(options->events, options->detail));
+	TRY(events_limit_to_cgroups(options->events, options->cgroups.items,
+				    options->cgroups.count));
 	TRY(heritage_preserve());
 	raise_limits();
 	return signals_take_over(&counting->signals);

@@ -13,6 +13,7 @@ struct counting_options {
 	char **command;
 	task_list processes, threads;
 	const char *cpu_list;
+	VEC(const char *) cgroups; /* each -G as it was typed */
 	bool all_cpus, no_inherit;
 	uint64_t interval; /* ns, or 0 */
 };
@@ -24,7 +25,7 @@ static inline bool counts_tasks(const struct counting_options *options)
 
 static inline bool counts_cpus(const struct counting_options *options)
 {
-	return options->all_cpus || options->cpu_list ||
+	return options->all_cpus || options->cpu_list || options->cgroups.count ||
 	       (!options->command && !counts_tasks(options));
 }
 
