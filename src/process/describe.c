@@ -265,6 +265,8 @@ static struct sonde_error *fill_site(struct job *job, size_t index, struct scope
 		if (found->inlined)
 			TRY(find_inlined(namer, loaded_for(job, site), found, &scopes[i].function));
 	}
+	for (size_t i = 0; job->describer->namesakes && i < site->scope_count; i++)
+		TRY(namesakes_merge(job->describer->namesakes, &scopes[i].function));
 	return NULL;
 }
 

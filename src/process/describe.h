@@ -2,7 +2,7 @@
 #pragma once
 
 #include "process/namer.h"
-#include "process/site.h"
+#include "process/namesakes.h"
 
 /* What is not wanted is not looked for. */
 enum want {
@@ -18,7 +18,8 @@ enum want {
 struct describer {
 	struct namer *namer;
 	VEC(struct scope *) blocks;
-	struct table modules; /* what has been loaded, by module number */
+	struct table modules;	     /* what has been loaded, by module number */
+	struct namesakes *namesakes; /* if set, scopes have the first function of each name */
 };
 
 /* `wants` is a sum of `enum want`. */

@@ -35,7 +35,7 @@ static void remove_thread(struct machine *machine, pid_t tid)
 	free(thread);
 }
 
-void machine_free(struct machine *machine)
+static void remove_all_threads(struct machine *machine)
 {
 	/* A removal can move another thread into the slot. */
 	table_each(slot, &machine->threads)
@@ -43,6 +43,20 @@ void machine_free(struct machine *machine)
 			remove_thread(machine, (pid_t)slot->key);
 	table_free(&machine->threads);
 	table_free(&machine->processes);
+}
+
+struct sonde_error *machine_restart(struct machine *machine)
+{
+	remove_all_threads(machine);
+	space_release(TAKE(machine->kernel_space));
+	machine->kernel = (struct kernel_layout){ .parts = machine->kernel.parts };
+	return kernel_layout_map_outside(&machine->kernel, &machine->modules,
+					 &machine->kernel_space);
+}
+
+void machine_free(struct machine *machine)
+{
+	remove_all_threads(machine);
 	space_release(machine->kernel_space);
 	kernel_layout_free(&machine->kernel);
 	modules_free(&machine->modules);
@@ -165,13 +179,13 @@ static struct map map_of(const struct mmap_record *mmap, struct module *module)
 	return map;
 }
 
-/* The recorder has no use for data but to know that no code is there any more. */
+/* Most recorders have no use for data but to know that no code is there any more. */
 static struct sonde_error *map_data(struct machine *machine, struct process *process,
 				    const struct mmap_record *mmap)
 {
 	struct module *module;
 
-	if (machine->is_live)
+	if (machine->is_live && !machine->keeps_data)
 		return space_map(&process->space, map_of(mmap, NULL));
 
 	const struct map *before = space_find_data(process->space, mmap->start - 1);
@@ -267,7 +281,7 @@ static struct sonde_error *on_fork(struct machine *machine, const struct perf_ev
 }
 
 static struct sonde_error *on_exit_of_thread(struct machine *machine,
-					     const struct perf_event_header *record)
+					     const struct perf_event_header *record, uint64_t time)
 {
 	struct task_record task;
 
@@ -290,6 +304,7 @@ static struct sonde_error *on_exit_of_thread(struct machine *machine,
 	}
 	thread->has_exited = true;
 	thread->process->live_threads--;
+	thread->process->last_exit = time;
 	return NULL;
 }
 
@@ -309,7 +324,7 @@ struct sonde_error *machine_update(struct machine *machine, const struct perf_ev
 	case PERF_RECORD_FORK:
 		return on_fork(machine, record);
 	case PERF_RECORD_EXIT:
-		return on_exit_of_thread(machine, record);
+		return on_exit_of_thread(machine, record, time);
 	default:
 		return NULL;
 	}

@@ -7,6 +7,7 @@ struct process {
 	pid_t pid;
 	size_t threads, live_threads;
 	struct space *space;
+	uint64_t last_exit; /* of a thread */
 };
 
 struct thread {
@@ -14,6 +15,7 @@ struct thread {
 	char comm[COMM_SIZE];
 	bool has_exited;
 	bool awaits_code; /* it has exec'd, and mapped nothing yet */
+	bool is_missing;  /* from the running system, though no EXIT has come */
 };
 
 enum {
@@ -23,6 +25,7 @@ enum {
 
 struct machine {
 	bool is_live;	      /* its processes run now, here */
+	bool keeps_data;      /* its mappings, even if it is live */
 	uint64_t wall_offset; /* from the times of records to the wall clock, or 0 if unknown */
 	struct modules modules;
 	struct table threads, processes;
@@ -39,6 +42,9 @@ struct machine {
 
 MUST_CHECK struct sonde_error *machine_init(struct machine *machine, bool is_live);
 void machine_free(struct machine *machine);
+
+/* For another recording: forgets all threads and mappings, and keeps the modules. */
+MUST_CHECK struct sonde_error *machine_restart(struct machine *machine);
 
 /* Finds the thread, or adds it. */
 MUST_CHECK struct sonde_error *machine_thread(struct machine *machine, pid_t pid, pid_t tid,

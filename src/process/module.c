@@ -58,21 +58,30 @@ static struct sonde_error *add_module(struct modules *modules, enum module_kind 
 	return NULL;
 }
 
+struct sonde_error *modules_renew_kernel(struct modules *modules)
+{
+	return add_module(modules, MODULE_KERNEL, KERNEL_PATH, &modules->kernel);
+}
+
 struct sonde_error *modules_init(struct modules *modules)
 {
 	*modules = (struct modules){ .finder = { &modules->search, .downloads = DOWNLOADS_INIT } };
-	TRY(add_module(modules, MODULE_KERNEL, KERNEL_PATH, &modules->kernel));
+	TRY(modules_renew_kernel(modules));
 	TRY(add_module(modules, MODULE_UNMAPPED, "[unknown]", &modules->unmapped));
 	return add_module(modules, MODULE_CUT, CUT_PATH, &modules->cut);
 }
 
+static void module_free(struct module *module)
+{
+	binary_free(module->binary);
+	free(module->path);
+	free(module);
+}
+
 void modules_free(struct modules *modules)
 {
-	vec_each(module, &modules->all) {
-		binary_free((*module)->binary);
-		free((*module)->path);
-		free(*module);
-	}
+	vec_each(module, &modules->all)
+		module_free(*module);
 	vec_free(&modules->all);
 	table_free(&modules->by_hash);
 	successors_free(&modules->origin.successors);
@@ -203,6 +212,38 @@ void modules_close_unused(struct modules *modules)
 		}
 		module->in_use = false;
 	}
+}
+
+static void remove_mapped(struct modules *modules, const struct module *module)
+{
+	struct table_slot *slot = table_find(&modules->by_hash, hash_of(module->path, &module->id));
+
+	for (struct module *other = slot->pointer; other; other = other->next_with_hash)
+		if (other->next_with_hash == module)
+			other->next_with_hash = module->next_with_hash;
+	if (slot->pointer == module)
+		slot->pointer = module->next_with_hash;
+	if (!slot->pointer)
+		table_remove(&modules->by_hash, slot->key);
+}
+
+void modules_keep_wanted(struct modules *modules)
+{
+	uint32_t kept = 0;
+
+	vec_each(entry, &modules->all) {
+		struct module *module = *entry;
+
+		if (module->is_wanted) {
+			module->is_wanted = false;
+			module->number = kept;
+			modules->all.items[kept++] = module;
+		} else {
+			remove_mapped(modules, module);
+			module_free(module);
+		}
+	}
+	modules->all.count = kept;
 }
 
 void put_nameless_label(struct buffer *out, const struct function *function)

@@ -64,6 +64,7 @@ struct module {
 	bool open_tried;
 	bool was_found; /* by us, or by the recorder */
 	bool in_use;	/* for modules_close_unused */
+	bool is_wanted; /* for modules_keep_wanted */
 
 	bool named_by_recorder;	     /* the recording carries the names that were to be had */
 	struct function *unknown;    /* for addresses that lie in no function */
@@ -92,6 +93,9 @@ void modules_free(struct modules *modules);
 /* Says that the modules are a recording's, whose descriptor is `fd`. Only then do they download. */
 void modules_set_recording(struct modules *modules, const struct features *features, int fd);
 
+/* For another boot: what is found from now on is another module, and the old one stays valid. */
+MUST_CHECK struct sonde_error *modules_renew_kernel(struct modules *modules);
+
 /* Finds the module, or adds it. */
 MUST_CHECK struct sonde_error *modules_get(struct modules *modules, const char *path,
 					   const struct file_id *id, bool in_kernel,
@@ -116,6 +120,9 @@ static inline void module_note_mapping(struct module *module, const struct mmap_
 
 /* Closes the binaries whose modules are not marked in_use, and clears the marks. */
 void modules_close_unused(struct modules *modules);
+
+/* Frees those that are not marked is_wanted, numbers the rest anew, and clears the marks. */
+void modules_keep_wanted(struct modules *modules);
 
 /* Opens module->binary if need be. It stays NULL unless the very file that was mapped is found. */
 MUST_CHECK struct sonde_error *module_open(struct module *module);

@@ -28,7 +28,7 @@ struct sonde_error *namer_init(struct namer *namer, struct machine *machine)
 	return NULL;
 }
 
-void namer_free(struct namer *namer)
+static void free_functions(struct namer *namer)
 {
 	vec_each(function, &namer->functions) {
 		if ((*function)->is_variable)
@@ -36,12 +36,25 @@ void namer_free(struct namer *namer)
 		free((*function)->symbol);
 		free(*function);
 	}
-	vec_each(variables, &namer->variables)
-		variables_free(*variables);
-	vec_free(&namer->variables);
 	vec_free(&namer->functions);
 	vec_free(&namer->links);
 	table_free(&namer->pages);
+}
+
+void namer_forget(struct namer *namer)
+{
+	free_functions(namer);
+	vec_each(module, &namer->machine->modules.all)
+		(*module)->unknown = NULL;
+	memset(namer->cache, 0, BIT(NAME_CACHE_BITS) * sizeof *namer->cache);
+}
+
+void namer_free(struct namer *namer)
+{
+	free_functions(namer);
+	vec_each(variables, &namer->variables)
+		variables_free(*variables);
+	vec_free(&namer->variables);
 	free(namer->cache);
 	kernel_names_free(&namer->kernel);
 	kallsyms_free(&namer->kallsyms);

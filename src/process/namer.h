@@ -29,6 +29,9 @@ struct namer {
 MUST_CHECK struct sonde_error *namer_init(struct namer *namer, struct machine *machine);
 void namer_free(struct namer *namer);
 
+/* For a recorder: frees all functions, which are found again as they are needed. */
+void namer_forget(struct namer *namer);
+
 /* Adds a function that a recording carries. Its symbol may be NULL. */
 MUST_CHECK struct sonde_error *namer_add(struct namer *namer, struct module *module,
 					 struct code_range range);
