@@ -206,6 +206,16 @@ void writer_free(struct writer *writer)
 	free(writer);
 }
 
+void writer_retire(struct writer *writer)
+{
+	static const enum feature own[] = { FEATURE_EVENT_DESC, FEATURE_GROUP_DESC,
+					    FEATURE_COMPRESSED, FEATURE_AUXTRACE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(own); i++)
+		writer->features->bodies[own[i]].size = 0;
+	writer_free(writer);
+}
+
 struct buffer *writer_records(struct writer *writer)
 {
 	return &writer->records;

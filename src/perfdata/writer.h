@@ -17,6 +17,9 @@ MUST_CHECK struct sonde_error *writer_new(const struct writer_options *options,
 					  struct writer **writer);
 void writer_free(struct writer *writer);
 
+/* The same, but it takes its own features out again, so that they can serve another file. */
+void writer_retire(struct writer *writer);
+
 /* Where the caller appends whole records. */
 struct buffer *writer_records(struct writer *writer);
 

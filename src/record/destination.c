@@ -49,7 +49,7 @@ static int make_folder(char *template)
 	return openat(folder, "data", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-static bool is_stream(const char *path)
+bool is_stream(const char *path)
 {
 	struct stat status;
 

@@ -15,6 +15,9 @@ static inline bool is_standard_output(const char *path)
 	return equal(path, "-") || equal(path, "/dev/stdout");
 }
 
+/* Whether the path is that of a pipe or a device, and so cannot be replaced. */
+bool is_stream(const char *path);
+
 /* Close it even if this fails. */
 MUST_CHECK struct sonde_error *destination_open(struct destination *destination, const char *path);
 

@@ -225,6 +225,23 @@ struct sonde_error *jit_names_update(struct jit_names *names, bool is_last, stru
 	return NULL;
 }
 
+struct sonde_error *jit_names_settle(struct jit_names *names, struct buffer *out)
+{
+	const struct jit *jit = &names->pipeline->jit;
+
+	for (size_t i = jit->runs.count; i--;)
+		TRY(update_run(names, jit->runs.items[i], true, out));
+	return NULL;
+}
+
+void jit_names_want_modules(const struct jit_names *names)
+{
+	table_each(slot, &names->by_run)
+		vec_each(hit, &((const struct hits *)slot->pointer)->all)
+			if (hit->module)
+				hit->module->is_wanted = true;
+}
+
 static struct sonde_error *add_frame(struct jit_names *names, const struct jit_run *run,
 				     const struct item *item, const struct frame *frame)
 {

@@ -24,4 +24,10 @@ MUST_CHECK struct sonde_error *jit_names_add(struct jit_names *names, struct jit
  */
 MUST_CHECK struct sonde_error *jit_names_update(struct jit_names *names, bool is_last,
 						struct buffer *out);
+
+/* For the end of a file: notes and counts all that was hit, and then forgets it. */
+MUST_CHECK struct sonde_error *jit_names_settle(struct jit_names *names, struct buffer *out);
+
+/* Marks the modules that it points to as is_wanted. */
+void jit_names_want_modules(const struct jit_names *names);
 void jit_names_free(struct jit_names *names);

@@ -10,6 +10,12 @@ static const struct perf_event_attr *stored_attr(const struct store *store, cons
 	return &store->catalog.events.items[item->event->index].attr;
 }
 
+static struct introduction introduction_at(struct store *store, uint64_t time)
+{
+	return (struct introduction){ writer_records(store->writer),
+				      &store->catalog.events.items->attr, time };
+}
+
 static struct sonde_error *need_kernel_maps(struct store *store)
 {
 	struct existing existing = { writer_records(store->writer),
@@ -104,14 +110,26 @@ static struct sonde_error *store_cut_mapping(struct store *store, const struct i
 	return NULL;
 }
 
+static struct sonde_error *admit(struct store *store, const struct item *item, bool *is_admitted)
+{
+	struct introduction introduction = introduction_at(store, item->sample.time);
+
+	return members_admit(&store->members, store->pipeline, item, &introduction, is_admitted);
+}
+
 static struct sonde_error *store_item(void *context, const struct item *item)
 {
 	struct store *store = context;
+	bool is_admitted = true;
 
 	store->last_time = MAX(store->last_time, item->sample.time);
 	/* Anything but a whole stack forgets the root, so a wrong one does not last. */
 	if (item->record->type != PERF_RECORD_MMAP2)
 		stack_roots_set(&store->roots, item->sample.tid, item->end.root);
+	if (store->keeps_to_members)
+		TRY(admit(store, item, &is_admitted));
+	if (!is_admitted)
+		return NULL;
 	if (item->record->type == PERF_RECORD_SAMPLE)
 		TRY(store_sample(store, item));
 	else if (item->mapped)
@@ -141,6 +159,14 @@ static struct sonde_error *describe_stored_event(struct store *store,
 	return NULL;
 }
 
+static struct sonde_error *start_writer(struct store *store, const struct writer_options *options)
+{
+	store->is_piped = options->as_pipe;
+	TRY(writer_new(options, &store->catalog, &store->features, &store->writer));
+	note_put_start(writer_records(store->writer), &store->pipeline->quality);
+	return NULL;
+}
+
 struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
 			       const struct writer_options *options)
 {
@@ -154,10 +180,7 @@ struct sonde_error *store_open(struct store *store, struct pipeline *pipeline,
 		pipeline->wants |= WANT_BRANCHES;
 	vec_each(event, &pipeline->catalog->events)
 		TRY(describe_stored_event(store, event));
-	store->is_piped = options->as_pipe;
-	TRY(writer_new(options, &store->catalog, &store->features, &store->writer));
-	note_put_start(writer_records(store->writer), &pipeline->quality);
-	return NULL;
+	return start_writer(store, options);
 }
 
 /* Nothing is decoded here, so there is no telling whether the trace has the kernel in it. */
@@ -178,7 +201,44 @@ void store_close(struct store *store)
 	features_free(&store->features);
 	table_free(&store->noted_modules);
 	jit_names_free(&store->jit_names);
+	members_free(&store->members);
 	vec_free(&store->chain);
+}
+
+static uint64_t growth(uint64_t before, uint64_t now)
+{
+	return now - MIN(before, now);
+}
+
+/* The kernel counts a loss at once, but its LOST record may go to the next file. */
+static uint64_t tracking_dropped_here(const struct store *store)
+{
+	const struct quality *earlier = &store->earlier, *all = &store->pipeline->quality;
+
+	return MIN(growth(earlier->dropped_tracking, all->dropped_tracking),
+		   growth(earlier->dropped, all->dropped));
+}
+
+/* The pipeline counts for the whole run, and the note for this file alone. */
+static struct sonde_error *note_quality(struct store *store)
+{
+	const struct quality *earlier = &store->earlier;
+	struct quality own = store->pipeline->quality;
+
+	own.counted = growth(earlier->counted, own.counted);
+	own.dropped_tracking = tracking_dropped_here(store);
+	own.wall.lost = growth(earlier->wall.lost, own.wall.lost);
+	for (size_t cause = 0; cause < CUT_CAUSES; cause++) {
+		struct cut_tally *tally = &own.cuts[cause];
+
+		tally->count -= earlier->cuts[cause].count;
+		if (!tally->count)
+			tally->example = NULL;
+		if (tally->example)
+			TRY(note_module(store, tally->example));
+	}
+	note_put_quality(writer_records(store->writer), &own);
+	return NULL;
 }
 
 struct sonde_error *store_flush(struct store *store)
@@ -196,7 +256,53 @@ struct sonde_error *store_flush(struct store *store)
 	 */
 	if (store->is_piped)
 		TRY(writer_flush(store->writer));
-	note_put_quality(writer_records(store->writer), quality);
+	TRY(note_quality(store));
+	return writer_flush(store->writer);
+}
+
+void store_forget_names(struct store *store)
+{
+	namer_forget(&store->pipeline->namer);
+	table_free(&store->noted_modules);
+	store->noted_functions = 0;
+}
+
+struct sonde_error *store_end_file(struct store *store)
+{
+	struct buffer *times = &store->features.bodies[FEATURE_SAMPLE_TIME];
+
+	TRY(jit_names_settle(&store->jit_names, writer_records(store->writer)));
+	TRY(note_quality(store));
+	put_u64(times, store->first_sample_time);
+	put_u64(times, store->last_sample_time);
+	return writer_finish(store->writer);
+}
+
+static void forget_file(struct store *store)
+{
+	struct quality *quality = &store->pipeline->quality;
+	uint64_t dropped_tracking = store->earlier.dropped_tracking + tracking_dropped_here(store);
+
+	store->earlier = *quality;
+	store->earlier.dropped_tracking = dropped_tracking;
+	for (size_t cause = 0; cause < CUT_CAUSES; cause++)
+		quality->cuts[cause].example_lead = 0;
+	store_forget_names(store);
+	store->has_kernel_maps = false;
+	store->first_sample_time = store->last_sample_time = 0;
+	store->features.bodies[FEATURE_SAMPLE_TIME].size = 0;
+	writer_retire(TAKE(store->writer));
+}
+
+struct sonde_error *store_begin_file(struct store *store, const struct writer_options *options)
+{
+	forget_file(store);
+	TRY(start_writer(store, options));
+
+	struct introduction introduction = introduction_at(store, store->last_time);
+
+	introduce_machine(&introduction, store->pipeline,
+			  store->keeps_to_members ? &store->members.processes : NULL);
 	return writer_flush(store->writer);
 }
 
@@ -205,7 +311,6 @@ struct sonde_error *store_finish(struct store *store, uint64_t dropped)
 	const struct catalog_event *first = store->catalog.events.items;
 	struct quality *quality = &store->pipeline->quality;
 	struct buffer *out = writer_records(store->writer);
-	struct buffer *times = &store->features.bodies[FEATURE_SAMPLE_TIME];
 
 	TRY(jit_names_update(&store->jit_names, true, out));
 	if (dropped > quality->dropped) {
@@ -214,8 +319,5 @@ struct sonde_error *store_finish(struct store *store, uint64_t dropped)
 			&(struct sonde_sample){ first->ids.items[0], .time = store->last_time });
 		quality->dropped = dropped;
 	}
-	note_put_quality(out, quality);
-	put_u64(times, store->first_sample_time);
-	put_u64(times, store->last_sample_time);
-	return writer_finish(store->writer);
+	return store_end_file(store);
 }

@@ -53,6 +53,7 @@ static struct sonde_error *add_batch(struct worker *worker, struct buffer *batch
 			worker->has_seen_trace = true;
 			at += auxtrace_of(record).size;
 		}
+		worker->is_told_to_switch |= record->type == RECORD_END_OF_FILE;
 		*ends_round = record->type == RECORD_FINISHED_ROUND;
 		at += record->size;
 	}
@@ -79,6 +80,31 @@ static bool is_due(uint64_t *last, uint64_t interval)
 	return due;
 }
 
+/* The bytes that such a record tells of are in the current file already. */
+static bool has_waiting_trace(const struct pipeline *pipeline)
+{
+	vec_each(waiting, &pipeline->order.waiting)
+		if (waiting->record->type == PERF_RECORD_AUX)
+			return true;
+	return false;
+}
+
+/* After each batch, so that a file ends where it should even if the worker is far behind. */
+static struct sonde_error *switch_if_due(struct worker *worker)
+{
+	struct pipeline *pipeline = worker->store->pipeline;
+	bool is_told = worker->is_told_to_switch;
+
+	if (!is_told && !worker->rotation->options->switch_size)
+		return NULL;
+	TRY(collect_kallsyms(worker, pthread_join));
+	TRY(pipeline_run(pipeline));
+	if (!is_told && (!rotation_is_full(worker->rotation) || has_waiting_trace(pipeline)))
+		return NULL;
+	worker->is_told_to_switch = false;
+	return rotation_switch(worker->rotation);
+}
+
 static struct sonde_error *work_on_taken(struct worker *worker)
 {
 	struct pipeline *pipeline = worker->store->pipeline;
@@ -87,6 +113,8 @@ static struct sonde_error *work_on_taken(struct worker *worker)
 	vec_each(batch, &worker->taken) {
 		TRY(add_batch(worker, batch, &ends_round));
 		any_ends_round |= ends_round;
+		if (worker->rotation && ends_round)
+			TRY(switch_if_due(worker));
 	}
 	worker->taken.count = 0;
 	TRY(collect_kallsyms(worker, pthread_tryjoin_np));
@@ -98,9 +126,9 @@ static struct sonde_error *work_on_taken(struct worker *worker)
 	if (!ends_round)
 		return NULL;
 	give_back_all_but_last(worker);
-	if (is_due(&worker->tidied_at, TIDY_INTERVAL))
-		machine_tidy(&pipeline->machine);
-	return NULL;
+	return is_due(&worker->tidied_at, TIDY_INTERVAL)
+		       ? upkeep_run(&worker->upkeep, worker->store)
+		       : NULL;
 }
 
 static void *run(void *argument)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "record/backlog.h"
-#include "record/store.h"
+#include "record/rotation.h"
+#include "record/upkeep.h"
 
 struct worker {
 	struct backlog *backlog;
 	struct store *store;
-	bool is_prompt; /* writes each batch at once */
+	bool is_prompt;		   /* writes each batch at once */
+	struct rotation *rotation; /* if any; it is set before the first batch is submitted */
 
 	pthread_t thread;
 	bool is_running;
@@ -15,6 +17,8 @@ struct worker {
 	struct sonde_error *error;
 
 	bool has_seen_trace;
+	bool is_told_to_switch;
+	struct upkeep upkeep;
 
 	pthread_t kallsyms_reader;
 	bool reads_kallsyms;
