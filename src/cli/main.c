@@ -35,9 +35,17 @@ static void print_usage(FILE *stream)
 	      "Commands:\n",
 	      stream);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		fprintf(stream, "  %-12s %s\n", commands[i].name, commands[i].summary);
-	fputs("\nFor example: sonde record -- make; sonde report\n"
-	      "'sonde COMMAND --help' lists a command's options.\n",
+		fprintf(stream, "  %-12s  %s\n", commands[i].name, commands[i].summary);
+	fputs("\n'sonde COMMAND --help' lists a command's options.\n\n"
+	      "Examples:\n"
+	      "  sonde record -- make  sample a command and all that it starts\n"
+	      "  sonde report          show where the time went\n"
+	      "  sonde view            the same as a flame graph\n\n"
+	      "Exit status:\n"
+	      "  0  success\n"
+	      "  1  failure; for diff, a regression\n"
+	      "  2  a wrong command line; for diff, any failure\n"
+	      "A command that runs a program ends as that program did.\n",
 	      stream);
 }
 

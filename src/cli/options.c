@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "cli/cli.h"
+#include "kernel/names.h"
 
 enum {
 	MAX_OPTIONS = 128,
@@ -58,8 +59,10 @@ static void print_help(const struct command_spec *command)
 			width += printf("--%s", spec->name);
 		if (spec->value)
 			width += printf("%s%s", spec->value[0] == '[' ? "" : " ", spec->value);
-		printf("%*s %s\n", MAX(HELP_COLUMN - width, 0), "", spec->help);
+		printf("%*s  %s\n", MAX(HELP_COLUMN - width, 0), "", spec->help);
 	}
+	if (command->examples)
+		printf("\nExamples:\n%s", command->examples);
 }
 
 /* As the user typed it, without its value. */
@@ -70,6 +73,32 @@ static const char *spelling(const char *word, int letter, struct buffer *text)
 	else
 		put_format(text, "-%c", letter);
 	return buffer_text(text);
+}
+
+/* getopt_long takes the start of a name for the name, but not if several start alike. */
+static struct sonde_error *refuse(const struct option_spec *specs, const char *option)
+{
+	AUTO_BUFFER struct buffer names = { 0 }, alike = { 0 };
+	const char *name = option + strspn(option, "-");
+
+	put_string(&names, "help");
+	for (const struct option_spec *spec = specs; spec->id; spec++) {
+		if (!spec->name || !starts_with(option, "--"))
+			continue;
+		put_string(&names, spec->name);
+		if (starts_with(spec->name, name))
+			put_format(&alike, "%s--%s", alike.size ? ", " : "", spec->name);
+	}
+	if (alike.size)
+		return error_new(EINVAL, "%s could be any of %s", option, buffer_text(&alike));
+
+	const char *nearest = names_nearest(&names, name);
+
+	if (nearest)
+		return error_new(EINVAL, "the option %s is not supported; did you mean --%s?",
+				 option, nearest);
+	return error_new(EINVAL, "the option %s is not supported; --help lists those that are",
+			 option);
 }
 
 static struct sonde_error *apply(const struct command_spec *command, void *settings, int id,
@@ -84,9 +113,7 @@ static struct sonde_error *apply(const struct command_spec *command, void *setti
 	if (id == '?' && optopt && starts_with(word, "--"))
 		return error_new(EINVAL, "%s takes no value", option);
 	if (id == '?')
-		return error_new(EINVAL,
-				 "the option %s is not supported; --help lists those that are",
-				 option);
+		return refuse(command->options, option);
 
 	struct sonde_error *error = command->apply(settings, id, optarg);
 
