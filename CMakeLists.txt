@@ -90,6 +90,7 @@ foreach(source ${benchmarks})
 endforeach()
 
 include(cmake/install.cmake)
+include(cmake/manual.cmake)
 
 if(SONDE_TESTS)
   enable_testing()

@@ -6,13 +6,16 @@
 #   make lint       run only the linters
 #   make format     reformat the C, the Python and the page
 #   make bench      measure sonde beside perf; PERF=path names the perf, BENCH_FLAGS=--help has more
+#   make install    install under $(PREFIX)
+#   make deb        make a Debian package in $(BUILD)
 #   make clean      remove $(BUILD)
 #
-# demo, test, lint, format and bench first install the packages that they lack.
+# All but the first and the last begin by installing the packages that they lack.
 
 BUILD = build
 JOBS = $(shell nproc)
 PERF = perf
+PREFIX = /usr/local
 
 # The C compiler, optimising our own library.
 DEMO_CMD = cc -O3 -g -shared -fPIC -D_GNU_SOURCE -DSONDE_VERSION='"demo"' -Iinclude -Isrc \
@@ -27,7 +30,7 @@ MAKEFLAGS += --no-print-directory
 configure = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF $(2) >/dev/null
 build = $(call configure,$(1),$(2)) && MAKEFLAGS=-s cmake --build $(1) --parallel $(JOBS)
 
-.PHONY: all demo test lint format bench clean
+.PHONY: all demo test lint format bench install deb clean
 .NOTPARALLEL:
 
 all:
@@ -60,6 +63,16 @@ bench:
 	@scripts/install-packages build bench
 	@$(call build,$(BUILD)) --target all bench_programs
 	python3 -B -m bench --sonde $(BUILD)/sonde --perf $(PERF) $(BENCH_FLAGS)
+
+install:
+	@scripts/install-packages build
+	@$(call build,$(BUILD))
+	@cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+deb:
+	@scripts/install-packages build deb
+	@$(call build,$(BUILD))
+	@packaging/make-deb $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

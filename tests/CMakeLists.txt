@@ -56,7 +56,7 @@ file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 # These spend their time in QEMU, the kernel or other programs, which is not worth a second run.
 if(SONDE_SANITIZE)
   list(FILTER system_tests EXCLUDE REGEX
-    "test_(guest_.*|doctor|examples|list|package|precise_attrs|record_gaps|uprobes)\\.py$")
+    "test_(guest_.*|doctor|examples|install|list|package|precise_attrs|record_gaps|uprobes)\\.py$")
 endif()
 foreach(source ${system_tests})
   get_filename_component(name ${source} NAME_WE)
