@@ -14,12 +14,12 @@
 static void print_outcome(const struct recorder *recorder)
 {
 	AUTO_BUFFER struct buffer text = { 0 };
-	uint64_t size = writer_size(recorder->store.writer);
+	uint64_t size = recorder->rotation.earlier_bytes + writer_size(recorder->store.writer);
 
 	put_count(&text, size);
-	say("wrote %s bytes to %s; woken %llu time%s", buffer_text(&text),
-	    recorder->options->output, (unsigned long long)recorder->wakeups,
-	    recorder->wakeups == 1 ? "" : "s");
+	say("wrote %s bytes to %s%s; woken %llu time%s", buffer_text(&text),
+	    recorder->options->output, switches_output(recorder->options) ? ".*" : "",
+	    (unsigned long long)recorder->wakeups, recorder->wakeups == 1 ? "" : "s");
 	text.size = 0;
 	put_trust(&text, recorder->pipeline, NULL, screen_of(STDERR_FILENO).columns);
 	fputs(buffer_text(&text), stderr);
@@ -56,7 +56,8 @@ static int record(const struct record_settings *settings)
 
 int record_and_end(struct record_settings *settings)
 {
-	int status = say_error(plan_options(&settings->options), EXIT_USAGE);
+	int status = say_error(
+		rotation_check(&settings->options) ?: plan_options(&settings->options), EXIT_USAGE);
 	int wait_status = status ? W_EXITCODE(status, 0) : record(settings);
 
 	record_settings_free(settings); /* end_like may not return, and uprobes must be removed */

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "kernel/cgroup.h"
 #include "kernel/sampler.h"
 #include "record/existing.h"
 #include "record/host.h"
@@ -85,6 +86,8 @@ static struct sonde_error *open_rings(struct recorder *recorder, task_list *proc
 	pipeline->arch = host_arch();
 	TRY(probe_abilities(options->events, targets_cpus(options), &abilities));
 	TRY(plan_sampling(options, pipeline->arch, &settings));
+	TRY(events_limit_to_cgroups(options->events, options->cgroups.items,
+				    options->cgroups.count));
 	TRY(list_targets(recorder, &targets, processes));
 	/* A busy target would pile up samples during this, and a trace gives no cue for it. */
 	if (abilities.kernel_mode && (!targets_command(options) || options->aux_size))
@@ -133,6 +136,7 @@ static struct sonde_error *open_store(struct recorder *recorder)
 
 	TRY(host_describe(recorder->options, &recorder->store.features));
 	recorder->store.user_registers = recorder->options->user_registers;
+	recorder->store.keeps_to_members = recorder->options->cgroups.count;
 	TRY(store_open(&recorder->store, recorder->pipeline, &settings));
 	return recorder->options->aux_size
 		       ? store_describe_trace(&recorder->store, recorder->sampler)
@@ -162,6 +166,7 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 	TRY(open_store(recorder));
 	TRY(worker_start(&recorder->worker, &recorder->backlog, &recorder->store,
 			 chooses_wakeups(options) || recorder->signals.takes_snapshots));
+	recorder->signals.takes_snapshots |= options->switch_on_signal;
 	ask_for_prompt_wakeups();
 
 	if (!targets_command(options) && starts_enabled(options))
@@ -175,6 +180,7 @@ void recorder_close(struct recorder *recorder)
 {
 	command_abandon(&recorder->command);
 	sonde_error_free(worker_finish(&recorder->worker));
+	rotation_free(&recorder->rotation);
 	store_close(&recorder->store);
 	pipeline_free(recorder->pipeline);
 	backlog_free(&recorder->backlog);

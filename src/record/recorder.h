@@ -18,6 +18,7 @@ struct recorder {
 	struct backlog backlog;
 	struct pipeline *pipeline;
 	struct store store;
+	struct rotation rotation;
 	struct worker worker;
 
 	uint64_t started_at, drained_at, submitted_at, exec_seen_at;

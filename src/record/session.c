@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "kernel/pmu_rules.h"
 #include "kernel/sampler.h"
+#include "record/pace.h"
 #include "record/recorder.h"
 
 enum {
@@ -12,16 +13,11 @@ enum {
 	MOST_WAITING = MiB(40), /* of forks and mappings, between two snapshots */
 };
 
-/* While programs keep starting, some may be deleted within moments, as by a configure script. */
-#define BRISK_LATENCY (2 * NS_PER_MS)
-#define BRISK_SPELL (100 * NS_PER_MS)
-
 static uint64_t current_latency(const struct recorder *recorder, uint64_t now)
 {
-	bool is_brisk =
-		now - recorder->exec_seen_at < BRISK_SPELL && !chooses_wakeups(recorder->options);
+	struct pace pace = pace_of(recorder->options);
 
-	return is_brisk ? BRISK_LATENCY : max_latency(recorder->options);
+	return now - recorder->exec_seen_at < pace.brisk_spell ? pace.brisk_latency : pace.latency;
 }
 
 /* The worker has had since the last drain to unwind the stacks in the rings. */
@@ -152,6 +148,13 @@ static struct sonde_error *write_snapshot(struct recorder *recorder)
 	return NULL;
 }
 
+static struct sonde_error *switch_files(struct recorder *recorder)
+{
+	TRY(snapshot_on_request(recorder));
+	rotation_put_end_of_file(&recorder->backlog.filling);
+	return nudge_worker(recorder);
+}
+
 static struct sonde_error *on_control(struct recorder *recorder)
 {
 	for (enum control_command command; (command = control_next(&recorder->control));) {
@@ -180,7 +183,8 @@ static struct sonde_error *on_signals(struct recorder *recorder)
 	if (!signals->snapshot_wanted)
 		return NULL;
 	signals->snapshot_wanted = false;
-	return snapshot_on_request(recorder);
+	return recorder->options->switch_on_signal ? switch_files(recorder)
+						   : snapshot_on_request(recorder);
 }
 
 static struct sonde_error *on_rings(struct recorder *recorder)
@@ -225,10 +229,13 @@ static struct sonde_error *sample_until_end(struct recorder *recorder)
 			end_early(recorder);
 			break;
 		}
+		if (rotation_is_due(&recorder->rotation, elapsed))
+			TRY(switch_files(recorder));
 		if (now - recorder->drained_at >= latency)
 			TRY(drain(recorder, now));
 
-		uint64_t until_drain = recorder->drained_at + latency - now;
+		uint64_t until_drain = MIN(recorder->drained_at + latency - now,
+					   rotation_time_left(&recorder->rotation, elapsed));
 		uint64_t until_toggle = follow_schedule(recorder, elapsed);
 
 		TRY(wait_and_act(recorder,
@@ -288,6 +295,15 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 	struct quality *quality = &recorder->pipeline->quality;
 	struct sonde_sampler_totals totals = { sizeof totals };
 	bool keeps_count = count_is_sampled(recorder);
+
+	if (switches_output(recorder->options)) {
+		recorder->rotation =
+			(struct rotation){ recorder->options, &recorder->destination,
+					   &recorder->store, recorder->sampler, keeps_count };
+		recorder->worker.rotation = &recorder->rotation;
+		rotation_begin(&recorder->rotation);
+	}
+
 	struct sonde_error *error = destination_publish(&recorder->destination);
 
 	error = error ?: sample_until_end(recorder);
@@ -305,7 +321,8 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 		recorder->options->notify("the trace is empty: %s", cure_for_no_trace(recorder));
 	quality->counted = keeps_count ? totals.count : 0;
 	quality->dropped_tracking = totals.lost_tracking;
-	return store_finish(&recorder->store, totals.lost + totals.lost_tracking);
+	TRY(store_finish(&recorder->store, totals.lost + totals.lost_tracking));
+	return switches_output(recorder->options) ? rotation_end(&recorder->rotation) : NULL;
 }
 
 void recorder_wait_for_command(struct recorder *recorder)
