@@ -1,9 +1,8 @@
-#include <getopt.h>
-
 #include "cli/cli.h"
 #include "cli/diff_events.h"
 #include "cli/diff_file.h"
 #include "cli/input.h"
+#include "kernel/names.h"
 #include "output/text.h"
 
 enum {
@@ -18,6 +17,7 @@ enum {
 	OPTION_JSON,
 	OPTION_NO_INLINE,
 	OPTION_CPU,
+	OPTION_VS,
 };
 
 struct settings {
@@ -25,6 +25,8 @@ struct settings {
 	struct diff_rules rules;
 	const char *event, *output;
 	bool as_json, omits_inlines;
+	bool has_vs;
+	struct buffer words; /* a list of the operands before --vs */
 };
 
 struct recording {
@@ -36,6 +38,7 @@ struct recording {
 
 /* The filters' letters are those of perf diff, where -c is no filter and -C is for names. */
 static const struct option_spec options[] = {
+	{ OPTION_VS, "vs", NULL, "the recordings before it are compared with those after it" },
 	{ OPTION_FAIL_ABOVE, "fail-above", "PERCENT",
 	  "exit with 1 if the run's cost, or a function's, really grew by more" },
 	{ OPTION_NOISE, "noise", "PERCENT",
@@ -89,11 +92,26 @@ static struct sonde_error *set_times(struct input *inputs, const char *value)
 	return colon[1] ? input_apply(&inputs[AFTER], OPTION_TIME, colon + 1) : NULL;
 }
 
+static struct sonde_error *take_operand(struct settings *settings, const char *word)
+{
+	if (settings->has_vs)
+		return input_apply(&settings->inputs[AFTER], 'i', word);
+	put_string(&settings->words, word);
+	return buffer_check(&settings->words);
+}
+
 static struct sonde_error *apply(void *context, int id, const char *value)
 {
 	struct settings *settings = context;
 
 	switch (id) {
+	case 'i':
+		return take_operand(settings, value);
+	case OPTION_VS:
+		if (settings->has_vs)
+			return error_new(EINVAL, "there are only two sides, so give it once");
+		settings->has_vs = true;
+		return NULL;
 	case OPTION_FAIL_ABOVE:
 		settings->rules.has_limit = true;
 		return parse_growth(value, &settings->rules.limit);
@@ -125,48 +143,48 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	}
 }
 
-static struct sonde_error *complete(struct input *inputs, size_t operands)
+static struct sonde_error *name_sides(struct settings *settings)
 {
-	if (operands > SIDES)
-		return error_new(EINVAL, "diff compares two recordings, not %zu", operands);
+	struct input *inputs = settings->inputs;
+	size_t operands = names_count(&settings->words), taken = 0;
+
+	if (settings->has_vs && (!operands || !inputs[AFTER].path))
+		return error_new(EINVAL, "--vs needs recordings both before and after it");
+	if (!settings->has_vs && operands > SIDES)
+		return error_new(EINVAL,
+				 "diff compares two recordings, not %zu; put --vs between the "
+				 "sides, or each side's pattern in quotes",
+				 operands);
+	inputs[BEFORE].path = "perf.data.old";
+	inputs[AFTER].path = inputs[AFTER].path ?: "perf.data";
 
 	/* As in perf, a lone operand is the later one. */
-	if (operands < SIDES) {
-		inputs[AFTER].path = inputs[BEFORE].path ?: "perf.data";
-		inputs[BEFORE].path = "perf.data.old";
+	for (const char *word = NULL; names_next(&settings->words, &word);) {
+		bool is_later = !settings->has_vs && ++taken == operands;
+
+		TRY(input_apply(&inputs[is_later ? AFTER : BEFORE], 'i', word));
 	}
 	if (equal(inputs[BEFORE].path, "-") && equal(inputs[AFTER].path, "-"))
 		return error_new(EINVAL, "only one recording can come from standard input");
 	return NULL;
 }
 
-/* The options end at an operand, so they are read anew after each. */
 static bool read_settings(struct settings *settings, int argc, char **argv, int *status)
 {
 	static const struct command_spec command = {
 		"Usage: sonde diff [OPTION]... [BEFORE AFTER]\n"
+		"       sonde diff [OPTION]... BEFORE... --vs AFTER...\n"
 		"Says which functions gained and lost, and tells real changes from noise.\n"
 		"The recordings are perf.data.old and perf.data, unless they are named.\n"
+		"A folder of recordings, or a pattern in quotes, stands for their sum.\n"
 		"The exit status is 1 for a regression above --fail-above, and 2 for an error.\n",
 		options,
 		apply,
-		.takes_operands = true,
 	};
-	size_t operands = 0;
 
-	for (bool has_options = true; argc > 2; operands++) {
-		optind = 2;
-		if (has_options && !options_read(&command, argc, argv, settings, status))
-			return false;
-		if (optind >= argc)
-			break;
-		has_options &= !equal(argv[optind - 1], "--");
-		if (operands < SIDES)
-			settings->inputs[operands].path = argv[optind];
-		argc -= optind - 1;
-		argv += optind - 1;
-	}
-	*status = say_error(complete(settings->inputs, operands), EXIT_USAGE);
+	if (!input_read_options(&command, argc, argv, settings, status))
+		return false;
+	*status = say_error(name_sides(settings), EXIT_USAGE);
 	return !*status;
 }
 
@@ -215,6 +233,19 @@ static struct sonde_error *print_comparison(const struct comparison *comparison,
 	return print_buffer(&out);
 }
 
+/* Nothing tells whether the files are runs of equal work, or pieces of one. */
+static void allow_for_counts(struct comparison *comparison)
+{
+	size_t before = replay_count(comparison->replays[BEFORE]);
+	size_t after = replay_count(comparison->replays[AFTER]);
+
+	if (before == after || comparison->rules.only_shares)
+		return;
+	comparison->rules.only_shares = true;
+	say("the sides have %zu and %zu recordings, so only shares are compared, as with --shares",
+	    before, after);
+}
+
 static struct sonde_error *compare(struct settings *settings, bool *has_regressed)
 {
 	CLEANUP(recording_free) struct recording before = { 0 }, after = { 0 };
@@ -224,7 +255,8 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 					 .rules = settings->rules };
 
 	for (enum side side = BEFORE; side < SIDES; side++)
-		TRY(input_open(&settings->inputs[side], &recordings[side]->replay));
+		TRY(input_open_all(&settings->inputs[side], &recordings[side]->replay));
+	allow_for_counts(&comparison);
 	TRY(settings->output ? spare_inputs(&comparison, settings->output) : NULL);
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		TRY(read_samples(recordings[side], settings->omits_inlines));
@@ -251,6 +283,7 @@ int run_diff(int argc, char **argv)
 
 	if (read_settings(&settings, argc, argv, &status))
 		status = say_error(compare(&settings, &has_regressed), EXIT_TROUBLE);
+	buffer_free(&settings.words);
 	input_free(&settings.inputs[BEFORE]);
 	input_free(&settings.inputs[AFTER]);
 	return status ?: has_regressed ? EXIT_REGRESSION : EXIT_SUCCESS;

@@ -1,5 +1,6 @@
 #include "cli/input.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -9,6 +10,7 @@
 #include "cli/perf_config.h"
 #include "cli/progress.h"
 #include "cli/shrinking.h"
+#include "kernel/names.h"
 #include "record/limits.h"
 
 #define DEFAULT_PATH "perf.data"
@@ -49,7 +51,8 @@ struct sonde_error *input_apply(struct input *input, int id, const char *value)
 	switch (id) {
 	case 'i':
 		input->path = value;
-		return NULL;
+		put_string(&input->words, value);
+		return buffer_check(&input->words);
 	case 'f':
 		input->any_owner = true;
 		return NULL;
@@ -79,6 +82,27 @@ struct sonde_error *input_apply(struct input *input, int id, const char *value)
 	default:
 		return NULL;
 	}
+}
+
+bool input_read_options(const struct command_spec *command, int argc, char **argv, void *settings,
+			int *status)
+{
+	struct command_spec with_operands = *command;
+
+	with_operands.takes_operands = true;
+	while (options_read(&with_operands, argc, argv, settings, status)) {
+		bool has_options = !equal(argv[optind - 1], "--");
+		int at = optind;
+
+		for (; at < argc && !*status && (!has_options || *argv[at] != '-' || !argv[at][1]);
+		     at++)
+			*status = say_error(command->apply(settings, 'i', argv[at]), EXIT_USAGE);
+		if (*status || at == argc)
+			return !*status;
+		memmove(argv + 2, argv + at, (size_t)(argc - at + 1) * sizeof *argv);
+		argc -= at - 2;
+	}
+	return false;
 }
 
 static bool is_piped_to(void)
@@ -124,25 +148,47 @@ static struct search complete_search(struct input *input)
 	return search;
 }
 
-struct sonde_error *input_open(struct input *input, struct replay *replay)
+static struct sonde_error *find_paths(struct input *input)
 {
 	const char *path = input->path;
 
+	if (input->words.size)
+		return find_recordings(&input->words, &input->paths);
 	if (!path && access(DEFAULT_PATH, F_OK) == 0)
 		path = DEFAULT_PATH;
 	if (!path && !is_piped_to())
 		return error_new(ENOENT, "there is no " DEFAULT_PATH " here: make one with "
 					 "'sonde record', or name a recording with -i");
+	put_string(&input->paths, path ?: "-");
+	return buffer_check(&input->paths);
+}
+
+static struct sonde_error *open_paths(struct input *input, struct replay *replay)
+{
 	signal(SIGPIPE, SIG_DFL); /* a closed pipe ends us quietly, also under systemd */
 	explain_shrinking_files();
 	raise_limits(); /* each module keeps its file open */
-	TRY(replay_open(replay, path ?: "-", input->any_owner));
+	TRY(replay_open_all(replay, &input->paths, input->any_owner));
 	say_remarks(replay->path, &replay->snapshot.remarks);
 	replay->show_progress = progress_show_reading;
 	replay->pipeline->machine.modules.search = complete_search(input);
 	replay->pipeline->filter = input->filter;
 	input->filter = (struct filter){ 0 };
 	return NULL;
+}
+
+struct sonde_error *input_open(struct input *input, struct replay *replay)
+{
+	TRY(find_paths(input));
+	if (names_count(&input->paths) > 1)
+		return error_new(EINVAL, "this shows one recording at a time, and %zu are named",
+				 names_count(&input->paths));
+	return open_paths(input, replay);
+}
+
+struct sonde_error *input_open_all(struct input *input, struct replay *replay)
+{
+	return find_paths(input) ?: open_paths(input, replay);
 }
 
 void input_say_gaps(const struct replay *replay)
@@ -159,14 +205,17 @@ void input_say_gaps(const struct replay *replay)
 	if (trace)
 		say("%s: its %s trace is not decoded; only ordinary samples are shown",
 		    replay->path, trace);
-	if (reader_damage(replay->reader))
-		say("%s: %s; all before that was used", replay->path,
-		    reader_damage(replay->reader));
+	if (replay_damage(replay) && replay->pieces)
+		say("%s; all else was used", replay_damage(replay));
+	else if (replay_damage(replay))
+		say("%s: %s; all before that was used", replay->path, replay_damage(replay));
 }
 
 void input_free(struct input *input)
 {
 	filter_free(&input->filter);
+	buffer_free(&input->words);
+	buffer_free(&input->paths);
 	buffer_free(&input->home_cache);
 	free(input->symfs);
 }

@@ -1,6 +1,7 @@
 /* The options that name a recording and choose among its samples, for commands that read one. */
 #pragma once
 
+#include "cli/input_paths.h"
 #include "cli/options.h"
 #include "pipeline/replay.h"
 
@@ -41,6 +42,7 @@ enum {
 /* All zeroes is the default. */
 struct input {
 	const char *path;
+	struct buffer words, paths; /* lists of names: all that -i has given, and their files */
 	bool any_owner;
 	struct search search;
 	struct filter filter;
@@ -51,8 +53,15 @@ struct input {
 /* Ignores the options that are not among those above. */
 MUST_CHECK struct sonde_error *input_apply(struct input *input, int id, const char *value);
 
+/* As options_read, but each operand counts as an -i. It reorders argv. */
+bool input_read_options(const struct command_spec *command, int argc, char **argv, void *settings,
+			int *status);
+
 /* Hands the filter on to the replay. Close that even if this fails. */
 MUST_CHECK struct sonde_error *input_open(struct input *input, struct replay *replay);
+
+/* The same for a command that takes many recordings as one profile. */
+MUST_CHECK struct sonde_error *input_open_all(struct input *input, struct replay *replay);
 
 /* Once the records have ended: says what was lost, skipped or cut off. */
 void input_say_gaps(const struct replay *replay);

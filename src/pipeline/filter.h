@@ -12,10 +12,11 @@ struct time_span {
 	bool is_share; /* they are parts of the recording, where all of it is NS_PER_S */
 };
 
+typedef VEC(struct time_span) span_list;
 typedef VEC(char *) name_list;
 
 struct filter {
-	VEC(struct time_span) times;
+	span_list times;
 	struct cpus cpus;
 	bool has_cpus;
 	task_list pids, tids;

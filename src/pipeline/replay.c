@@ -6,14 +6,18 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "kernel/names.h"
 #include "pipeline/replay_feed.h"
+#include "pipeline/replay_join.h"
 
 /* The registers that perf samples for unwinding. */
 #define X86_64_REGISTERS UINT64_C(0xff0fff)
 #define ARM64_REGISTERS (BIT(33) - 1)
 
-static struct sonde_error *open_input(struct replay *replay, bool any_owner)
+struct sonde_error *replay_open_reader(struct replay *replay, const char *path, bool any_owner)
 {
+	*replay = (struct replay){ path, -1, .kallsyms_fd = -1 };
+
 	bool is_stdin = equal(replay->path, "-");
 	bool needs_conversion = !is_stdin && is_snapshot(replay->path);
 	int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | (needs_conversion ? O_NONBLOCK : 0);
@@ -32,27 +36,69 @@ static struct sonde_error *open_input(struct replay *replay, bool any_owner)
 		TRY(snapshot_read(&replay->snapshot, replay->path));
 		TRY(snapshot_convert(&replay->snapshot, &replay->fd));
 	}
-	TRY(reader_new(replay->fd, &replay->reader));
-	TRY(pipeline_new(reader_catalog(replay->reader), false, &replay->pipeline));
+	return reader_new(replay->fd, &replay->reader);
+}
+
+void replay_attach(struct replay *replay, bool any_owner)
+{
+	successors_free(&replay->pipeline->machine.modules.origin.successors);
+	replay->pipeline->catalog = reader_catalog(replay->reader);
 	replay->pipeline->ibs = recorded_ibs_of(reader_features(replay->reader));
 	modules_set_recording(&replay->pipeline->machine.modules, reader_features(replay->reader),
 			      replay->fd);
 	jit_set_recording(&replay->pipeline->jit, replay, any_owner);
-	return NULL;
 }
 
 struct sonde_error *replay_open(struct replay *replay, const char *path, bool any_owner)
 {
-	*replay = (struct replay){ path, -1, .kallsyms_fd = -1 };
+	struct sonde_error *error = replay_open_reader(replay, path, any_owner);
 
-	struct sonde_error *error = open_input(replay, any_owner);
+	if (error)
+		return error_wrap(error, "cannot read %s", path);
+	TRY(pipeline_new(reader_catalog(replay->reader), false, &replay->pipeline));
+	replay_attach(replay, any_owner);
+	return NULL;
+}
 
-	return error ? error_wrap(error, "cannot read %s", path) : NULL;
+/* Rotation deletes the oldest file, and may have done so since the survey. */
+static struct sonde_error *open_earliest(struct replay *replay, struct pieces *pieces)
+{
+	struct sonde_error *error;
+
+	while ((error = replay_open(replay, pieces->all.items->path, pieces->any_owner))) {
+		pieces->all.items->fault = error;
+		replay_close(replay);
+		TRY(pieces_drop_faulty(pieces));
+	}
+	return NULL;
+}
+
+struct sonde_error *replay_open_all(struct replay *replay, const struct buffer *paths,
+				    bool any_owner)
+{
+	struct pieces *pieces;
+
+	if (names_count(paths) == 1)
+		return replay_open(replay, paths->data, any_owner);
+	*replay = (struct replay){ 0 };
+	TRY_ALLOC(pieces = malloc(sizeof *pieces));
+	*pieces = (struct pieces){ paths, any_owner };
+
+	struct sonde_error *error = pieces_survey(pieces) ?: open_earliest(replay, pieces);
+
+	replay->pieces = pieces;
+	TRY(error);
+	put_format(&pieces->label, "%s and %zu more", replay->path, names_count(paths) - 1);
+	replay->path = buffer_text(&pieces->label);
+	replay->pipeline->describer.namesakes = &pieces->namesakes;
+	TRY(buffer_check(&pieces->label));
+	return join_events(replay);
 }
 
 void replay_close(struct replay *replay)
 {
 	pipeline_free(TAKE(replay->pipeline));
+	pieces_free(TAKE(replay->pieces));
 	trace_free(&replay->trace);
 	reader_free(TAKE(replay->reader));
 	snapshot_free(&replay->snapshot);
@@ -61,6 +107,16 @@ void replay_close(struct replay *replay)
 		close_descriptor(&replay->fd);
 		close_descriptor(&replay->kallsyms_fd);
 	}
+}
+
+size_t replay_count(const struct replay *replay)
+{
+	return replay->pieces ? replay->pieces->all.count : 1;
+}
+
+const char *replay_damage(const struct replay *replay)
+{
+	return replay->pieces ? replay->pieces->damage.data : reader_damage(replay->reader);
 }
 
 /* An unfinished file has no features. */
@@ -173,6 +229,8 @@ static struct sonde_error *run(struct replay *replay)
 
 struct sonde_error *replay_run(struct replay *replay, item_sink *sink, void *context)
 {
+	if (replay->pieces)
+		return join_run(replay, sink, context);
 	replay->pipeline->sink = sink;
 	replay->pipeline->sink_context = context;
 

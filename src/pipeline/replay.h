@@ -1,4 +1,4 @@
-/* A recording as the source of a pipeline. */
+/* A recording, or many that make one profile, as the source of a pipeline. */
 #pragma once
 
 #include "coresight/snapshot.h"
@@ -16,8 +16,14 @@ struct skipped {
 	bool trace;
 };
 
+struct pieces;
+
+/*
+ * Of many recordings, `fd` and `reader` are those of the earliest, with the events of all in its
+ * catalog. Items have those events and its clock, but their records are as they were read.
+ */
 struct replay {
-	const char *path;
+	const char *path; /* of many, words that name them */
 	int fd;
 	struct snapshot snapshot; /* if the path names one; `fd` is then its conversion */
 	struct reader *reader;
@@ -26,18 +32,29 @@ struct replay {
 	struct skipped skipped;
 	struct buffer kallsyms_path; /* of the kernel's symbols that came with the recording */
 	int kallsyms_fd;
+	struct pieces *pieces; /* NULL for one recording */
 
 	struct itrace itrace; /* for the caller to set, once it is open */
 
 	/* For the caller to set, or leave NULL. They get the context of the item sink. */
 	record_sink *on_read;
 	struct sonde_error *(*on_wait)(void *context); /* before waiting for a pipe */
+	struct sonde_error *(*on_next)(void *context); /* before each of many recordings */
 
 	void (*show_progress)(uint64_t bytes_read, uint64_t size); /* a pipe's size is 0 */
 };
 
 /* The path "-" is standard input. Close the replay even if this fails. */
 MUST_CHECK struct sonde_error *replay_open(struct replay *replay, const char *path, bool any_owner);
+
+/* The same for a list of names, which must outlast the replay. */
+MUST_CHECK struct sonde_error *replay_open_all(struct replay *replay, const struct buffer *paths,
+					       bool any_owner);
+
+/* The two halves of replay_open, for a replay that borrows its pipeline. Errors lack the path. */
+MUST_CHECK struct sonde_error *replay_open_reader(struct replay *replay, const char *path,
+						  bool any_owner);
+void replay_attach(struct replay *replay, bool any_owner);
 
 /*
  * Adds to the catalog the events that `itrace` makes of a hardware trace. A run does so itself:
@@ -46,6 +63,12 @@ MUST_CHECK struct sonde_error *replay_open(struct replay *replay, const char *pa
 MUST_CHECK struct sonde_error *replay_add_trace_events(struct replay *replay);
 MUST_CHECK struct sonde_error *replay_run(struct replay *replay, item_sink *sink, void *context);
 void replay_close(struct replay *replay);
+
+/* How many recordings it reads. */
+size_t replay_count(const struct replay *replay);
+
+/* After a run: why it may not have given all that was recorded, or NULL. */
+const char *replay_damage(const struct replay *replay);
 
 /* As uname calls it, or "". */
 const char *replay_arch(const struct replay *replay);
