@@ -170,7 +170,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 }
 
 static const struct command_spec command = {
-	"Usage: sonde annotate [OPTION]... [SYMBOL]\n"
+	"Usage: sonde annotate [OPTION]... [RECORDING]... [SYMBOL]\n"
 	"Shows a function's source and instructions, with the cost of each.\n"
 	"Without SYMBOL, it shows the functions that have samples, the hottest first.\n",
 	specs,
@@ -185,7 +185,9 @@ static bool read_settings(struct settings *settings, int argc, char **argv, int 
 		struct sonde_error *error = NULL;
 
 		if (optind < argc)
-			error = set_symbol(settings, argv[optind]);
+			error = names_recordings(argv[optind])
+					? input_apply(&settings->input, 'i', argv[optind])
+					: set_symbol(settings, argv[optind]);
 		else if (settings->prefix_strip && !settings->prefix)
 			error = error_new(EINVAL, "--prefix-strip needs --prefix");
 		*status = say_error(error, EXIT_USAGE);
@@ -303,13 +305,13 @@ static struct sonde_error *annotate_recording(struct settings *settings)
 	CLEANUP(replay_close) struct replay replay = { 0 };
 	CLEANUP(hot_spots_free) struct hot_spots hot = { 0 };
 
-	TRY(input_open(&settings->input, &replay));
+	TRY(input_open_all(&settings->input, &replay));
 	replay.itrace = settings->itrace;
 	if (!replay.itrace.is_given)
 		replay.itrace.kinds = ITRACE_INSTRUCTIONS;
 
 	bool names_later = settings->symbol && may_spare_kernel(settings->symbol) &&
-			   !replay.pipeline->filter.functions.count;
+			   !replay.pipeline->filter.functions.count && !replay.pieces;
 
 	replay.pipeline->wants = names_later ? 0 : WANT_NAMES;
 	TRY(replay_run(&replay, hot_spots_add, &hot));

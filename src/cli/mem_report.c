@@ -272,7 +272,7 @@ static struct sonde_error *report(struct mem_settings *settings)
 	CLEANUP(replay_close) struct replay replay = { 0 };
 	const struct overview_options *overview = &settings->overview;
 
-	TRY(input_open(&settings->input, &replay));
+	TRY(input_open_all(&settings->input, &replay));
 	replay.itrace = settings->itrace;
 	if (!replay.itrace.is_given)
 		replay.itrace.kinds = ITRACE_MEMORY;
@@ -292,7 +292,7 @@ static struct sonde_error *report(struct mem_settings *settings)
 int run_mem_report(int argc, char **argv)
 {
 	static const struct command_spec command = {
-		"Usage: sonde mem report [OPTION]...\n"
+		"Usage: sonde mem report [OPTION]... [RECORDING]...\n"
 		"Shows where memory accesses were served and how long they took, their code and "
 		"data,\n"
 		"and the cache lines that cores fight over; or with --stdio, perf's table of "
@@ -303,7 +303,7 @@ int run_mem_report(int argc, char **argv)
 	CLEANUP(settings_free) struct mem_settings settings = { .argv = argv };
 	int status;
 
-	if (!options_read(&command, argc, argv, &settings, &status) ||
+	if (!input_read_options(&command, argc, argv, &settings, &status) ||
 	    (status = say_error(complete(&settings), EXIT_USAGE)))
 		return status;
 	return settings.is_table && !settings.is_dump ? run_table(&settings)

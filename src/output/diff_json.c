@@ -95,7 +95,7 @@ struct sonde_error *put_diff_json(struct buffer *out, const struct comparison *c
 		json_text(&json, "path", label_of_text(&labels, replay->path));
 		json_text(&json, "event",
 			  label_of_text(&labels, comparison->sources[side].event->name));
-		json_trust(&json, replay->pipeline, reader_damage(replay->reader));
+		json_trust(&json, replay->pipeline, replay_damage(replay));
 		json_close(&json, '}');
 	}
 	json_bool(&json, "changed", outcome->changed || comparison->diff.whole.verdict);
