@@ -2,6 +2,7 @@
 
 #include "abi/deferred.h"
 #include "abi/sample.h"
+#include "pipeline/deep_hints.h"
 #include "pipeline/lbr.h"
 #include "process/variables.h"
 
@@ -114,6 +115,8 @@ static struct sonde_error *add_unwound(struct framer *framer, struct spaces spac
 	const struct perf_event_attr *attr = &item->event->attr;
 	const struct sonde_sample *sample = &item->sample;
 	size_t start = framer->frames->count;
+	const struct deep_copy *copy = framer->machine->is_live ? deep_copy_of(item->record) : NULL;
+	struct deep_walk deep;
 	struct unwind_input input = {
 		.space = spaces.user,
 		.unmapped = framer->machine->modules.unmapped,
@@ -122,14 +125,20 @@ static struct sonde_error *add_unwound(struct framer *framer, struct spaces spac
 		.stack = sample->stack,
 		.stack_limit = sample_stack_limit(attr, item->record, sample),
 		.stack_dropped = !sample->stack_room,
+		.deep = copy ? &deep : NULL,
 	};
 
 	TRY(need_unwinder(framer));
 	do {
 		framer->frames->count = start;
+		deep = (struct deep_walk){ copy };
 		input.stack.data = item->loan ? loan_bytes(item->loan) : sample->stack.data;
 		TRY(unwind(framer->unwinder, &input, framer->frames, &item->end));
 	} while (item->loan && !loan_replace(item->loan, input.stack.data, NULL));
+	if (copy && copy->hints)
+		deep_hints_update(&deep, &item->end,
+				  register_value(sample->user_registers, attr->sample_regs_user,
+						 framer->arch->sampled_sp));
 	return NULL;
 }
 

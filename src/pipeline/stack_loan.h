@@ -10,6 +10,9 @@
 enum {
 	/* In a live sample's header: its stack field holds a stack_loan. */
 	MISC_STACK_ON_LOAN = 1 << 12,
+	/* Likewise: a struct deep_copy follows the record. */
+	MISC_DEEP_COPY = 1 << 11,
+	MISC_LIVE_ONLY = MISC_STACK_ON_LOAN | MISC_DEEP_COPY,
 };
 
 struct stack_loan {

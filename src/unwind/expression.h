@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/cfi_row.h"
+#include "unwind/deep_walk.h"
 
 /* Numbered as in DWARF. */
 struct registers {
@@ -13,7 +14,8 @@ struct stack_copy {
 	uint64_t start; /* the address of its first byte */
 	const uint8_t *bytes;
 	size_t size;
-	uint64_t missed; /* the last address asked for that it lacks, or 0 */
+	uint64_t missed;	/* the last address asked for that it lacks, or 0 */
+	struct deep_walk *deep; /* NULL if there is no more */
 };
 
 static inline bool register_known(const struct registers *registers, uint64_t number)
@@ -27,6 +29,9 @@ static inline bool stack_read(struct stack_copy *stack, uint64_t address, size_t
 	uint64_t offset = address - stack->start;
 
 	if (offset >= stack->size || stack->size - offset < size) {
+		if (stack->deep && address >= stack->start &&
+		    deep_read(stack->deep, address, size, value))
+			return true;
 		stack->missed = address;
 		return false;
 	}

@@ -20,6 +20,7 @@ enum cut_cause {
 	CUT_32_BIT,
 	CUT_CHAIN_LIMIT,  /* of the kernel's own walk along frame pointers */
 	CUT_CHAIN_BROKEN, /* that walk went astray */
+	CUT_BEYOND_LIMIT, /* of a deep copy, or of the frames that a record can hold */
 	CUT_CAUSES,
 };
 

@@ -9,6 +9,7 @@ enum {
 	NEWEST_FRAMES_SIZE = KiB(2),
 	CACHE_LINE = 64,
 	PLAUSIBLE_STACK_SIZE = MiB(64),
+	MOST_DEEP_FRAMES = 7500, /* a record has room for these beside the kernel's */
 };
 
 struct cache_slot {
@@ -143,6 +144,9 @@ static enum cut_cause cause_of_miss(const struct walk *walk, enum cut_cause othe
 		return CUT_OTHER_STACK;
 	if (!stack->missed || stack->missed - stack->start > PLAUSIBLE_STACK_SIZE)
 		return otherwise;
+	if (stack->deep)
+		return deep_cause_of_miss(stack->deep->copy, stack->start, stack->missed,
+					  CUT_TOO_DEEP);
 	if (stack->missed + 8 - stack->start > walk->input->stack_limit)
 		return CUT_TOO_DEEP;
 	return CUT_COPY_STOPPED;
@@ -182,6 +186,10 @@ static bool step_by_offsets(struct walk *walk, const struct rule *rule)
 		else if (!is_popped(walk, address))
 			set_known(registers, number, false);
 	}
+	if (walk->stack.deep && rule->saved & 1)
+		deep_note_return(walk->stack.deep,
+				 (struct stack_word){ saves + 8 * (uint64_t)rule->words[0],
+						      registers->values[arch->preserved[0]] });
 	registers->values[arch->sp] = cfa;
 	set_known(registers, arch->sp, true);
 	return true;
@@ -207,6 +215,8 @@ static bool step_by_row(struct walk *walk, const struct cfi_row *row)
 	struct registers caller = walk->registers;
 	uint64_t cfa;
 
+	if (walk->stack.deep) /* expressions may read anywhere in the frame */
+		deep_note_return(walk->stack.deep, (struct stack_word){ 0 });
 	/* A call overwrites the link register. */
 	if (walk->pc_is_return && row->registers[arch->preserved[0]].kind == CFI_SAME_VALUE)
 		return false;
@@ -430,12 +440,13 @@ struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input 
 			   frame_list *frames, struct stack_end *end)
 {
 	struct walk walk = { unwinder, unwinder->arch, input };
-	size_t room = input->stack.size / 8 + 2;
+	size_t room = input->deep ? MOST_DEEP_FRAMES : input->stack.size / 8 + 2;
+	enum cut_cause endless = input->deep ? CUT_BEYOND_LIMIT : CUT_BAD_CFI;
 
 	TRY_ALLOC(vec_reserve(frames, room));
 	load_registers(&walk);
 	walk.stack = (struct stack_copy){ walk.registers.values[walk.arch->sp], input->stack.data,
-					  input->stack.size };
+					  input->stack.size, .deep = input->deep };
 	walk.map = space_find(input->space, walk.pc);
 	*end = (struct stack_end){ cause_at_leaf(&walk) };
 	if (end->cut) {
@@ -456,7 +467,7 @@ struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input 
 			unwinder->last_frames[unwinder->last_depth++] =
 				walk.registers.values[walk.arch->sp];
 	}
-	*end = (struct stack_end){ walk.has_ended ? walk.cut : CUT_BAD_CFI, walk.root,
+	*end = (struct stack_end){ walk.has_ended ? walk.cut : endless, walk.root,
 				   walk.stack.start + walk.stack.size, walk.stack.missed };
 	return NULL;
 }

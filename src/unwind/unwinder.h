@@ -6,6 +6,7 @@
 
 #include <sonde/sample.h>
 
+#include "unwind/deep_walk.h"
 #include "unwind/rule.h"
 #include "unwind/stack.h"
 
@@ -19,6 +20,7 @@ struct unwind_input {
 	struct sonde_bytes stack;
 	size_t stack_limit; /* the most that the kernel would have copied */
 	bool stack_dropped;
+	struct deep_walk *deep; /* may be NULL */
 };
 
 MUST_CHECK struct sonde_error *unwinder_new(const struct arch *arch, struct unwinder **unwinder);
@@ -28,6 +30,6 @@ void unwinder_free(struct unwinder *unwinder);
 MUST_CHECK struct sonde_error *unwinder_is_outermost(struct unwinder *unwinder,
 						     const struct frame *frame, bool *is);
 
-/* Appends the frames, leaf first: at most two more than the copy has words. */
+/* Appends the frames, leaf first: without a deep copy, at most two more than the copy has words. */
 MUST_CHECK struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
 				      frame_list *frames, struct stack_end *end);

@@ -1,0 +1,58 @@
+#include "unwind/deep_walk.h"
+
+static uint64_t page_of(uint64_t address)
+{
+	return address - address % DEEP_PAGE;
+}
+
+/* The index of the page or hole at that address, or of the next. */
+static size_t find_page(const struct deep_copy *copy, uint64_t address)
+{
+	return partition_point(i, copy->count, copy->pages[i].address < page_of(address));
+}
+
+static bool page_is(const struct deep_copy *copy, size_t index, uint64_t address)
+{
+	return index < copy->count && copy->pages[index].address == address;
+}
+
+bool deep_read(struct deep_walk *walk, uint64_t address, size_t size, uint64_t *value)
+{
+	const struct deep_copy *copy = walk->copy;
+	uint64_t found = 0;
+
+	for (size_t done = 0, part; done < size; done += part, address += part) {
+		if (!page_is(copy, walk->page, page_of(address)))
+			walk->page = find_page(copy, address);
+		if (!page_is(copy, walk->page, page_of(address)))
+			return false;
+		part = MIN(size - done, DEEP_PAGE - address % DEEP_PAGE);
+		memcpy((char *)&found + done, copy->pages[walk->page].bytes + address % DEEP_PAGE,
+		       part);
+	}
+	walk->was_needed = true;
+	*value = found;
+	return true;
+}
+
+void deep_note_return(struct deep_walk *walk, struct stack_word word)
+{
+	struct stack_word last = walk->last_return;
+
+	if (last.address && word.address > last.address &&
+	    word.address - last.address > walk->largest.above.address - walk->largest.below.address)
+		walk->largest = (struct frame_bounds){ last, word };
+	walk->last_return = word;
+}
+
+enum cut_cause deep_cause_of_miss(const struct deep_copy *copy, uint64_t sp, uint64_t address,
+				  enum cut_cause otherwise)
+{
+	if (copy->extent == DEEP_DROPPED)
+		return CUT_OVERLOAD;
+	if (copy->extent == DEEP_TO_LIMIT && (!copy->count || address - sp >= DEEP_LIMIT))
+		return CUT_BEYOND_LIMIT;
+	return page_is(copy, find_page(copy, address), page_of(address) + DEEP_HOLE)
+		       ? CUT_COPY_STOPPED
+		       : otherwise;
+}
