@@ -18,3 +18,11 @@ MUST_CHECK struct sonde_error *cgroup_open_directory(const char *path, int *fd);
  */
 MUST_CHECK struct sonde_error *events_limit_to_cgroups(struct sonde_events *events,
 						       const char *const *lists, size_t count);
+
+static inline bool events_have_cgroups(const struct sonde_events *events)
+{
+	vec_each(event, &events->list)
+		if (event->cgroup)
+			return true;
+	return false;
+}

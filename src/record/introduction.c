@@ -5,7 +5,7 @@
 #include "abi/sample.h"
 #include "record/stored_chain.h"
 
-#define LONGEST_EXIT (500 * NS_PER_MS) /* for so long after its EXIT, a thread may be sampled */
+#define LONGEST_EXIT (100 * NS_PER_MS) /* for so long after its EXIT, a thread may be sampled */
 
 static void put_comm(const struct introduction *introduction, struct comm_record comm)
 {
