@@ -17,6 +17,7 @@ enum note_kind {
 
 enum {
 	START_KERNEL_DENIED = 1 << 0,
+	START_BY_PTRACE = 1 << 1,
 };
 
 enum {
@@ -45,7 +46,8 @@ void note_put_start(struct buffer *out, const struct quality *quality)
 {
 	size_t start = note_begin(out, NOTE_START);
 
-	put_u32(out, quality->kernel_denied ? START_KERNEL_DENIED : 0);
+	put_u32(out, (quality->kernel_denied ? START_KERNEL_DENIED : 0) |
+			     (quality->by_ptrace ? START_BY_PTRACE : 0));
 	put_u32(out, quality->stack_mode);
 	put_u32(out, quality->stack_size);
 	note_end(out, start);
@@ -53,8 +55,11 @@ void note_put_start(struct buffer *out, const struct quality *quality)
 
 static void read_start(struct cursor *body, struct notes *notes, struct quality *quality)
 {
+	uint32_t flags = take_u32(body);
+
 	notes->by_sonde = true;
-	quality->kernel_denied = take_u32(body) & START_KERNEL_DENIED;
+	quality->kernel_denied = flags & START_KERNEL_DENIED;
+	quality->by_ptrace = flags & START_BY_PTRACE;
 	quality->stack_mode = take_u32(body);
 	quality->stack_size = take_u32(body);
 }

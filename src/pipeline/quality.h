@@ -35,6 +35,7 @@ struct quality {
 	enum stack_mode stack_mode;
 	uint32_t stack_size; /* of the kernel's copy */
 	bool kernel_denied;
+	bool by_ptrace;	  /* as perf_event was refused */
 	bool is_of_trace; /* samples are made of one */
 
 	uint64_t samples, throttles;
