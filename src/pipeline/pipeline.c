@@ -114,6 +114,26 @@ static struct sonde_error *follow_sample(struct pipeline *pipeline, struct pendi
 	return NULL;
 }
 
+/* A wait is a span, of which the filter takes the part that lies in its own. */
+static void clip_wait(const struct filter *filter, struct item *item)
+{
+	struct sonde_sample *sample = &item->sample;
+	uint64_t start = sample->time - MIN(sample->period, sample->time), length = 0, end = 0;
+
+	if (wall_state_of(item->event) <= WALL_RUNNING)
+		return;
+	vec_each(span, &filter->times) {
+		uint64_t from = MAX(start, span->start), to = MIN(sample->time, span->end);
+
+		if (from < to) {
+			length += to - from;
+			end = MAX(end, to);
+		}
+	}
+	sample->period = MIN(length, sample->period); /* spans may overlap */
+	sample->time = end ?: sample->time;
+}
+
 static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_event_header *record)
 {
 	struct batch *batch = pipeline->filling;
@@ -127,6 +147,8 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 	struct item *item = &pending->item;
 
 	TRY(sonde_sample_decode(&item->event->attr, record, &item->sample));
+	if (is_sample(item) && pipeline->filter.times.count)
+		clip_wait(&pipeline->filter, item);
 	if (is_sample(item) && !filter_takes_moment(&pipeline->filter, &item->sample)) {
 		pending->only_counts = reads_counters(&event->attr, &item->sample);
 		if (!pending->only_counts) {

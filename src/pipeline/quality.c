@@ -20,7 +20,7 @@ void quality_set_stacks(struct quality *quality, const struct perf_event_attr *a
 		quality->stack_mode = STACKS_FRAME_POINTER;
 }
 
-/* Returns whether the sample is only a length of time, with no place in the code. */
+/* Returns whether the sample is only a length of time: a wait, or running that none sampled. */
 static bool add_wall_time(struct wall_quality *wall, const struct item *item)
 {
 	enum wall_state state = wall_state_of(item->event);
@@ -28,12 +28,17 @@ static bool add_wall_time(struct wall_quality *wall, const struct item *item)
 
 	if (!state)
 		return false;
+	if (state != WALL_RUNNING &&
+	    item->record->misc & (MISC_STACK_AT_SWITCH | MISC_STACK_OF_SLEEPER))
+		return true;
 	wall->time[state] += period;
+	if (item->end.cut)
+		wall->cut[state] += period;
 	if (wall_is_estimated(item))
 		wall->estimated[state] += period;
 	if (wall_lacks_stack(item))
 		wall->without_stack[state] += period;
-	return wall_lacks_stack(item);
+	return state != WALL_RUNNING || wall_lacks_stack(item);
 }
 
 static void add_sample(struct quality *quality, const struct item *item)

@@ -21,12 +21,20 @@ enum wall_state {
 enum {
 	/* In a wait's header: its period includes waits whose own stacks were not taken. */
 	MISC_ESTIMATED = 1 << 13,
+	/*
+	 * In the recorder only: the sample is just a stack, for a wait whose length is not known
+	 * yet. Its period is the number of switches that it stands for, or else the time at which
+	 * the reading of a sleeping thread began.
+	 */
+	MISC_STACK_AT_SWITCH = 1 << 9,
+	MISC_STACK_OF_SLEEPER = 1 << 10,
 };
 
 /* In nanoseconds. All but `lost` are summed from the samples. */
 struct wall_quality {
 	uint64_t time[WALL_STATES];
-	uint64_t without_stack[WALL_STATES], estimated[WALL_STATES]; /* parts of `time` */
+	/* Parts of `time`. */
+	uint64_t without_stack[WALL_STATES], estimated[WALL_STATES], cut[WALL_STATES];
 	uint64_t lost; /* in no sample, as the records that would tell its state were dropped */
 };
 

@@ -93,7 +93,7 @@ static struct sonde_error *plan_trace(struct record_options *options, const stru
 /* Whether the user asks for nothing that keeps a PMU from batching, as far as a clock matters. */
 static bool may_batch(const struct record_options *options)
 {
-	if (options->stack_mode)
+	if (options->stack_mode || options->off_cpu)
 		return false;
 	vec_each(event, &options->events->list)
 		if (event->unit == UNIT_PEBS && event->attr.sample_period && !event->attr.freq)
@@ -101,9 +101,24 @@ static bool may_batch(const struct record_options *options)
 	return options->period;
 }
 
+/* Each of these would leave switches out, and so the ends of waits. */
+static struct sonde_error *check_waits(const struct record_options *options)
+{
+	if (options->cpu_list)
+		return error_new(EINVAL, "--off-cpu must see threads on every CPU" CURE "drop -C");
+	if (options->cgroups.count)
+		return error_new(ENOTSUP, "--off-cpu is not supported with -G" CURE "use -p or -a");
+	if (options->overwrite || events_tracer(options->events))
+		return error_new(ENOTSUP, "--off-cpu is not supported with %s",
+				 options->overwrite ? "--overwrite" : "a hardware trace");
+	return NULL;
+}
+
 struct sonde_error *plan_options(struct record_options *options)
 {
 	TRY(rules_find_units(options->events));
+	if (options->off_cpu)
+		TRY(check_waits(options));
 	if (options->snapshots && !events_use(options->events, UNIT_ETM))
 		return error_new(ENOTSUP, "-S is supported only with -e cs_etm//" CURE
 					  "--overwrite keeps the last samples of other events");
@@ -141,6 +156,46 @@ static struct sonde_error *add_default_event(const struct record_options *option
 	if (!has_cycles)
 		options->notify("no hardware PMU samples cycles here, so the CPU clock is sampled");
 	return sonde_events_add(options->events, has_cycles ? "cycles" : "cpu-clock");
+}
+
+static struct event *first_clock(const struct sonde_events *events)
+{
+	vec_each(event, &events->list)
+		if (is_clock(&event->attr))
+			return event;
+	return NULL;
+}
+
+/* The clock's samples must each carry a period, which only those at a frequency do. */
+static struct sonde_error *plan_running_time(const struct record_options *options)
+{
+	struct perf_event_attr *attr = &first_clock(options->events)->attr;
+
+	if (!attr->sample_period || attr->sample_type & PERF_SAMPLE_READ)
+		return error_new(EINVAL, "--off-cpu needs a clock that samples by itself" CURE
+					 "drop :S, or name cpu-clock before the group");
+	if (!attr->freq)
+		attr->sample_freq = MIN(MAX(NS_PER_S / attr->sample_period, 1),
+					(uint64_t)perf_sysctl("max_sample_rate", 100000));
+	attr->freq = 1;
+	attr->exclude_idle = 1;
+	return NULL;
+}
+
+/* Beside other events, -c is meant for them. */
+static struct sonde_error *add_clock(const struct record_options *options)
+{
+	bool is_extra = options->events->list.count;
+
+	TRY(sonde_events_add(options->events, "cpu-clock"));
+
+	struct perf_event_attr *attr = &first_clock(options->events)->attr;
+
+	if (is_extra && options->period) {
+		attr->freq = 1;
+		attr->sample_freq = MIN(DEFAULT_FREQUENCY, perf_sysctl("max_sample_rate", 100000));
+	}
+	return NULL;
 }
 
 static uint64_t allowed_frequency(const struct record_options *options)
@@ -240,12 +295,16 @@ static uint64_t sampler_flags(const struct record_options *options)
 struct sonde_error *plan_sampling(const struct record_options *options, const struct arch *arch,
 				  struct sonde_sampler_options *settings)
 {
+	if (options->off_cpu && !first_clock(options->events))
+		TRY(add_clock(options));
 	if (!options->events->list.count)
 		TRY(add_default_event(options));
 	if (options->stack_mode == STACKS_UNWOUND && !arch)
 		options->notify("stacks cannot be unwound on this architecture, so the kernel "
 				"follows frame pointers");
 	events_set_rates(options->events, options->period, allowed_frequency(options));
+	if (options->off_cpu)
+		TRY(plan_running_time(options));
 	vec_each(event, &options->events->list) {
 		struct perf_event_attr *attr = &event->attr;
 
