@@ -200,6 +200,7 @@ static void take_one(struct drain *drain, struct drain_lane *lane)
 {
 	struct sonde_record *record = &drain->record;
 
+	drain->sampler->draining = lane->ring;
 	record->header = ring_next(&lane->pass, &drain->sampler->scratch);
 	record->event = event_of(drain->sampler, record->header);
 	sample_decode(attr_of(drain->sampler, record->event), record->header, &record->sample);

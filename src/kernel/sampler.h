@@ -93,6 +93,7 @@ struct sonde_sampler {
 
 	/* For whoever is draining. */
 	VEC(struct drain_lane) lanes;
+	const struct sampler_ring *draining; /* of the record that is being handed over */
 	const struct sampler_ring *aux_ring; /* of the AUX record that is being handed over */
 	struct sonde_record run[RUN_LENGTH]; /* filled, with the pointers, at the first run */
 	const struct sonde_record *run_pointers[RUN_LENGTH];
