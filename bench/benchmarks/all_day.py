@@ -7,11 +7,9 @@ from .. import programs
 from ..harness import Bench, Command
 from ..table import Row, Target
 
-FLAGS = ("-F", "49", "--switch-output=5s", "--switch-max-files=2")
+FLAGS = ("-F", "49", "--switch-output=10s", "--switch-max-files=2")
 TARGET = Target("<", 0.5)
-SECONDS = (
-    20  # long enough that reading the binaries, which is done once, does not decide it
-)
+SECONDS = 30  # long enough that reading the binaries, which is done once, does not decide it
 
 
 def limited(seconds: float, command: Command) -> Command:

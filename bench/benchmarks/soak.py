@@ -23,9 +23,7 @@ MODES = {"one file": (), "a series": ("--switch-output=10s", "--switch-max-files
 def reading(pid: int) -> tuple[float, float]:
     """Resident megabytes, and descriptors."""
     match = re.search(r"(?m)^VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(match[1]) * 1024 / 1e6 if match else 0, len(
-        os.listdir(f"/proc/{pid}/fd")
-    )
+    return int(match[1]) * 1024 / 1e6 if match else 0, len(os.listdir(f"/proc/{pid}/fd"))
 
 
 def command_for(bench: Bench, program: Path, flags: Command, seconds: float) -> Command:
@@ -33,9 +31,7 @@ def command_for(bench: Bench, program: Path, flags: Command, seconds: float) -> 
     folder = tempfile.mkdtemp(dir=bench.scratch)
     workload = [str(program), folder, "99999999", str(WORK_MICROSECONDS), "50"]
     flags = ["-q", "-F", "49", *flags]
-    return bench.sonde.record_command(
-        Path(folder, "perf.data"), limited(seconds, workload), flags
-    )
+    return bench.sonde.record_command(Path(folder, "perf.data"), limited(seconds, workload), flags)
 
 
 def growth_rows(name: str, form: str, values: tuple[float, ...]) -> Iterator[Row]:
@@ -49,21 +45,9 @@ def growth_rows(name: str, form: str, values: tuple[float, ...]) -> Iterator[Row
 def run(bench: Bench) -> Iterator[Row]:
     seconds = 60 * float(os.environ.get("SOAK_MINUTES", 20))
     program = bench.scratch / "new_binaries"
-    output_of(
-        [
-            "cc",
-            "-O2",
-            "-D_GNU_SOURCE",
-            "-Wl,--build-id",
-            "-o",
-            str(program),
-            str(SOURCE),
-        ]
-    )
+    output_of(["cc", "-O2", "-D_GNU_SOURCE", "-Wl,--build-id", "-o", str(program), str(SOURCE)])
     commands = [command_for(bench, program, flags, seconds) for flags in MODES.values()]
-    recorders = [
-        subprocess.Popen(one, stderr=subprocess.PIPE, text=True) for one in commands
-    ]
+    recorders = [subprocess.Popen(one, stderr=subprocess.PIPE, text=True) for one in commands]
     end = time.monotonic() + seconds - 1
     readings = []
     while time.monotonic() < end and all(one.poll() is None for one in recorders):
@@ -76,6 +60,4 @@ def run(bench: Bench) -> Iterator[Row]:
     for mode, history in zip(MODES, zip(*readings)):
         memory, descriptors = zip(*history)
         yield from growth_rows(f"Recorder's memory, in {mode}", "{:.1f} MB", memory)
-        yield from growth_rows(
-            f"Recorder's descriptors, in {mode}", "{:.0f}", descriptors
-        )
+        yield from growth_rows(f"Recorder's descriptors, in {mode}", "{:.0f}", descriptors)

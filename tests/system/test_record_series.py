@@ -32,10 +32,7 @@ class SeriesTest(recording.TestCase):
     def switch(self, job):
         count = len(finished(job.path))
         job.send_signal(signal.SIGUSR2)
-        wait_until(
-            lambda: len(finished(job.path)) > count and job.path.exists(),
-            "it has switched",
-        )
+        wait_until(lambda: len(finished(job.path)) > count and job.path.exists(), "it has switched")
 
     def switch_at_pauses(self, count, *args):
         job = self.start_recording("--switch-output", *args)
@@ -55,39 +52,24 @@ class Contents(SeriesTest):
         for flags in [], ["--no-compress"], ["--overwrite"]:
             with self.subTest(flags=flags):
                 files = self.switch_at_pauses(2, *EACH_FAULT, *flags, program, *steps)
-                self.assertEqual(
-                    [count_in("touch_pages", path) for path in files], [10, 20, 30]
-                )
+                self.assertEqual([count_in("touch_pages", path) for path in files], [10, 20, 30])
         for perf in support.perfs().values():
             done = support.run(perf, "script", "-i", files[2], **perfdata.own_home())
             self.assertEqual(done.stderr, "")
-            found = re.findall(
-                r"doomed .*\n.* touch_pages\+.*\n.* step_touch\+", done.stdout
-            )
+            found = re.findall(r"doomed .*\n.* touch_pages\+.*\n.* step_touch\+", done.stdout)
             self.assertEqual(len(found), 30)
         program.unlink()
         last = recording.within("touch_pages", samples(files[2]))
-        self.assertEqual(
-            {(s["comm"], names(s)[1]) for s in last}, {("doomed", "step_touch")}
-        )
+        self.assertEqual({(s["comm"], names(s)[1]) for s in last}, {("doomed", "step_touch")})
         self.assertEqual(len(last), 30)
 
     def test_no_sample_is_lost_or_doubled(self):
         recording.require_pmu("breakpoint")
-        event = [
-            "-e",
-            f"mem:{address_of('write_watched')}:x",
-            "--call-graph",
-            "fp",
-            "-m",
-            "8M",
-        ]
+        event = ["-e", f"mem:{address_of('write_watched')}:x", "--call-graph", "fp", "-m", "8M"]
         for when in "5ms", "8K":
             with self.subTest(when):
                 steps = ["write=3000", "burn=30", "fork", "exec"] * 3
-                files = finished(
-                    record(*event, f"--switch-output={when}", chores(), *steps).path
-                )
+                files = finished(record(*event, f"--switch-output={when}", chores(), *steps).path)
                 found = [sample for path in files for sample in samples(path)]
                 self.assertGreater(len(files), 1)
                 self.assertEqual([names(s)[0] for s in found], ["write_watched"] * 9000)
@@ -96,9 +78,7 @@ class Contents(SeriesTest):
 
     def test_each_file_counts_its_own_cuts(self):
         steps = "touch=40 pause touch=10".split()
-        files = self.switch_at_pauses(
-            1, *EACH_FAULT, "--call-graph", "dwarf,8", chores(), *steps
-        )
+        files = self.switch_at_pauses(1, *EACH_FAULT, "--call-graph", "dwarf,8", chores(), *steps)
         for path in files:
             cut = [sample for sample in samples(path) if support.CUT in names(sample)]
             self.assertGreaterEqual(len(cut), 10)
@@ -130,21 +110,13 @@ class Contents(SeriesTest):
     def test_each_file_of_a_simulated_trace_decodes(self):
         if not simulated.PROGRAM.exists():
             self.skipTest("the simulated PMU is not built")
-        result = simulated.record(
-            "neoverse", "-e", "arm_spe//", "--switch-output=40ms", work=[120]
-        )
+        result = simulated.record("neoverse", "-e", "arm_spe//", "--switch-output=40ms", work=[120])
         by_file = [
-            [
-                one
-                for one in samples(path, "--itrace=i1i")
-                if one["event"].startswith("instr")
-            ]
+            [one for one in samples(path, "--itrace=i1i") if one["event"].startswith("instr")]
             for path in finished(result.path)
         ]
         self.assertEqual(sum(map(len, by_file)), simulated.total(result, "traced"))
-        self.assertGreater(
-            sum(any("inner" in names(s) for s in file) for file in by_file), 1
-        )
+        self.assertGreater(sum(any("inner" in names(s) for s in file) for file in by_file), 1)
 
 
 class Files(SeriesTest):
@@ -168,32 +140,22 @@ class Files(SeriesTest):
         wait_until(lambda: count_in("touch_pages", job.path) == 25, "it has flushed")
         os.killpg(job.pid, signal.SIGKILL)
         job.finish(None)
-        self.assertIn(
-            "unfinished", record("--switch-output", "true", output=job.path).stderr
-        )
-        self.assertEqual(
-            [count_in("touch_pages", path) for path in finished(job.path)], [0, 25, 0]
-        )
+        self.assertIn("unfinished", record("--switch-output", "true", output=job.path).stderr)
+        self.assertEqual([count_in("touch_pages", path) for path in finished(job.path)], [0, 25, 0])
 
     def test_a_removed_file_does_not_end_the_run(self):
-        job = self.start_recording(
-            "--switch-output", *EACH_FAULT, chores(), "pause", "touch=5"
-        )
+        job = self.start_recording("--switch-output", *EACH_FAULT, chores(), "pause", "touch=5")
         job.expect("pause")
         job.path.unlink()
         job.send_signal(signal.SIGUSR2)
         wait_until(job.path.exists, "it has switched")
         self.assertIn("removed", job.finish().stderr)
-        self.assertEqual(
-            [count_in("touch_pages", path) for path in finished(job.path)], [5]
-        )
+        self.assertEqual([count_in("touch_pages", path) for path in finished(job.path)], [5])
 
     def test_a_failed_write_ends_cleanly(self):
         flags = ["--switch-output", "--no-compress", *EACH_FAULT]
         options = limit(resource.RLIMIT_FSIZE, 200_000)
-        job = self.start_recording(
-            *flags, chores(), "touch=5", "pause", "touch=5000", **options
-        )
+        job = self.start_recording(*flags, chores(), "touch=5", "pause", "touch=5000", **options)
         job.expect("pause")
         self.switch(job)
         self.assertIn("cannot write", job.finish(1).stderr)
@@ -220,10 +182,7 @@ class LongRuns(recording.TestCase):
         job = self.start_recording(*flags, "sh", "-c", script, program, self.scratch)
         wait_until((self.scratch / "600").exists, "the first programs have run")
         time.sleep(2)
-        wait_until(
-            lambda: len(os.listdir(f"/proc/{job.pid}/fd")) < 100,
-            "their files are closed",
-        )
+        wait_until(lambda: len(os.listdir(f"/proc/{job.pid}/fd")) < 100, "their files are closed")
         job.finish()
         shown = support.sonde("script", "-F", "comm,ip,sym", "-i", job.path).stdout
         found = re.findall(r"(?m)^ *(\d+) *\n.* work_(\d+)\n.* main\n", shown)
