@@ -84,7 +84,8 @@ def main() -> int:
         )
         print_setting(bench)
         table.print_header()
-        missed = [n for n in options.only or modules if not measure(n, modules[n], bench)]
+        usual = [n for n, module in modules.items() if not hasattr(module, "ONLY_IF_NAMED")]
+        missed = [n for n in options.only or usual if not measure(n, modules[n], bench)]
     print(f"\nMissed: {', '.join(missed)}" if missed else "\nAll targets are met.")
     return 1 if missed else 0
 
