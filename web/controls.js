@@ -2,18 +2,39 @@
 
 const PREFERS_DARK = matchMedia("(prefers-color-scheme: dark)");
 /** What Escape clears, the first that is set. */
-const UNDONE_BY_ESCAPE = [["search"], ["zoom"], ["from", "to"], ["thread", "process"]];
+const UNDONE_BY_ESCAPE = [["search"], ["zoom"], ["from", "to"], ["thread", "process", "state"]];
+
+/** @param {HTMLElement} parent @param {[string, string][]} lines */
+function appendFacts(parent, lines) {
+  for (const [heading, text] of lines) {
+    const last = parent.lastElementChild;
+    if (!heading && last) last.append(`; ${text}`);
+    else parent.append(make("span", "", make("b", "", heading), " ", text));
+  }
+  return parent;
+}
+
+/** @param {Difference} difference */
+function showDifference({ before, after, whole, verdict, isTooShort }) {
+  const list = byId("comparison");
+  for (const [title, side] of Object.entries({ Before: before, After: after })) {
+    const facts = appendFacts(make("div", "facts"), side.trust);
+    const path = make("code", "", side.path);
+    list.append(make("dt", "", title), make("dd", "", path, ` · ${side.amount}`, facts));
+  }
+  const doubt = isTooShort ? " The recordings are too short or noisy to show small changes." : "";
+  list.append(make("dt", "", "Whole"), make("dd", "", whole));
+  list.append(make("dt", "", "Verdict"), make("dd", "", make("b", "", verdict), doubt));
+  list.hidden = false;
+}
 
 /** @param {Profile} profile */
-function showHeader({ title, facts, trust }) {
+function showHeader({ title, facts, trust, difference }) {
   document.title = `${title} · sonde`;
   byId("title").textContent = byId("title").title = title;
-  const news = facts.filter((fact) => !trust.some((line) => String(line) === String(fact)));
-  for (const [heading, text] of [...news, ...trust]) {
-    const last = byId("trust").lastElementChild;
-    if (!heading && last) last.append(`; ${text}`);
-    else byId("trust").append(make("span", "", make("b", "", heading), " ", text));
-  }
+  byId("trust").hidden = Boolean(difference);
+  if (difference) showDifference(difference);
+  else appendFacts(byId("trust"), [...facts, ...trust]);
 }
 
 /** @param {string} id @param {(string | number)[][]} options pairs of a value and a label */
@@ -71,6 +92,8 @@ class Controls {
       profile.events.map(({ name }, i) => [i, name]),
     );
     fillSelect("process", [["", "All"], ...processes]);
+    fillSelect("state", [["", "All"], ...STATES.map((name, i) => [i, STATE_LABELS[name]])]);
+    byId("state").onchange = () => state.go({ state: inputOf("state").value });
     byId("event").onchange = () => state.go({ event: inputOf("event").value });
     byId("process").onchange = () => state.go({ process: inputOf("process").value, thread: "" });
     byId("thread").onchange = () => state.go({ thread: inputOf("thread").value });
@@ -102,11 +125,16 @@ class Controls {
     if (!event) return;
     this.#listThreads(slice.process);
     inputOf("event").value = String(slice.event);
+    byId("state-filter").hidden = !event.isWallClock;
+    inputOf("state").value = slice.state < 0 ? "" : String(slice.state);
     inputOf("process").value = slice.process;
     inputOf("thread").value = slice.thread < 0 ? "" : String(slice.thread);
     byId("range").hidden = !time || slice.to - slice.from === time.ticks;
     byId("range").textContent = time && `${formatRange(slice, time)} ×`;
-    const parts = [formatSamples(slice.count.whole), formatWeight(slice.weight.whole, event)];
+    const parts = [formatSamples(slice.count.whole)];
+    if (event.unit !== "samples") parts.push(formatWeight(slice.weight.whole, event));
+    if (slice.states && slice.state < 0)
+      parts.push(formatStates(slice.states.map((each) => each.whole)));
     if (slice.count.whole < event.samples) {
       parts.push(`${formatShare(ratio(slice.weight.whole, event.weight))} of all`);
     }

@@ -3,6 +3,7 @@
 const FRAME_HEIGHT = 19;
 /** In pixels. Neighbours that are narrower are drawn as one pale box. */
 const NARROWEST_FRAME = 2;
+const STRIP_HEIGHT = 4;
 const KIND_LABELS = {
   user: "User",
   inlined: "Inlined",
@@ -11,6 +12,7 @@ const KIND_LABELS = {
   cut: "Cut stack",
   unknown: "Unknown",
 };
+const WAIT_LABELS = { blocked: STATE_LABELS.blocked, preempted: STATE_LABELS.preempted };
 const CHANGE_LABELS = { gained: "Larger share", lost: "Smaller share", unknown: "Same share" };
 
 /** @typedef {{frame: Frame, x: number, width: number}} Box */
@@ -38,7 +40,10 @@ class FlameGraph {
     element.onclick = (event) => this.#zoomTo(this.#frameAt(event));
     element.onkeydown = (event) => this.#onKey(event);
     byId("unzoom").onclick = () => this.#zoomTo(this.tree.root);
-    const labels = profile.difference ? CHANGE_LABELS : KIND_LABELS;
+    const hasWaits = profile.events.some((event) => event.isWallClock);
+    const labels = profile.difference
+      ? CHANGE_LABELS
+      : { ...KIND_LABELS, ...(hasWaits && WAIT_LABELS) };
     byId("legend").append(...Object.entries(labels).map(makeLegendEntry));
   }
 
@@ -137,6 +142,7 @@ class FlameGraph {
     for (const [color, opacity] of this.#paintOf(frame)) {
       surface.fill(color, left, y, inner, FRAME_HEIGHT - 1, opacity * fade);
     }
+    this.#drawWaits(frame, left + inner, inner);
     if (inner < 34) return;
     surface.label(shortName(this.profile, frame.id), left + 4, y + FRAME_HEIGHT / 2, inner - 7);
   }
@@ -157,7 +163,25 @@ class FlameGraph {
     const isInlined = kind === "user" && this.profile.functions.inlined[frame.id];
     // A shade for each function sets neighbours apart.
     const shade = 1 - 0.25 * ((frame.id * 0.618) % 1);
+    const state = this.profile.functions.state[frame.id];
+    if (kind === "wait") return [[state ? STATES[state] : "unknown", fade]];
     return [[isInlined ? "inlined" : kind, shade * fade]];
+  }
+
+  /**
+   * A strip along a frame shows how much of it is waiting.
+   * @param {Frame} frame @param {number} right @param {number} width
+   */
+  #drawWaits(frame, right, width) {
+    const { states, before } = this.tree.slice;
+    if (!states || before || this.#found) return;
+    const y = (frame.depth + 1) * FRAME_HEIGHT - 1 - STRIP_HEIGHT;
+    let x = right;
+    for (let state = STATES.length - 1; state; state--) {
+      const part = width * ratio(this.tree.sum(frame, states[state].sums), frame.size);
+      x -= part;
+      this.surface.fill(STATES[state], x, y, part, STRIP_HEIGHT);
+    }
   }
 
   /** @param {Frame | undefined} frame @param {string} color */
@@ -186,7 +210,13 @@ class FlameGraph {
     }
     const amount = formatWeight(tree.sum(frame, weight.sums), profile.events[event]);
     const samples = formatSamples(tree.sum(frame, count.sums));
-    return [...lines, `${formatShare(share)} · ${samples} · ${amount}`];
+    const states = tree.slice.states?.map(({ sums }) => tree.sum(frame, sums));
+    const parts = [
+      formatShare(share),
+      states ? amount : samples,
+      states ? formatStates(states) : amount,
+    ];
+    return [...lines, [...new Set(parts)].join(" · ")];
   }
 
   /** @param {MouseEvent} event */

@@ -37,7 +37,20 @@ function formatTime(time) {
 
 /** @param {number} weight @param {ProfileEvent} event */
 function formatWeight(weight, event) {
+  if (event.unit === "samples") return formatSamples(weight);
   return event.unit === "nanoseconds" ? formatTime(weight) : `${formatCount(weight)} events`;
+}
+
+/** What a thread does, in a wall-clock profile. */
+const STATES = /** @type {const} */ (["running", "blocked", "preempted"]);
+const STATE_LABELS = { running: "Running", blocked: "Blocked", preempted: "Preempted" };
+
+/** @param {number[]} times by state */
+function formatStates(times) {
+  const whole = times.reduce((sum, time) => sum + time);
+  return times
+    .flatMap((time, i) => (time ? `${formatShare(time / whole)} ${STATES[i]}` : []))
+    .join(", ");
 }
 
 /** @param {Profile} profile @param {number} id */

@@ -26,6 +26,8 @@ class FunctionView {
   element = byId("functions");
   #shares = { self: NO_SHARES, total: NO_SHARES, callers: NO_SHARES, callees: NO_SHARES };
   #samples = new Float64Array();
+  /** By state, the shares that the totals are made of. @type {Float64Array[]} */
+  #states = [];
 
   /** @param {Profile} profile @param {State} state */
   constructor(profile, state) {
@@ -55,6 +57,9 @@ class FunctionView {
     this.#shares.self = sharesOf(slice, (sums) => stacks.selves(sums));
     this.#shares.total = sharesOf(slice, (sums) => stacks.totals(sums));
     this.#samples = stacks.selves(slice.count.sums);
+    this.#states = (slice.states ?? []).map(({ sums }) =>
+      stacks.totals(sums).map((sum) => ratio(sum, slice.weight.whole)),
+    );
     const { now } = this.#shares.total;
     return idsIn(this.#shares.total).sort((a, b) => now[b] - now[a]);
   });
@@ -93,13 +98,25 @@ class FunctionView {
       : [
           this.#shareColumn("Self", "self"),
           this.#shareColumn("Total", "total"),
-          { title: "Samples", kind: "number", value: (id) => this.#samples[id] },
+          ...this.#countColumns(),
         ];
     return [
       ...numbers,
       this.#nameColumn("Function"),
       { title: "Module", kind: "detail", value: (id) => moduleOf(this.profile, id).name },
     ];
+  }
+
+  /** @returns {TableColumn<number>[]} */
+  #countColumns() {
+    if (!this.profile.events.some((event) => event.isWallClock)) {
+      return [{ title: "Samples", kind: "number", value: (id) => this.#samples[id] }];
+    }
+    return STATES.map((name, state) => ({
+      title: STATE_LABELS[name],
+      kind: "share",
+      value: (id) => this.#states[state]?.[id] ?? 0,
+    }));
   }
 
   /** @typedef {"self" | "total" | "callers" | "callees"} Which */

@@ -70,7 +70,7 @@ class LineView {
     const hot = Array.from(lines.file, (_, id) => ({ id, share: 0, samples: 0 }));
     for (const row of slice.rows) {
       const line = hot[samples.line[row]];
-      line.share += ratio(samples.weight[row], slice.weight.whole);
+      line.share += ratio(slice.weights[row], slice.weight.whole);
       line.samples += samples.count[row];
     }
     return hot.filter((line) => line.samples);

@@ -51,13 +51,15 @@ class Page {
   #scene() {
     const { profile, state } = this;
     const ticks = profile.time?.ticks ?? 1;
-    const event = state.index("event", profile.events.length, 0);
+    const wallClock = profile.events.findIndex((each) => each.isWallClock);
+    const event = state.index("event", profile.events.length, Math.max(wallClock, 0));
     const thread = state.index("thread", profile.threads.length, -1);
     const to = state.index("to", ticks, ticks);
     const from = state.index("from", to, 0);
+    const doing = state.index("state", STATES.length, -1);
     return {
       stacks: this.#stacksOf(Boolean(state.get("fold"))),
-      slice: this.#sliceOf(profile, event, state.get("process"), thread, from, to),
+      slice: this.#sliceOf(profile, event, state.get("process"), thread, from, to, doing),
       found: this.#find(profile, state.get("search")),
     };
   }

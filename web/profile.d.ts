@@ -50,6 +50,10 @@ interface Profile<C = Column> {
     module: C;
     /** 1 if it stands for the inlined copies of a function, else 0. */
     inlined: C;
+    /** Of the stacks that end in it, an index of STATES: 0 but for the last frames of waits. */
+    state: C;
+    /** 1 if it is of the kernel or a runtime: the own cost of a wait passes it by. */
+    means: C;
   };
   /**
    * The call tree of all events and threads, in preorder: node 0 is the root, of depth 0, and the
@@ -74,7 +78,9 @@ interface Profile<C = Column> {
 interface ProfileEvent {
   name: string;
   /** Of its weights. */
-  unit: "nanoseconds" | "events";
+  unit: "nanoseconds" | "events" | "samples";
+  /** It has running and waiting time. The time of a wait is its end, and its weight its length. */
+  isWallClock: boolean;
   samples: number;
   weight: number;
   /** If not, each of its stacks is just the sampled function, with those inlined there. */
@@ -94,7 +100,7 @@ interface ProfileModule {
   name: string;
   path: string;
   /** "cut" stands for the outer frames that a stack lacks. Module 0 is the root's, and "unknown". */
-  kind: "user" | "kernel" | "jit" | "cut" | "unknown";
+  kind: "user" | "kernel" | "jit" | "cut" | "wait" | "unknown";
 }
 
 /** A row stands for one or more samples that are alike. Rows are sorted by stack, not by time. */
@@ -134,10 +140,19 @@ interface SourceExcerpt {
  * by the totals to compare shares. Those of the second recording are in `events[0]`.
  */
 interface Difference {
-  before: string;
-  after: string;
-  samplesBefore: number;
-  weightBefore: number;
+  before: DifferenceSide;
+  after: DifferenceSide;
+  /** As `sonde diff` words them: the change of the whole run, and what is beyond noise. */
+  whole: string;
+  verdict: string;
+  isTooShort: boolean;
+}
+
+interface DifferenceSide {
+  path: string;
+  /** The event, and how much of it there is. */
+  amount: string;
+  trust: [string, string][];
 }
 
 /** What `sonde mem report --json` prints, with at most 200 rows a table. Of the whole recording. */

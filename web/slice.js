@@ -2,7 +2,7 @@
 
 /** A quantity of the samples in a slice, summed over the call tree. */
 class Measure {
-  /** @param {Profile} profile @param {Uint32Array} rows @param {Column} values */
+  /** @param {Profile} profile @param {Uint32Array} rows @param {Column} values by row */
   constructor({ stacks, samples: { stack } }, rows, values) {
     const sums = new Float64Array(stacks.depth.length + 1);
     for (let i = 0; i < rows.length; i++) sums[stack[rows[i]] + 1] += values[rows[i]];
@@ -20,36 +20,74 @@ class Slice {
    * @param {number} thread or -1 for all
    * @param {number} from the first tick
    * @param {number} to the tick after the last
+   * @param {number} state or -1 for all
    */
-  constructor(profile, event, process, thread, from, to) {
+  constructor(profile, event, process, thread, from, to, state) {
+    const isWallClock = profile.events[event]?.isWallClock;
+    this.state = isWallClock ? state : -1;
     this.event = event;
     this.process = process;
     this.thread = thread;
     this.from = from;
     this.to = to;
+    const { weight, count, weightBefore } = profile.samples;
+    /** By row, the part of its weight that is within the time. */
+    this.weights = isWallClock && profile.time ? this.#clip(profile, profile.time) : weight;
     this.rows = this.#findRows(profile);
 
-    const { weight, count, weightBefore } = profile.samples;
-    this.weight = new Measure(profile, this.rows, weight);
+    this.weight = new Measure(profile, this.rows, this.weights);
+    /** The weight in each state. */
+    this.states = isWallClock ? STATES.map((_, each) => this.#measureState(profile, each)) : null;
     this.count = new Measure(profile, this.rows, count);
     this.before = weightBefore && new Measure(profile, this.rows, weightBefore);
     /** How wide frames are. In a difference both sides count, so that what has gone still shows. */
     this.size = this.before ? meanShares(this.before, this.weight) : this.weight.sums;
   }
 
+  /** @param {Profile} profile @param {number} state */
+  #measureState(profile, state) {
+    const rows = this.rows.filter((row) => stateOf(profile, row) === state);
+    return new Measure(profile, rows, this.weights);
+  }
+
+  /** @param {Profile} profile @param {ProfileTime} time */
+  #clip(profile, { tick, ticks }) {
+    const { time, weight } = profile.samples;
+    const from = this.from || Number.NEGATIVE_INFINITY;
+    if (!this.from && this.to === ticks) return weight;
+    const clipped = new Float64Array(weight.length);
+    for (let row = 0; row < weight.length; row++) {
+      const end = time[row] + 1;
+      const length = stateOf(profile, row) ? weight[row] / tick : 1;
+      const within = Math.min(end, this.to) - Math.max(end - length, from);
+      if (within > 0) clipped[row] = Math.round((weight[row] * within) / length);
+    }
+    return clipped;
+  }
+
   /** @param {Profile} profile */
-  #findRows({ samples: { event, thread, time }, threads }) {
-    const isTaken = Uint8Array.from(threads, ({ pid }, i) =>
+  #findRows(profile) {
+    const { event, thread, time, weight } = profile.samples;
+    const isClipped = this.weights !== weight;
+    const isTaken = Uint8Array.from(profile.threads, ({ pid }, i) =>
       Number(isInProcess(pid, this.process) && (this.thread < 0 || this.thread === i)),
     );
     const rows = new Uint32Array(event.length);
     let count = 0;
     for (let row = 0; row < rows.length; row++) {
-      const isInTime = time[row] >= this.from && time[row] < this.to;
-      if (event[row] === this.event && isTaken[thread[row]] && isInTime) rows[count++] = row;
+      const isInTime = isClipped
+        ? this.weights[row] > 0
+        : time[row] >= this.from && time[row] < this.to;
+      if (event[row] !== this.event || !isTaken[thread[row]] || !isInTime) continue;
+      if (this.state < 0 || stateOf(profile, row) === this.state) rows[count++] = row;
     }
     return rows.subarray(0, count);
   }
+}
+
+/** @param {Profile} profile @param {number} row */
+function stateOf({ functions, stacks, samples }, row) {
+  return functions.state[stacks.function[samples.stack[row]]];
 }
 
 /** @param {number} pid @param {string} process */

@@ -28,6 +28,12 @@ class Stacks {
     this.end = end;
     /** The node that each is shown as: itself, unless it is folded into a caller. */
     this.owner = owner;
+    /** The node whose own cost each is: its owner, but of a wait the function that waits. */
+    this.payer = owner.map((shown, node) => {
+      let at = functions.state[stacks.function[node]] ? node : 0;
+      while (at && functions.means[stacks.function[at]]) at = parent[at];
+      return at ? owner[at] : shown;
+    });
   }
 
   /** @param {number} node */
@@ -44,7 +50,7 @@ class Stacks {
   selves(sums) {
     const selves = new Float64Array(this.functionCount);
     for (let node = 1; node < this.end.length; node++) {
-      selves[this.function[this.owner[node]]] += sums[node + 1] - sums[node];
+      selves[this.function[this.payer[node]]] += sums[node + 1] - sums[node];
     }
     return selves;
   }

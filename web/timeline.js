@@ -4,6 +4,7 @@ const LANE_HEIGHT = 21;
 const AXIS_HEIGHT = 20;
 const BAR_WIDTH = 3;
 const STEPS_BY_KEY = 50;
+const STATE_COLORS = ["activity", "blocked", "preempted"];
 
 /**
  * The thread is -1 in the lane that sums the others.
@@ -28,6 +29,15 @@ function findLanes({ samples, threads }, event, process) {
   return lanes
     .filter(({ rows, thread }) => rows.length && isInProcess(threads[thread].pid, process))
     .sort((a, b) => b.weight - a.weight);
+}
+
+/** @param {Float64Array} bars with a weight for each state */
+function tallest(bars) {
+  let most = 0;
+  for (let i = 0; i < bars.length; i += STATES.length) {
+    most = Math.max(most, bars[i] + bars[i + 1] + bars[i + 2]);
+  }
+  return most;
 }
 
 class Timeline {
@@ -101,32 +111,50 @@ class Timeline {
     return this.#lanes[Math.floor((y - AXIS_HEIGHT) / LANE_HEIGHT)];
   }
 
-  /** @param {Lane} lane @param {number} ticksPerBar */
+  /**
+   * For each bar, the weight in each state. A wait is spread over the bars that it lasted for.
+   * @param {Lane} lane @param {number} ticksPerBar
+   */
   #barsOf({ rows }, ticksPerBar) {
     const { time, weight } = this.profile.samples;
-    const bars = new Float64Array(Math.ceil(this.time.ticks / ticksPerBar));
-    for (const row of rows) bars[Math.floor(time[row] / ticksPerBar)] += weight[row];
+    const bars = this.#noBars(ticksPerBar);
+    const whole = ticksPerBar * this.time.tick;
+    for (const row of rows) {
+      const state = stateOf(this.profile, row);
+      let bar = Math.floor(time[row] / ticksPerBar);
+      let left = weight[row];
+      let room = ((time[row] % ticksPerBar) + 1) * this.time.tick;
+      for (; state && bar && left > room; left -= room, room = whole) {
+        bars[bar-- * STATES.length + state] += room;
+      }
+      bars[bar * STATES.length + state] += left;
+    }
     return bars;
+  }
+
+  /** @param {number} ticksPerBar */
+  #noBars(ticksPerBar) {
+    return new Float64Array(Math.ceil(this.time.ticks / ticksPerBar) * STATES.length);
   }
 
   /** With one or two samples in a bar, a thread that is always busy would look ragged. */
   #barCount() {
     const busiest = this.#lanes.find((lane) => lane.thread >= 0);
-    const filled = Math.max((busiest?.rows.length ?? 0) / 8, 60);
+    const fewest = this.#slice?.states ? 240 : 60;
+    const filled = Math.max((busiest?.rows.length ?? 0) / 8, fewest);
     return Math.min(filled, (this.surface.width - this.#left) / BAR_WIDTH);
   }
 
   /** Threads share one scale, so that they can be compared. */
   #chart = memo((/** @type {Lane[]} */ lanes, /** @type {number} */ ticksPerBar) => {
-    const all = new Float64Array(Math.ceil(this.time.ticks / ticksPerBar));
+    const all = this.#noBars(ticksPerBar);
     let peak = 0;
     for (const lane of lanes) {
       const bars = this.#barsOf(lane, ticksPerBar);
-      for (let i = 0; i < bars.length; i++) {
-        all[i] += bars[i];
-        peak = Math.max(peak, bars[i]);
-      }
+      for (let i = 0; i < bars.length; i++) all[i] += bars[i];
+      peak = Math.max(peak, tallest(bars));
     }
+    if (this.#slice?.states) peak = ticksPerBar * this.time.tick;
     return { peak, drawn: new Map([[-1, all]]) };
   });
 
@@ -151,22 +179,24 @@ class Timeline {
     const { peak, drawn } = this.#chart(this.#lanes, ticksPerBar);
     const bars = drawn.get(lane.thread) ?? this.#barsOf(lane, ticksPerBar);
     drawn.set(lane.thread, bars);
-    const scale = (LANE_HEIGHT - 3) / (lane.thread < 0 ? Math.max(...bars) : peak);
+    const scale = (LANE_HEIGHT - 3) / (lane.thread < 0 ? tallest(bars) : peak);
     const isChosen = chosenThread >= 0 && chosenThread === lane.thread;
-    const color = chosenThread < 0 || isChosen ? "activity" : "unknown";
 
     surface.fill(isChosen ? "wash" : "bar", 0, y, surface.width, LANE_HEIGHT - 1);
     surface.label(lane.label, 6, y + LANE_HEIGHT / 2, this.#left - 12);
-    surface.context.beginPath();
-    bars.forEach((weight, i) => {
-      if (!weight) return;
-      const x = Math.round(this.xOf(i * ticksPerBar));
-      const width = Math.round(this.xOf((i + 1) * ticksPerBar)) - x;
-      const height = Math.max(1, weight * scale);
-      surface.context.rect(x, y + LANE_HEIGHT - 1 - height, width, height);
-    });
-    surface.context.fillStyle = surface.color(color);
-    surface.context.fill();
+    const isDim = chosenThread >= 0 && !isChosen;
+    for (let bar = 0; bar * STATES.length < bars.length; bar++) {
+      const x = Math.round(this.xOf(bar * ticksPerBar));
+      const width = Math.round(this.xOf((bar + 1) * ticksPerBar)) - x;
+      let bottom = y + LANE_HEIGHT - 1;
+      for (const [state, color] of STATE_COLORS.entries()) {
+        const weight = bars[bar * STATES.length + state];
+        const height = Math.min(Math.max(state ? 0 : 1, weight * scale), bottom - y - 2);
+        if (!weight) continue;
+        bottom -= height;
+        surface.fill(isDim ? "unknown" : color, x, bottom, width, height, isDim && state ? 0.4 : 1);
+      }
+    }
   }
 
   #drawAxis() {

@@ -1,5 +1,7 @@
 #include "analysis/call_tree.h"
 
+#include "analysis/waiters.h"
+
 struct sonde_error *call_tree_init(struct call_tree *tree)
 {
 	*tree = (struct call_tree){ 0 };
@@ -66,4 +68,18 @@ struct sonde_error *call_tree_fold_recursion(const struct call_tree *tree, struc
 		folded->nodes.items[folded_node[i]].self += node->self;
 	}
 	return NULL;
+}
+
+uint32_t call_tree_owner(const struct call_tree *tree, uint32_t node)
+{
+	const struct call_node *nodes = tree->nodes.items;
+
+	if (is_wait(nodes[node].function))
+		for (uint32_t at = node; at; at = nodes[at].parent)
+			if (!nodes[at].function->is_inlined &&
+			    !is_means_of_waiting(nodes[at].function))
+				return at;
+	while (nodes[node].function->is_inlined && nodes[node].parent)
+		node = nodes[node].parent;
+	return node;
 }

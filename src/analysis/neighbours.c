@@ -1,6 +1,5 @@
 #include "analysis/neighbours.h"
 
-/* As in a ranking, the own cost of an inlined function stays with the function that it is in. */
 static void link_nodes(struct call_index *index)
 {
 	const struct call_node *nodes = index->tree->nodes.items;
@@ -10,14 +9,11 @@ static void link_nodes(struct call_index *index)
 		struct call_links *parent = &index->links[nodes[i].parent];
 		uint32_t *first_call = &index->first_calls[nodes[i].function->index];
 
-		links->self += nodes[i].self;
+		if (nodes[i].self)
+			index->links[call_tree_owner(index->tree, i)].self += nodes[i].self;
 		links->innermost = links->total += nodes[i].self;
 		if (!links->total)
 			continue;
-		if (nodes[i].function->is_inlined) {
-			parent->self += links->self;
-			links->self = 0;
-		}
 		if (nodes[i].function == nodes[nodes[i].parent].function)
 			parent->self_in_recursion += links->self + links->self_in_recursion;
 		parent->total += links->total;

@@ -85,7 +85,7 @@ struct sonde_error *profile_add_as(struct profile *profile, const struct item *i
 	TRY(add_events_up_to(profile, item->event->index));
 
 	struct event_profile *event = &profile->events.items[item->event->index];
-	struct weight weight = { period, 1 };
+	struct weight weight = { profile->counts_samples ? 1 : period, 1 };
 	size_t depth = depth_kept(profile, item);
 	uint32_t node = 0;
 
@@ -101,6 +101,7 @@ struct sonde_error *profile_add_as(struct profile *profile, const struct item *i
 		TRY(descend(profile, &event->stacks, seen_at(item, &item->leaf), true, &node));
 	weight_add(&event->stacks.nodes.items[node].weight, weight);
 	weight_add(&event->taken, weight);
+	event->split.in[state_at(item->leaf.site->function)] += weight.period;
 	return NULL;
 }
 
@@ -114,7 +115,7 @@ static const uint32_t *known_context(const struct profile *profile, size_t index
 static struct sonde_error *add_lone(struct profile *profile, const struct lone_sample *sample,
 				    uint32_t context)
 {
-	struct weight weight = { sample->period, 1 };
+	struct weight weight = { profile->counts_samples ? 1 : sample->period, 1 };
 	uint32_t node;
 
 	if (is_omitted(profile, sample->leaf.site))
@@ -131,7 +132,7 @@ static struct sonde_error *add_lone(struct profile *profile, const struct lone_s
 	if (!profile->keeps_addresses)
 		return NULL;
 	return address_sums_add(&event->by_address,
-				(struct address_sum){ sample->address, sample->period, 1, node });
+				(struct address_sum){ sample->address, weight.period, 1, node });
 }
 
 struct sonde_error *profile_add_lone(struct profile *profile, const struct lone_sample *samples,

@@ -4,7 +4,7 @@
 #include "analysis/address_sums.h"
 #include "analysis/call_tree.h"
 #include "analysis/trie.h"
-#include "pipeline/item.h"
+#include "analysis/waiters.h"
 #include "process/site.h"
 
 /*
@@ -12,8 +12,9 @@
  * last node of a stack has its weight, and is where the sample was taken.
  */
 struct event_profile {
-	struct weight taken;	/* by the filter */
-	struct weight recorded; /* the others too */
+	struct weight taken;	 /* by the filter */
+	struct weight recorded;	 /* the others too */
+	struct wall_split split; /* of the periods that are taken, if it is a wall clock */
 	struct trie stacks;
 	VEC(uint32_t) contexts;		/* their nodes, or 0 */
 	struct address_sums by_address; /* if the profile keeps them */
@@ -36,6 +37,7 @@ struct profile {
 	/* For the caller to set. */
 	size_t max_stack; /* 0 keeps every frame */
 	bool omits_stacks;
+	bool counts_samples;  /* each as a period of 1 */
 	bool omits_unnamed;   /* frames, and samples that were taken in one */
 	bool keeps_addresses; /* of lone samples */
 

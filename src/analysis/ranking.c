@@ -9,16 +9,14 @@ static size_t function_limit(const struct call_tree *tree)
 	return limit;
 }
 
-/* An inlined function has no cost of its own: that stays with the function that it is in. */
-static const struct function *real_function(const struct call_node *nodes, size_t node)
+static void split_add(struct wall_split *sum, const struct wall_split *part)
 {
-	while (nodes[node].function->is_inlined && nodes[node].parent)
-		node = nodes[node].parent;
-	return nodes[node].function;
+	for (enum wall_state state = WALL_RUNNING; state < WALL_STATES; state++)
+		sum->in[state] += part->in[state];
 }
 
 struct subtree {
-	uint64_t weight;
+	struct wall_split weight;
 	uint32_t size;
 	uint32_t start, next; /* in depth-first order: its own place, and its next child's */
 };
@@ -30,7 +28,8 @@ static void measure_subtrees(const struct call_tree *tree, struct subtree *subtr
 	const struct call_node *nodes = tree->nodes.items;
 
 	for (size_t i = tree->nodes.count; i-- > 1;) {
-		subtrees[nodes[i].parent].weight += subtrees[i].weight += nodes[i].self;
+		subtrees[i].weight.in[state_at(nodes[i].function)] += nodes[i].self;
+		split_add(&subtrees[nodes[i].parent].weight, &subtrees[i].weight);
 		subtrees[nodes[i].parent].size += ++subtrees[i].size;
 	}
 	for (uint32_t i = 1; i < tree->nodes.count; i++) {
@@ -45,6 +44,16 @@ struct tally {
 	struct function_cost cost;
 	uint32_t counted_up_to; /* in depth-first order */
 };
+
+static void add_self(struct tally *tallies, const struct call_tree *tree, uint32_t at)
+{
+	const struct call_node *nodes = tree->nodes.items;
+	struct function_cost *cost =
+		&tallies[nodes[call_tree_owner(tree, at)].function->index].cost;
+
+	cost->self += nodes[at].self;
+	cost->self_split.in[state_at(nodes[at].function)] += nodes[at].self;
+}
 
 struct sonde_error *function_costs(const struct call_tree *tree, cost_list *costs)
 {
@@ -62,12 +71,13 @@ struct sonde_error *function_costs(const struct call_tree *tree, cost_list *cost
 		struct tally *tally = &tallies[node->function->index];
 
 		if (node->self)
-			tallies[real_function(nodes, order[at])->index].cost.self += node->self;
-		if (!subtree->weight || at < tally->counted_up_to)
+			add_self(tallies, tree, order[at]);
+		if (!split_sum(&subtree->weight) || at < tally->counted_up_to)
 			continue;
 		tally->counted_up_to = at + subtree->size;
 		tally->cost.function = node->function;
-		tally->cost.total += subtree->weight;
+		tally->cost.total += split_sum(&subtree->weight);
+		split_add(&tally->cost.total_split, &subtree->weight);
 		tally->cost.depth = MIN(tally->cost.depth ?: UINT32_MAX, node->depth);
 	}
 	for (size_t i = 0; i < limit; i++)

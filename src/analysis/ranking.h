@@ -2,12 +2,14 @@
 #pragma once
 
 #include "analysis/call_tree.h"
+#include "analysis/waiters.h"
 
 struct function_cost {
 	const struct function *function;
 	uint64_t self;
 	uint64_t total; /* a stack counts once, however often the function is in it */
-	uint32_t depth; /* the least at which it occurs */
+	struct wall_split self_split, total_split; /* of a wall-clock profile */
+	uint32_t depth;				   /* the least at which it occurs */
 };
 
 typedef VEC(struct function_cost) cost_list;

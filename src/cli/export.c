@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
+#include "cli/weight.h"
 #include "kernel/names.h"
 #include "output/export.h"
 
@@ -50,7 +51,7 @@ static const struct option_spec options[] = {
 	{ OPTION_FORMAT, "format", "NAME",
 	  "folded, pprof, firefox or perf (default: by FILE's ending)" },
 	{ 'e', "event", "NAME", "the event to export (default: the first that has samples)" },
-	{ OPTION_WEIGHT, "weight", "WHAT", "what a stack counts: samples or period" },
+	WEIGHT_OPTION(OPTION_WEIGHT),
 	{ OPTION_INLINE, "inline", NULL, NULL },
 	{ OPTION_NO_INLINE, "no-inline", NULL, "leave out inlined functions" },
 	{ OPTION_DEMANGLE, "demangle", NULL, NULL },
@@ -91,10 +92,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	case OPTION_FORMAT:
 		return set_format(settings, value);
 	case OPTION_WEIGHT:
-		if (!equal(value, "samples") && !equal(value, "period"))
-			return error_new(EINVAL, "'%s' is neither samples nor period", value);
-		chosen->weight = equal(value, "samples") ? WEIGH_SAMPLES : WEIGH_PERIOD;
-		return NULL;
+		return parse_weight(value, &chosen->weight);
 	case OPTION_INLINE:
 	case OPTION_NO_INLINE:
 		chosen->omits_inlines = id == OPTION_NO_INLINE;
@@ -170,8 +168,10 @@ static struct sonde_error *export(struct settings *settings)
 		.note = &note,
 	};
 
-	TRY(input_open(&settings->input, &replay));
+	TRY(input_open_all(&settings->input, &replay));
 	TRY(spare_input(&replay, settings->output));
+	if (settings->format->write != export_perf)
+		TRY(weight_apply(&replay, job.options.weight, job.options.event));
 	TRY(open_output(settings, &destination, &job.fd));
 	job.can_seek = can_seek(job.fd);
 	TRY(settings->format->write(&job));
@@ -188,7 +188,7 @@ static struct sonde_error *export(struct settings *settings)
 int run_export(int argc, char **argv)
 {
 	static const struct command_spec command = {
-		"Usage: sonde export [--format NAME] -o FILE [OPTION]...\n"
+		"Usage: sonde export [--format NAME] -o FILE [OPTION]... [RECORDING]...\n"
 		"Writes a recording, or an Arm trace snapshot, in a form that other tools read.\n",
 		options,
 		apply,
@@ -196,7 +196,7 @@ int run_export(int argc, char **argv)
 	struct settings settings = { 0 };
 	int status;
 
-	if (options_read(&command, argc, argv, &settings, &status))
+	if (input_read_options(&command, argc, argv, &settings, &status))
 		status = say_error(complete(&settings), EXIT_USAGE)
 				 ?: say_error(export(&settings), EXIT_FAILURE);
 	input_free(&settings.input);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "kernel/names.h"
+#include "pipeline/replay_pieces.h"
 
 static bool is_file_at(const struct stat *file, int folder, const char *path)
 {
@@ -13,9 +14,20 @@ static bool is_file_at(const struct stat *file, int folder, const char *path)
 	       other.st_ino == file->st_ino;
 }
 
-static bool is_input(const struct replay *replay, int folder, const char *path)
+/* The recording at `recording` is the file, or is a folder that it belongs to. */
+static bool is_part_of(const struct stat *file, int recording)
 {
 	AUTO_BUFFER struct buffer members = { 0 };
+
+	sonde_error_free(names_from_directory(recording, ".", &members));
+	for (const char *name = NULL; names_next(&members, &name);)
+		if (starts_with(name, "data") && is_file_at(file, recording, name))
+			return true;
+	return is_file_at(file, recording, "");
+}
+
+static bool is_input(const struct replay *replay, int folder, const char *path)
+{
 	struct stat file;
 
 	if (fstatat(folder, path, &file, AT_EMPTY_PATH) ||
@@ -24,11 +36,13 @@ static bool is_input(const struct replay *replay, int folder, const char *path)
 	vec_each(member, &replay->snapshot.paths)
 		if (is_file_at(&file, AT_FDCWD, *member))
 			return true;
-	sonde_error_free(names_from_directory(replay->fd, ".", &members));
-	for (const char *name = NULL; names_next(&members, &name);)
-		if (starts_with(name, "data") && is_file_at(&file, replay->fd, name))
+	for (const char *name = NULL; replay->pieces && names_next(replay->pieces->paths, &name);) {
+		AUTO_CLOSE int recording = open(name, O_PATH | O_CLOEXEC);
+
+		if (is_part_of(&file, recording))
 			return true;
-	return is_file_at(&file, replay->fd, "");
+	}
+	return is_part_of(&file, replay->fd);
 }
 
 struct sonde_error *spare_input(const struct replay *replay, const char *path)
@@ -59,22 +73,37 @@ static void end_by_signal(int number)
 	raise(number);
 }
 
-static void guard_half_file(const char *path)
+/* Gives the signals that it guards against. */
+static sigset_t guard_half_file(void)
 {
 	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
+	sigset_t guarded;
 
-	half_file = path;
+	sigemptyset(&guarded);
 	signal(SIGXFSZ, SIG_IGN);
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		sigaddset(&guarded, endings[i]);
 		if (signal(endings[i], end_by_signal) == SIG_IGN)
 			signal(endings[i], SIG_IGN);
+	}
+	return guarded;
 }
 
 struct sonde_error *output_open(struct destination *destination, const char *path)
 {
-	TRY(destination_open(destination, path));
-	guard_half_file(destination->temporary);
-	return NULL;
+	sigset_t guarded = guard_half_file(), earlier;
+	struct stat status;
+
+	/* A signal waits until the half file's name is known. A FIFO has none, and may block. */
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		sigemptyset(&guarded);
+	pthread_sigmask(SIG_BLOCK, &guarded, &earlier);
+
+	struct sonde_error *error = destination_open(destination, path);
+
+	half_file = error ? NULL : destination->temporary;
+	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+	return error;
 }
 
 struct sonde_error *output_publish(struct destination *destination)

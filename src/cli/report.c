@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/report_options.h"
+#include "cli/weight.h"
 #include "output/browser.h"
 #include "output/dump.h"
 #include "output/header.h"
@@ -34,7 +35,8 @@ static struct sonde_error *read_profile(const struct report_settings *settings,
 	replay->pipeline->wants = WANT_NAMES | WANT_STACKS;
 	if (summary_has_inlines(settings, replay->pipeline->catalog))
 		replay->pipeline->wants |= WANT_INLINES;
-	return replay_run(replay, add_to_profile, profile);
+	profile->counts_samples = settings->options.weighing == WEIGH_SAMPLES;
+	return wall_clock_run(replay, add_to_profile, profile);
 }
 
 static struct sonde_error *browse(const struct report_settings *settings, struct replay *replay)
@@ -140,11 +142,14 @@ static struct sonde_error *report(struct report_settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
 
-	TRY(input_open(&settings->input, &replay));
+	TRY(settings->view <= VIEW_FETCH ? input_open_all(&settings->input, &replay)
+					 : input_open(&settings->input, &replay));
 	replay.itrace = itrace_for(settings);
 	TRY(print_opening(settings, &replay));
 	if (settings->view <= VIEW_ROWS)
 		TRY(replay_add_trace_events(&replay));
+	if (weighs_samples(settings))
+		TRY(weight_apply(&replay, settings->options.weighing, NULL));
 	switch (settings->view) {
 	case VIEW_SUMMARY:
 		if (settings->browses) {

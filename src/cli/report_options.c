@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/itrace_options.h"
+#include "cli/weight.h"
 
 #define DEFAULT_PARENTS "^sys_|^do_page_fault"
 
@@ -24,6 +25,7 @@ enum {
 	OPTION_NO_BRANCH_STACK,
 	OPTION_FETCH,
 	OPTION_TUI,
+	OPTION_WEIGHT,
 	OPTION_ITRACE,
 	OPTION_NO_ITRACE,
 	OPTION_STDIO,
@@ -50,6 +52,7 @@ static const struct option_spec specs[] = {
 	FILTER_OPTIONS,
 	{ OPTION_TUI, "tui", NULL, "browse the functions, their callers and their code" },
 	{ OPTION_JSON, "json", NULL, "all functions and the hottest paths, or the rows, as JSON" },
+	WEIGHT_OPTION(OPTION_WEIGHT),
 	{ OPTION_INLINE, "inline", NULL, NULL },
 	{ OPTION_NO_INLINE, "no-inline", NULL, "leave out inlined functions" },
 	{ OPTION_DEMANGLE, "demangle", NULL, NULL },
@@ -343,6 +346,8 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		return apply_to_layout(settings, id, value);
 	if (id == 'b' || id == OPTION_NO_BRANCH_STACK)
 		return set_mode(options, id == 'b' ? MODE_BRANCHES : MODE_SAMPLES);
+	if (id == OPTION_WEIGHT)
+		return parse_weight(value, &options->weighing);
 	if (id == OPTION_ITRACE)
 		return parse_itrace(value, &settings->itrace);
 	if (id == OPTION_MAX_STACK)
@@ -368,9 +373,8 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 
 static struct sonde_error *take_operand(struct report_settings *settings, const char *word)
 {
-	if (strpbrk(word, "./") && access(word, F_OK) == 0)
-		return error_new(
-			EINVAL, "an operand such as '%s' filters symbols; -i names the file", word);
+	if (names_recordings(word))
+		return input_apply(&settings->input, 'i', word);
 	if (settings->options.symbol_filter)
 		return error_new(EINVAL, "'%s' would be a second symbol filter", word);
 	return apply(settings, OPTION_SYMBOL_FILTER, word);
@@ -390,6 +394,9 @@ static struct sonde_error *complete(struct report_settings *settings)
 	    (settings->has_layout || settings->options.mode == MODE_BRANCHES))
 		return error_new(EINVAL, "--fetch has a table of its own: it takes neither -b nor "
 					 "the options of --stdio, but for --percent-limit");
+	if (settings->options.weighing && !weighs_samples(settings))
+		return error_new(EINVAL, "--weight is for the summary, --stdio and --tui, "
+					 "without -b or --mem-mode");
 	settings->options.has_parent |= settings->options.omits_others;
 	return parents->is_compiled ? NULL : parse_pattern(DEFAULT_PARENTS, parents);
 }
@@ -397,7 +404,7 @@ static struct sonde_error *complete(struct report_settings *settings)
 bool report_settings_read(struct report_settings *settings, int argc, char **argv, int *status)
 {
 	static const struct command_spec command = {
-		"Usage: sonde report [OPTION]... [SYMBOL-FILTER]\n"
+		"Usage: sonde report [OPTION]... [RECORDING]... [SYMBOL-FILTER]\n"
 		"Shows the costliest functions and paths of a recording, on one screen;\n"
 		"or with --stdio all of them, as perf does.\n",
 		specs,

@@ -27,6 +27,11 @@ struct report_settings {
 	char **argv;
 };
 
+static inline bool weighs_samples(const struct report_settings *settings)
+{
+	return settings->view <= VIEW_ROWS && settings->options.mode <= MODE_SAMPLES;
+}
+
 /* As options_read. Free the settings either way. */
 bool report_settings_read(struct report_settings *settings, int argc, char **argv, int *status);
 void report_settings_free(struct report_settings *settings);

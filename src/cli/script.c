@@ -216,7 +216,7 @@ static struct sonde_error *print_all(struct settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
 
-	TRY(input_open(&settings->input, &replay));
+	TRY(input_open_all(&settings->input, &replay));
 	if (settings->shows_header)
 		TRY(print_header(&replay, settings->shows_full_header));
 	if (settings->shows_only_header)
@@ -235,7 +235,7 @@ static struct sonde_error *print_all(struct settings *settings)
 int run_script(int argc, char **argv)
 {
 	static const struct command_spec command = {
-		"Usage: sonde script [OPTION]...\n"
+		"Usage: sonde script [OPTION]... [RECORDING]...\n"
 		"Prints each sample of a recording, in perf's text format.\n"
 		"Fields: comm, pid, tid, cpu, misc, tod, time, period, event, flags, trace, addr,\n"
 		"data_src, weight, ins_lat, retire_lat, cgroup, ip, sym, symoff, dso, dsoff, "
@@ -250,7 +250,7 @@ int run_script(int argc, char **argv)
 	struct settings settings = { .script.max_stack = SIZE_MAX };
 	int status;
 
-	if (options_read(&command, argc, argv, &settings, &status))
+	if (input_read_options(&command, argc, argv, &settings, &status))
 		status = say_error(print_all(&settings), EXIT_FAILURE);
 	input_free(&settings.input);
 	return status;

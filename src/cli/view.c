@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -8,10 +9,11 @@
 #include "cli/input.h"
 #include "cli/output_file.h"
 #include "cli/record_options.h"
+#include "cli/weight.h"
 #include "output/page.h"
 
 #define USAGE                                                                           \
-	"Usage: sonde view [OPTION]...\n"                                               \
+	"Usage: sonde view [OPTION]... [RECORDING]...\n"                                \
 	"       sonde view [OPTION]... -- COMMAND [ARGUMENT]...\n"                      \
 	"Writes a recording as one HTML file, and opens it where there is a desktop.\n" \
 	"With a command it records that first, and takes the options of record.\n"
@@ -22,12 +24,14 @@ enum {
 	OPTION_NO_DEMANGLE,
 	OPTION_NO_OPEN,
 	OPTION_KEEP,
+	OPTION_WEIGHT,
 };
 
 /* clang-format off */
 #define PAGE_OPTIONS \
 	{ 'o', "output", "FILE", "the page; - is standard output (default: perf.html)" }, \
 	{ OPTION_SOURCE, "source", NULL, "embed the source text around hot lines" }, \
+	WEIGHT_OPTION(OPTION_WEIGHT), \
 	{ OPTION_NO_INLINE, "no-inline", NULL, "leave out inlined functions" }, \
 	{ OPTION_NO_DEMANGLE, "no-demangle", NULL, "show symbols as they are" }, \
 	{ OPTION_NO_OPEN, "no-open", NULL, "do not start a browser" }
@@ -41,6 +45,18 @@ struct settings {
 	const char *output;
 	bool stays_closed;
 };
+
+/* A program, or a word that is nothing else. */
+static bool is_like_command(const char *word)
+{
+	AUTO_CLOSE int fd = access(word, X_OK) ? -1 : open(word, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	char start[8] = "";
+
+	if (access(word, F_OK))
+		return !strpbrk(word, "./*?[") && !equal(word, "-");
+	return pread(fd, start, sizeof start - 1, 0) > 0 &&
+	       (starts_with(start, "#!") || starts_with(start, ELFMAG));
+}
 
 static struct sonde_error *apply(void *context, int id, const char *value)
 {
@@ -56,8 +72,14 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		settings->page.keeps_mangled = true;
 	else if (id == OPTION_NO_OPEN)
 		settings->stays_closed = true;
+	else if (id == OPTION_WEIGHT)
+		return parse_weight(value, &settings->page.weighing);
 	else if (settings->records)
 		return record_option_apply(context, id == OPTION_KEEP ? 'o' : id, value);
+	else if (id == 'i' && is_like_command(value))
+		return error_new(EINVAL,
+				 "'%s' is no recording; to profile a command: sonde view -- %s",
+				 value, value);
 	else
 		return input_apply(&settings->input, id, value);
 	return NULL;
@@ -106,8 +128,9 @@ static struct sonde_error *view(struct settings *settings)
 	struct page_gaps gaps;
 	struct stat status;
 
-	TRY(input_open(&settings->input, &replay));
+	TRY(input_open_all(&settings->input, &replay));
 	TRY(spare_input(&replay, settings->output));
+	TRY(weight_apply(&replay, settings->page.weighing, NULL));
 	TRY(put_page(&page, &replay, &settings->page, &gaps));
 	TRY(output_save(&page, settings->output));
 	input_say_gaps(&replay);
@@ -222,7 +245,7 @@ int run_view(int argc, char **argv)
 		settings.records |= equal(argv[i], "--");
 	if (settings.records)
 		return run_with_command(&settings, argc, argv);
-	if (options_read(&command, argc, argv, &settings, &status))
+	if (input_read_options(&command, argc, argv, &settings, &status))
 		status = say_error(view(&settings), EXIT_FAILURE);
 	input_free(&settings.input);
 	return status;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "analysis/wall_clock.h"
 #include "output/browser_listing.h"
 #include "output/trust.h"
 
@@ -72,7 +73,7 @@ struct sonde_error *browser_write_page(struct browser *browser)
 	if (browser->page == PAGE_HELP)
 		put_text(text, help);
 	else if (browser->page == PAGE_TRUST)
-		put_trust(text, replay->pipeline, reader_damage(replay->reader),
+		put_trust(text, replay->pipeline, replay_damage(replay),
 			  MAX(terminal_size(browser->terminal).columns, 60));
 	else if (browser->page == PAGE_LISTING)
 		TRY(put_listing(text, browser->lister, browser->profile, browser->event,
@@ -111,16 +112,18 @@ static size_t first_sampled_event(const struct profile *profile)
 
 struct sonde_error *browser_update(struct browser *browser)
 {
+	const struct catalog_event *wall = wall_clock_of(browser->replay->pipeline->catalog);
 	const struct outline_row *selection = browser_selection(browser);
 	uint64_t key = selection && browser->follows_selection ? selection->key : TABLE_FREE;
 
 	if (!browser->has_chosen_event)
-		browser->event = first_sampled_event(browser->profile);
+		browser->event = wall ? wall->index : first_sampled_event(browser->profile);
 
 	const struct event_profile *event = profile_of(browser->profile, browser->event);
 
 	browser->samples = browser->is_live ? event->recorded.samples : event->taken.samples;
 	browser->has_chosen_event |= browser->samples > 0;
+	browser->outline.is_wall_clock = wall && wall->index == browser->event;
 	TRY(outline_load(&browser->outline, browser->profile, browser->event));
 	browser_reselect(browser, key);
 	return browser_write_page(browser);

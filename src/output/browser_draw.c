@@ -1,4 +1,5 @@
 /* What the screen shows. */
+#include "output/amounts.h"
 #include "output/browser.h"
 #include "output/browser_listing.h"
 #include "output/text.h"
@@ -10,6 +11,13 @@ static void put_fault(struct buffer *out, uint64_t count, const char *fault)
 	put_text(out, ", ");
 	put_count(out, count);
 	put_text(out, fault);
+}
+
+static void put_states(struct buffer *out, const struct wall_split *split)
+{
+	for (enum wall_state state = WALL_RUNNING; state < WALL_STATES; state++)
+		put_format(out, "%.0f%% %s, ", percent(split->in[state], split_sum(split)),
+			   state_name(state));
 }
 
 static void put_title(struct buffer *out, struct browser *browser)
@@ -28,12 +36,13 @@ static void put_title(struct buffer *out, struct browser *browser)
 	if (sampled > 1)
 		put_format(out, " (event %zu of %zu)", rank, sampled);
 	put_text(out, ": ");
-	put_count(out, browser->samples);
-	put_text(out, browser->samples == 1 ? " sample" : " samples");
+	if (browser->outline.is_wall_clock)
+		put_states(out, &profile_of(browser->profile, browser->event)->split);
+	put_sample_count(out, browser->samples);
 	put_fault(out, quality_lost(&pipeline->quality), " lost");
 	put_fault(out, quality_cut(&pipeline->quality), " cut");
 	put_fault(out, pipeline->quality.unnamed, " unnamed");
-	put_text(out, reader_damage(browser->replay->reader) ? ", partial" : "");
+	put_text(out, replay_damage(browser->replay) ? ", partial" : "");
 }
 
 static void put_top_bar(struct buffer *out, struct browser *browser)
@@ -105,7 +114,7 @@ static enum look put_row(struct buffer *out, struct browser *browser, size_t ind
 	uint64_t cost = outline->is_by_total ? row->total : row->self;
 
 	put_outline_row(out, outline, row, width,
-			outline_levels_to_hide(browser_selection(browser)->depth, width));
+			outline_levels_to_hide(outline, browser_selection(browser)->depth, width));
 	return row->depth ? LOOK_PLAIN : look_of_percent(percent(cost, outline->period));
 }
 

@@ -6,6 +6,7 @@
 
 enum {
 	SHARES_WIDTH = 19, /* with the mark */
+	WAITS_WIDTH = 16,
 	INDENT = 2,
 	NARROWEST_NAME = 16,
 	WIDEST_NAME = 160,
@@ -99,7 +100,7 @@ struct sonde_error *outline_lay_out(struct outline *outline)
 		TRY(trails_start(&outline->index, cost->function, outline->direction, &trails));
 
 		struct branch branch = { { cost->function, cost->self, cost->total,
-					   key_under(0, cost->function) },
+					   key_under(0, cost->function), .cost = cost },
 					 trails.items,
 					 trails.count };
 
@@ -155,23 +156,41 @@ void outline_free(struct outline *outline)
 	vec_free(&outline->rows);
 }
 
-static size_t name_width(size_t width)
+static size_t name_width(const struct outline *outline, size_t width)
 {
-	size_t taken = SHARES_WIDTH + (width < NARROWEST_WITH_MODULES ? 0 : MODULE_WIDTH + 2);
+	size_t taken = SHARES_WIDTH + (outline->is_wall_clock ? WAITS_WIDTH : 0) +
+		       (width < NARROWEST_WITH_MODULES ? 0 : MODULE_WIDTH + 2);
 
 	return MIN(MAX(width, taken + NARROWEST_NAME) - taken, WIDEST_NAME);
 }
 
-size_t outline_levels_to_hide(size_t depth, size_t width)
+size_t outline_levels_to_hide(const struct outline *outline, size_t depth, size_t width)
 {
-	return depth - MIN(depth, name_width(width) / 2 / INDENT);
+	return depth - MIN(depth, name_width(outline, width) / 2 / INDENT);
 }
 
 void put_outline_heading(struct buffer *out, const struct outline *outline, size_t width)
 {
-	put_text(out, outline->is_by_total ? "    Self  [Total]  " : "   [Self]  Total   ");
-	put_aligned(out, "Function", width < NARROWEST_WITH_MODULES ? 0 : -(int)name_width(width));
+	put_text(out, outline->is_by_total ? "    Self  [Total]" : "   [Self]  Total ");
+	put_text(out, outline->is_wall_clock ? "Blocked Preempt   " : "  ");
+	put_aligned(out, "Function",
+		    width < NARROWEST_WITH_MODULES ? 0 : -(int)name_width(outline, width));
 	put_text(out, width < NARROWEST_WITH_MODULES ? "" : "  Module");
+}
+
+/* They are parts of the cost that the rows are ordered by. */
+static void put_waits(struct buffer *out, const struct outline *outline,
+		      const struct function_cost *cost)
+{
+	if (!cost) {
+		put_repeated(out, ' ', WAITS_WIDTH);
+		return;
+	}
+
+	const uint64_t *in = (outline->is_by_total ? &cost->total_split : &cost->self_split)->in;
+
+	put_format(out, "%6.2f%% %6.2f%% ", percent(in[WALL_BLOCKED], outline->period),
+		   percent(in[WALL_PREEMPTED], outline->period));
 }
 
 void put_outline_row(struct buffer *out, struct outline *outline, const struct outline_row *row,
@@ -179,12 +198,15 @@ void put_outline_row(struct buffer *out, struct outline *outline, const struct o
 {
 	AUTO_BUFFER struct buffer name = { 0 };
 	size_t indent = MIN(INDENT * (row->depth - MIN(row->depth, hidden_levels)),
-			    name_width(width) - NARROWEST_NAME);
-	size_t room = name_width(width) - indent;
+			    name_width(outline, width) - NARROWEST_NAME);
+	size_t room = name_width(outline, width) - indent;
 	const char *remark = row->function->is_inlined ? INLINED_MARK : "";
 
-	put_format(out, " %6.2f%% %6.2f%% %*s%c ", percent(row->self, outline->period),
-		   percent(row->total, outline->period), (int)indent, "", row->mark);
+	put_format(out, " %6.2f%% %6.2f%% ", percent(row->self, outline->period),
+		   percent(row->total, outline->period));
+	if (outline->is_wall_clock)
+		put_waits(out, outline, row->cost);
+	put_format(out, "%*s%c ", (int)indent, "", row->mark);
 	put_at_most(&name, label_of_function(&outline->labels, row->function).text,
 		    room - strlen(remark));
 	put_text(&name, remark);

@@ -17,7 +17,8 @@ struct outline_row {
 	uint64_t self, total;
 	uint64_t key; /* stands for the path to it, wherever the row moves */
 	uint32_t depth;
-	char mark; /* '+' if it is closed, '-' if it is open, or ' ' */
+	const struct function_cost *cost; /* NULL below the first level */
+	char mark;			  /* '+' if it is closed, '-' if it is open, or ' ' */
 };
 
 /* All zeroes, but for the labels. */
@@ -32,6 +33,7 @@ struct outline {
 	struct table folds; /* by key */
 
 	uint64_t period;
+	bool is_wall_clock;
 	struct call_tree tree;
 	struct call_index index;
 	cost_list costs;
@@ -52,4 +54,4 @@ void put_outline_row(struct buffer *out, struct outline *outline, const struct o
 		     size_t width, size_t hidden_levels);
 
 /* How many levels must be hidden for a row at this depth to have room. */
-size_t outline_levels_to_hide(size_t depth, size_t width);
+size_t outline_levels_to_hide(const struct outline *outline, size_t depth, size_t width);

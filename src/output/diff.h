@@ -18,6 +18,10 @@ MUST_CHECK struct sonde_error *put_diff_json(struct buffer *out,
 					     const struct comparison *comparison);
 MUST_CHECK struct sonde_error *put_diff_folded(struct buffer *out, const struct diff *diff);
 
+/* Lines of the text, which the page has too. */
+void put_whole_change(struct buffer *out, const struct comparison *comparison);
+void put_verdict(struct buffer *out, const struct comparison *comparison);
+
 typedef VEC(const struct diff_function *) diff_ranking;
 
 /* Real changes first, and larger ones first; of totals, or else of the functions' own costs. */

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "abi/sample.h"
+#include "output/amounts.h"
 #include "output/diff.h"
 #include "output/labels.h"
 #include "output/text.h"
@@ -82,22 +82,20 @@ static void put_side(struct printer *printer, enum side side)
 	put_text(out, ", ");
 	put_printable(out, event->name);
 	put_text(out, ": ");
-	put_count(out, whole->samples);
-	put_text(out, whole->samples == 1 ? " sample, for " : " samples, for ");
-	if (is_clock(&event->attr)) {
-		put_format(out, "%.3f s of CPU time\n", (double)whole->period / NS_PER_S);
-	} else {
-		put_count(out, whole->period);
-		put_text(out, " events\n");
+	put_amount(out, event, (struct weight){ whole->period, whole->samples });
+	put_char(out, '\n');
+	if (is_wall_clock(event)) {
+		put_text(out, "        ");
+		put_split(out, &profile_of(comparison->sources[side].profile, event->index)->split);
+		put_char(out, '\n');
 	}
 }
 
-static void put_whole(const struct printer *printer)
+void put_whole_change(struct buffer *out, const struct comparison *comparison)
 {
-	const struct comparison *comparison = printer->comparison;
 	const struct change *whole = &comparison->diff.whole;
 
-	put_format(printer->out, "Whole   %+.1f%%, %s; unchanged functions drifted by %+.1f%%\n",
+	put_format(out, "%+.1f%%, %s; unchanged functions drifted by %+.1f%%\n",
 		   100 * growth_of(whole),
 		   comparison->rules.only_shares ? "not tested"
 		   : whole->verdict		 ? "a real change"
@@ -208,12 +206,10 @@ static void put_sensitivity(const struct printer *printer)
 	put_text(out, ".\n");
 }
 
-static void put_regression(const struct printer *printer)
+static void put_regression(struct buffer *out, const struct comparison *comparison)
 {
-	const struct comparison *comparison = printer->comparison;
 	const struct diff_function *culprit = comparison->outcome.culprit;
 	const struct change *change = comparison->outcome.regression;
-	struct buffer *out = printer->out;
 
 	put_text(out, "Regression: ");
 	if (!culprit) {
@@ -231,11 +227,9 @@ static void put_regression(const struct printer *printer)
 	put_format(out, "; the limit is %g%%.\n", 100 * comparison->rules.limit);
 }
 
-static void put_verdict(const struct printer *printer)
+void put_verdict(struct buffer *out, const struct comparison *comparison)
 {
-	const struct comparison *comparison = printer->comparison;
 	size_t changed = comparison->outcome.changed;
-	struct buffer *out = printer->out;
 
 	if (changed)
 		put_format(out, "%zu function%s changed beyond noise.\n", changed,
@@ -245,7 +239,7 @@ static void put_verdict(const struct printer *printer)
 	else
 		put_text(out, "No change beyond noise.\n");
 	if (comparison->outcome.regression)
-		put_regression(printer);
+		put_regression(out, comparison);
 	else if (comparison->rules.has_limit)
 		put_format(
 			out,
@@ -259,15 +253,17 @@ struct sonde_error *put_diff_text(struct buffer *out, const struct comparison *c
 {
 	CLEANUP(printer_free) struct printer printer = { out, comparison, screen };
 	size_t tables = comparison->diff.has_totals ? 2 : 1;
-	size_t rows = MAX((screen.rows - MIN(screen.rows, OTHER_ROWS)) / tables, FEWEST_ROWS);
+	size_t other_rows = OTHER_ROWS + SIDES * is_wall_clock(comparison->sources[AFTER].event);
+	size_t rows = MAX((screen.rows - MIN(screen.rows, other_rows)) / tables, FEWEST_ROWS);
 
 	put_side(&printer, BEFORE);
 	put_side(&printer, AFTER);
-	put_whole(&printer);
+	put_text(out, "Whole   ");
+	put_whole_change(out, comparison);
 	TRY(put_table(&printer, false, rows));
 	if (comparison->diff.has_totals)
 		TRY(put_table(&printer, true, rows));
 	put_sensitivity(&printer);
-	put_verdict(&printer);
+	put_verdict(out, comparison);
 	return buffer_check(&printer.cell) ?: labels_check(&printer.labels);
 }

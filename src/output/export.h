@@ -1,18 +1,14 @@
 /* The formats of `sonde export`, each in a file of its own. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "analysis/wall_clock.h"
 
-enum export_weight {
-	WEIGH_AS_USUAL, /* for the format */
-	WEIGH_SAMPLES,
-	WEIGH_PERIOD,
-};
+#define EMPTY_EXPORT "the export has no samples"
 
 /* For the formats that hold names. All zeroes is the default. */
 struct export_options {
 	const char *event;
-	enum export_weight weight;
+	enum weighing weight;
 	bool omits_inlines, keeps_mangled;
 };
 

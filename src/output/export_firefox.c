@@ -8,6 +8,8 @@ enum {
 	PROCESSED_VERSION = 53,
 	GECKO_VERSION = 24,
 	RESOURCE_LIBRARY = 1,
+	SHORTEST_PIECE = 5 * NS_PER_MS,
+	MOST_PIECES = 64,
 	NONE = -1, /* in a row; it is written as null, but where a column keeps it */
 };
 
@@ -15,14 +17,15 @@ enum category {
 	OTHER,
 	USER,
 	KERNEL,
-	JIT
+	JIT,
+	BLOCKED,
+	PREEMPTED
 };
 
 static const char *const categories[][2] = {
-	[OTHER] = { "Other", "grey" },
-	[USER] = { "User", "yellow" },
-	[KERNEL] = { "Kernel", "orange" },
-	[JIT] = { "JIT", "green" },
+	[OTHER] = { "Other", "grey" },	   [USER] = { "User", "yellow" },
+	[KERNEL] = { "Kernel", "orange" }, [JIT] = { "JIT", "green" },
+	[BLOCKED] = { "Blocked", "blue" }, [PREEMPTED] = { "Preempted", "purple" },
 };
 
 enum table_kind {
@@ -60,6 +63,7 @@ static const struct layout {
 struct timed_sample {
 	uint64_t time, period;
 	uint32_t stack;
+	bool is_wait;
 };
 
 /* The samples of one event in one thread. */
@@ -113,6 +117,23 @@ static void firefox_free(struct firefox *fox)
 	sonde_error_free(fox->error);
 }
 
+/* The profiler takes a sample for a moment, so a long wait is spread over its time. */
+static struct sonde_error *add_wait(struct track *track, struct timed_sample rest)
+{
+	uint64_t left =
+		rest.time > rest.period ? MIN(rest.period / SHORTEST_PIECE, MOST_PIECES) : 1;
+
+	for (left = MAX(left, 1); left; left--) {
+		struct timed_sample piece = rest;
+
+		piece.period = rest.period / left;
+		rest.period -= piece.period;
+		piece.time -= rest.period;
+		TRY_ALLOC(vec_push(&track->samples, piece));
+	}
+	return NULL;
+}
+
 static struct sonde_error *take_sample(void *context, const struct item *item)
 {
 	struct firefox *fox = context;
@@ -133,6 +154,9 @@ static struct sonde_error *take_sample(void *context, const struct item *item)
 	for (size_t i = item->depth; i > 1; i--)
 		TRY(trie_descend(&track->stacks, item->frames[i - 1].site->index, &sample.stack));
 	TRY(trie_descend(&track->stacks, item->leaf.site->index, &sample.stack));
+	sample.is_wait = is_wait(item->leaf.site->function);
+	if (sample.is_wait && fox->samples.job->options.weight != WEIGH_SAMPLES)
+		return add_wait(track, sample);
 	TRY_ALLOC(vec_push(&track->samples, sample));
 	return NULL;
 }
@@ -173,6 +197,13 @@ static enum category category_of(const struct module *module)
 						  : OTHER;
 }
 
+static enum category category_at(const struct site *site)
+{
+	if (!is_wait(site->function))
+		return category_of(site->module);
+	return state_at(site->function) == WALL_BLOCKED ? BLOCKED : PREEMPTED;
+}
+
 /* From the start of the first segment, which takes the binary to know. */
 static int64_t relative_address(const struct module *module, uint64_t offset)
 {
@@ -210,7 +241,7 @@ static struct sonde_error *add_frames(struct firefox *fox, const struct site *si
 		int64_t name = name_of(fox, scope->function);
 		int64_t function =
 			row_of(fox, FUNCTIONS, name, resource, string_of(fox, scope->file));
-		uint32_t frame = row_of(fox, FRAMES, address, category_of(module), (int64_t)depth,
+		uint32_t frame = row_of(fox, FRAMES, address, category_at(site), (int64_t)depth,
 					function, symbol, (int64_t)scope->line ?: NONE);
 
 		TRY_ALLOC(vec_push(&fox->frames, frame));
@@ -305,9 +336,10 @@ static void put_stacks(struct json *json, const struct trie *stacks)
 
 static void put_weights(struct firefox *fox, const struct track *track)
 {
-	enum export_weight weight = fox->samples.job->options.weight;
-	bool is_time = is_clock(&fox->samples.event->attr);
-	bool by_period = weight ? weight == WEIGH_PERIOD : !is_time;
+	enum weighing weighing = fox->samples.weighing;
+	bool is_time = counts_time(fox->samples.event);
+	bool by_period =
+		weighing ? weighing != WEIGH_SAMPLES : !is_clock(&fox->samples.event->attr);
 	struct json *json = &fox->json;
 
 	json_text(json, "weightType", by_period && is_time ? "tracing-ms" : "samples");
@@ -326,7 +358,7 @@ static void put_cpu_times(struct json *json, const struct track *track)
 {
 	json_open(json, "threadCPUDelta", '[');
 	vec_each(sample, &track->samples)
-		json_number(json, NULL, sample->period);
+		json_number(json, NULL, sample->is_wait ? 0 : sample->period);
 	json_close(json, ']');
 }
 
@@ -342,7 +374,8 @@ static void put_samples(struct firefox *fox, const struct track *track, const ui
 	json_close(json, ']');
 	json_open(json, "time", '[');
 	vec_each(sample, &track->samples)
-		json_milliseconds(json, NULL, sample->time - fox->samples.span.first);
+		json_milliseconds(json, NULL,
+				  sample->time - MIN(sample->time, fox->samples.span.first));
 	json_close(json, ']');
 	put_weights(fox, track);
 	if (is_clock(&fox->samples.event->attr))

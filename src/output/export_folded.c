@@ -156,15 +156,19 @@ static struct sonde_error *link_in_order(struct folder *folder, struct links *li
 
 static struct sonde_error *write_line(struct folder *folder, struct weight weight)
 {
-	const struct export_job *job = folder->samples.job;
+	struct export_samples *samples = &folder->samples;
 	struct buffer *out = &folder->out;
+	uint64_t amount = samples->weighing == WEIGH_SAMPLES
+				  ? weight.samples
+				  : export_period(samples, weight.period);
 
+	if (!amount && samples->weighing == WEIGH_WALL)
+		return NULL;
 	put_bytes(out, folder->text.data, folder->text.size);
 	put_char(out, ' ');
-	put_decimal(out, job->options.weight == WEIGH_SAMPLES ? weight.samples : weight.period, 0,
-		    ' ');
+	put_decimal(out, amount, 0, ' ');
 	put_char(out, '\n');
-	return out->size < KiB(256) ? NULL : export_write(job, out);
+	return out->size < KiB(256) ? NULL : export_write(samples->job, out);
 }
 
 static struct sonde_error *write_lines(struct folder *folder, const struct links *links)

@@ -5,7 +5,9 @@
 #include "abi/deferred.h"
 #include "abi/growth.h"
 #include "output/export.h"
+#include "output/export_counts.h"
 #include "perfdata/writer.h"
+#include "pipeline/replay_one_file.h"
 #include "record/stored_chain.h"
 
 #define PRIVATE_FIELDS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)
@@ -19,15 +21,17 @@ struct exporter {
 	struct replay *replay;
 	struct catalog catalog;
 	struct features features;
-	bool unwinds;
+	struct buffer build_ids; /* of many recordings */
+	bool unwinds, is_filtered;
 	bool has_trace; /* its place among the records tells its time, so they keep their order */
 
 	pthread_mutex_t lock; /* of the rest: records are read on one thread, and sunk on another */
 	struct writer *writer;
 	struct buffer out;
 	stored_chain chain;
+	struct kept_counts counts;
 	struct table noted_modules, pids_with_cut;
-	bool has_notes;
+	bool has_notes, has_samples;
 	size_t noted_functions, round_size, trace_size;
 	const struct perf_event_header *last_sample;
 	uint64_t first_time, last_time;
@@ -38,8 +42,10 @@ static void exporter_free(struct exporter *exporter)
 	writer_free(exporter->writer);
 	catalog_free(&exporter->catalog);
 	features_free(&exporter->features);
+	buffer_free(&exporter->build_ids);
 	buffer_free(&exporter->out);
 	vec_free(&exporter->chain);
+	kept_counts_free(&exporter->counts);
 	table_free(&exporter->noted_modules);
 	table_free(&exporter->pids_with_cut);
 }
@@ -121,6 +127,36 @@ static struct sonde_error *need_cut_mapping(struct exporter *exporter,
 	return NULL;
 }
 
+static struct sonde_error *write_sample(struct exporter *exporter,
+					const struct catalog_event *event,
+					const struct perf_event_header *record,
+					struct sonde_sample *sample, const struct item *item)
+{
+	const struct perf_event_attr *attr = &exporter->catalog.events.items[event->index].attr;
+	bool is_recounted = exporter->is_filtered && reads_counters(attr, sample);
+	struct buffer *out = is_recounted ? &exporter->counts.sample : &exporter->out;
+
+	kept_counts_release(&exporter->counts, &exporter->out);
+	if (item)
+		TRY(note_new_functions(exporter));
+	if (item && exporter->unwinds && has_stacks(attr)) {
+		if (item->end.cut)
+			TRY(need_cut_mapping(exporter, attr, sample));
+		TRY(stored_chain_set(&exporter->chain, item));
+		sample->chain = exporter->chain.items;
+		sample->chain_length = exporter->chain.count;
+	}
+	if (event->attr.sample_type & PRIVATE_FIELDS || exporter->unwinds)
+		sample_encode(out, record->misc, attr, sample);
+	else
+		put_bytes(out, record, record->size);
+	exporter->has_samples = true;
+	exporter->last_sample = reads_counters(attr, sample) ? record : NULL;
+	exporter->first_time = MIN(exporter->first_time ?: UINT64_MAX, sample->time);
+	exporter->last_time = MAX(exporter->last_time, sample->time);
+	return NULL;
+}
+
 /* `item` is NULL for one that has not been through the pipeline. */
 static struct sonde_error *put_sample(struct exporter *exporter,
 				      const struct perf_event_header *record,
@@ -133,30 +169,15 @@ static struct sonde_error *put_sample(struct exporter *exporter,
 	/* An item's own has what was made of counters and registers. */
 	if (!event || !sample_decode(&event->attr, record, &sample))
 		return NULL;
-	if (item && record == exporter->last_sample && sample.time == exporter->last_time)
-		return NULL; /* it comes once for each counter that it reads */
 	if (event->index >= exporter->catalog.events.count)
 		return error_new(ENOTSUP, "it describes the event %s too late", event->name);
-
-	const struct perf_event_attr *attr = &exporter->catalog.events.items[event->index].attr;
-
-	if (item)
-		TRY(note_new_functions(exporter));
-	if (item && exporter->unwinds && has_stacks(attr)) {
-		if (item->end.cut)
-			TRY(need_cut_mapping(exporter, attr, &sample));
-		TRY(stored_chain_set(&exporter->chain, item));
-		sample.chain = exporter->chain.items;
-		sample.chain_length = exporter->chain.count;
-	}
-	if (event->attr.sample_type & PRIVATE_FIELDS || exporter->unwinds)
-		sample_encode(&exporter->out, record->misc, attr, &sample);
-	else
-		put_bytes(&exporter->out, record, record->size);
-	exporter->last_sample = reads_counters(attr, &sample) ? record : NULL;
-	exporter->first_time = MIN(exporter->first_time ?: UINT64_MAX, sample.time);
-	exporter->last_time = MAX(exporter->last_time, sample.time);
-	return NULL;
+	/* It comes once for each counter that it reads. */
+	if (!item || record != exporter->last_sample || sample.time != exporter->last_time)
+		TRY(write_sample(exporter, event, record, &sample, item));
+	if (!item || !exporter->counts.sample.size)
+		return NULL;
+	return kept_counts_add(&exporter->counts, exporter->replay->pipeline->catalog,
+			       &exporter->catalog.events.items[event->index].attr, item);
 }
 
 static struct sonde_error *put_item(struct exporter *exporter, const struct item *item)
@@ -169,6 +190,7 @@ static struct sonde_error *put_item(struct exporter *exporter, const struct item
 		return was_written || is_filtered_out(item) ? NULL
 							    : put_sample(exporter, record, item);
 	}
+	kept_counts_release(&exporter->counts, &exporter->out);
 	if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_EXIT)
 		table_remove(&exporter->pids_with_cut, (uint32_t)item->sample.pid);
 	if (!exporter->has_trace && record->type != RECORD_DEFERRED_CHAIN)
@@ -262,6 +284,18 @@ static struct sonde_error *on_read(void *context, const struct perf_event_header
 	return error;
 }
 
+/* After two rounds, no reader holds back a sample that the next one's mappings could affect. */
+static struct sonde_error *on_next(void *context)
+{
+	static const struct perf_event_header round = { RECORD_FINISHED_ROUND, 0, sizeof round };
+	struct exporter *exporter = context;
+
+	kept_counts_release(&exporter->counts, &exporter->out);
+	put_bytes(&exporter->out, &round, sizeof round);
+	put_bytes(&exporter->out, &round, sizeof round);
+	return write_out(exporter);
+}
+
 static struct sonde_error *add_event(struct exporter *exporter, const struct catalog_event *event)
 {
 	struct perf_event_attr attr = event->attr;
@@ -297,11 +331,14 @@ static void copy_features(struct exporter *exporter)
 	const char *arch = replay_arch(exporter->replay);
 
 	for (enum feature feature = 0; feature < FEATURE_LIMIT; feature++) {
-		if (is_written_anew(feature) || !source->bodies[feature].size)
+		bool is_joined = feature == FEATURE_BUILD_ID && exporter->replay->pieces;
+		const struct buffer *body =
+			is_joined ? &exporter->build_ids : &source->bodies[feature];
+
+		if (is_written_anew(feature) || !body->size)
 			continue;
 		bodies[feature].size = 0;
-		put_bytes(&bodies[feature], source->bodies[feature].data,
-			  source->bodies[feature].size);
+		put_bytes(&bodies[feature], body->data, body->size);
 	}
 	if (!bodies[FEATURE_ARCH].size && *arch) /* it could be told by the registers that go */
 		put_sized_string(&bodies[FEATURE_ARCH], arch);
@@ -321,15 +358,9 @@ static struct sonde_error *check_input(const struct exporter *exporter)
 
 	if (!replay->pipeline->catalog->events.count)
 		return error_new(EBADMSG, "%s describes no events", replay->path);
-	if (exporter->has_trace && has_filter(&replay->pipeline->filter))
+	if (exporter->has_trace && exporter->is_filtered)
 		return error_new(ENOTSUP,
 				 "%s has a hardware trace, which is exported whole; "
-				 "give the filters to the command that reads the export",
-				 replay->path);
-	if (has_filter(&replay->pipeline->filter) &&
-	    catalog_samples(replay->pipeline->catalog, PERF_SAMPLE_READ))
-		return error_new(ENOTSUP,
-				 "the samples of %s hold running counts, so none can be left out; "
 				 "give the filters to the command that reads the export",
 				 replay->path);
 	if (exporter->unwinds && !arch_by_name(replay_arch(replay)))
@@ -351,6 +382,9 @@ static struct sonde_error *start(struct exporter *exporter, const struct export_
 		if (quality.stack_mode != STACKS_UNWOUND)
 			quality_set_stacks(&quality, &event->attr);
 	}
+	if (exporter->replay->pieces)
+		TRY(describe_as_one_file(exporter->replay, &exporter->catalog,
+					 &exporter->build_ids));
 	copy_features(exporter);
 	TRY(writer_new(&(struct writer_options){ job->fd, !job->can_seek }, &exporter->catalog,
 		       &exporter->features, &exporter->writer));
@@ -361,12 +395,27 @@ static struct sonde_error *start(struct exporter *exporter, const struct export_
 	return write_out(exporter);
 }
 
+/* It replaces the notes of the recordings, each of which numbers its modules in its own way. */
+static struct sonde_error *note_joined_quality(struct exporter *exporter)
+{
+	const struct quality *quality = &exporter->replay->pipeline->quality;
+
+	for (size_t cause = 0; cause < CUT_CAUSES; cause++)
+		if (quality->cuts[cause].example)
+			TRY(note_module(exporter, quality->cuts[cause].example));
+	note_put_quality(&exporter->out, quality);
+	return NULL;
+}
+
 static struct sonde_error *finish(struct exporter *exporter)
 {
 	struct buffer *times = &exporter->features.bodies[FEATURE_SAMPLE_TIME];
 
+	kept_counts_release(&exporter->counts, &exporter->out);
 	if (exporter->unwinds)
 		note_put_quality(&exporter->out, &exporter->replay->pipeline->quality);
+	else if (exporter->replay->pieces && exporter->has_notes)
+		TRY(note_joined_quality(exporter));
 	TRY(write_out(exporter));
 	copy_features(exporter);
 	if (exporter->last_time) {
@@ -383,14 +432,18 @@ struct sonde_error *export_perf(const struct export_job *job)
 	struct exporter exporter = {
 		.replay = replay,
 		.unwinds = catalog_samples(replay->pipeline->catalog, PERF_SAMPLE_STACK_USER),
+		.is_filtered = has_filter(&replay->pipeline->filter),
 		.has_trace = reader_description(replay->reader)->trace_type,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 
 	replay->itrace.is_off = true;
 	replay->on_read = on_read;
+	replay->on_next = on_next;
 	TRY(start(&exporter, job));
 	TRY(replay_run(replay, on_item, &exporter));
 	replay->skipped.trace = false;
+	if (!exporter.has_samples && !exporter.has_trace)
+		put_text(job->note, EMPTY_EXPORT);
 	return finish(&exporter);
 }

@@ -94,19 +94,22 @@ static void put_header(struct pprof *pprof)
 {
 	const struct export_samples *samples = &pprof->samples;
 	const struct export_span *span = &samples->span;
-	bool is_time = is_clock(&samples->event->attr);
-	const char *name = is_time ? "cpu" : samples->event->name;
-	const char *unit = is_time ? "nanoseconds" : "count";
+	const struct catalog_event *event = samples->event;
+	bool is_wall = samples->weighing == WEIGH_WALL;
+	const char *name = is_wall_clock(event)	    ? "wall"
+			   : is_clock(&event->attr) ? "cpu"
+						    : event->name;
+	const char *unit = is_wall ? "microseconds" : counts_time(event) ? "nanoseconds" : "count";
 	uint64_t periods = profile_of(&samples->profile, samples->event->index)->taken.period;
 
 	string_of(pprof, ""); /* must be the first */
 	put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
 	put_type(pprof, PROFILE_SAMPLE_TYPE, name, unit);
 	put_type(pprof, PROFILE_PERIOD_TYPE, name, unit);
-	put_number(&pprof->out, PROFILE_PERIOD, periods / MAX(span->samples, 1));
-	put_number(
-		&pprof->out, PROFILE_DEFAULT_TYPE,
-		string_of(pprof, samples->job->options.weight == WEIGH_SAMPLES ? "samples" : name));
+	put_number(&pprof->out, PROFILE_PERIOD,
+		   (is_wall ? to_microseconds(periods) : periods) / MAX(span->samples, 1));
+	put_number(&pprof->out, PROFILE_DEFAULT_TYPE,
+		   string_of(pprof, samples->weighing == WEIGH_SAMPLES ? "samples" : name));
 	put_number(&pprof->out, PROFILE_TIME, export_wall_time(samples));
 	put_number(&pprof->out, PROFILE_DURATION, span->last - span->first);
 }
@@ -187,8 +190,11 @@ static void put_tag(struct pprof *pprof, const char *key, enum field field, uint
 
 static void put_sample(struct pprof *pprof, const struct trie *stacks, const struct trie_node *node)
 {
+	enum wall_state state = state_at(site_of(&pprof->samples.profile, node)->site->function);
+
 	put_number(&pprof->message, SAMPLE_VALUE, node->weight.samples);
-	put_number(&pprof->message, SAMPLE_VALUE, node->weight.period);
+	put_number(&pprof->message, SAMPLE_VALUE,
+		   export_period(&pprof->samples, node->weight.period));
 	for (; !is_context(node); node = &stacks->nodes.items[export_caller(stacks, node)])
 		put_varint(&pprof->part,
 			   location_id(pprof, site_of(&pprof->samples.profile, node)));
@@ -199,6 +205,8 @@ static void put_sample(struct pprof *pprof, const struct trie *stacks, const str
 	put_tag(pprof, "comm", LABEL_TEXT, string_of(pprof, task->comm));
 	put_tag(pprof, "pid", LABEL_NUMBER, (uint64_t)task->pid);
 	put_tag(pprof, "tid", LABEL_NUMBER, (uint64_t)task->tid);
+	if (is_wall_clock(pprof->samples.event))
+		put_tag(pprof, "state", LABEL_TEXT, string_of(pprof, state_name(state)));
 	put_nested(&pprof->out, PROFILE_SAMPLE, &pprof->message);
 }
 

@@ -35,7 +35,8 @@ static struct sonde_error *take_item(void *context, const struct item *item)
 	struct export_span *span = &samples->spans.items[item->event->index];
 
 	span->samples++;
-	span->first = MIN(span->first, item->sample.time);
+	if (item->sample.time || !is_wait(item->leaf.site->function))
+		span->first = MIN(span->first, wall_start_of(item));
 	span->last = MAX(span->last, item->sample.time);
 	return samples->sink ? samples->sink(samples->sink_context, item)
 			     : add_to_profile(samples, item);
@@ -53,7 +54,10 @@ static int fitness(const struct export_samples *samples, const struct catalog_ev
 
 	if (!is_asked_for(samples->job, event))
 		return 0;
-	return 1 + is_sampled(samples, event) + 2 * (name && equal(name, event->name));
+	if (samples->job->options.weight == WEIGH_WALL && !name && !counts_time(event))
+		return 0;
+	return 1 + is_sampled(samples, event) +
+	       2 * (name ? equal(name, event->name) : is_wall_clock(event));
 }
 
 static struct sonde_error *choose_event(struct export_samples *samples)
@@ -77,11 +81,18 @@ static struct sonde_error *choose_event(struct export_samples *samples)
 			       ? error_new(EINVAL, "no event is called '%s'; there are: %s",
 					   job->options.event, buffer_text(&names))
 			       : error_new(EINVAL, "the recording has no events");
+	if (job->options.weight == WEIGH_WALL && !counts_time(samples->event))
+		return error_new(EINVAL, "--weight wall needs time, which %s does not count",
+				 samples->event->name);
+	samples->weighing = job->options.weight;
+	if (!samples->weighing && is_wall_clock(samples->event))
+		samples->weighing = WEIGH_WALL;
 	if (!is_sampled(samples, samples->event)) {
-		put_text(job->note, "the export has no samples");
+		put_text(job->note, EMPTY_EXPORT);
 		return NULL;
 	}
 	samples->span = samples->spans.items[samples->event->index];
+	samples->span.first = MIN(samples->span.first, samples->span.last);
 	if (rivals > 1 && !equal(job->options.event ?: "", samples->event->name))
 		put_format(job->note, "only %s is exported; -e chooses among %s",
 			   label_of_event(&samples->labels, samples->event).text,
@@ -96,7 +107,7 @@ struct sonde_error *export_samples_read(struct export_samples *samples, unsigned
 	samples->labels.keeps_mangled = job->options.keeps_mangled;
 	job->replay->pipeline->wants =
 		wants | WANT_NAMES | WANT_STACKS | (job->options.omits_inlines ? 0 : WANT_INLINES);
-	TRY(replay_run(job->replay, take_item, samples));
+	TRY(wall_clock_run(job->replay, take_item, samples));
 	return choose_event(samples);
 }
 

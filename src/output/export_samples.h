@@ -24,6 +24,8 @@ struct export_samples {
 	/* Of the event that is exported. */
 	const struct catalog_event *event;
 	struct export_span span;
+	enum weighing weighing;
+	uint64_t weighed; /* the periods that export_period has been given */
 
 	/* These are filled unless the format has a sink of its own. */
 	struct profile profile;
@@ -42,6 +44,13 @@ uint64_t export_wall_time(const struct export_samples *samples);
 
 /* Writes the buffer, and empties it. A gzipped file must be written all at once. */
 MUST_CHECK struct sonde_error *export_write(const struct export_job *job, struct buffer *bytes);
+
+/* In the unit of the weighing. Call it once for each stack. */
+static inline uint64_t export_period(struct export_samples *samples, uint64_t period)
+{
+	return samples->weighing == WEIGH_WALL ? next_microseconds(&samples->weighed, period)
+					       : period;
+}
 
 static inline const struct trie *export_stacks(const struct export_samples *samples)
 {

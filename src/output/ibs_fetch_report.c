@@ -195,7 +195,7 @@ static void put_json(struct report *report)
 	struct json json = { &report->out };
 
 	json_open(&json, NULL, '{');
-	json_trust(&json, report->replay->pipeline, reader_damage(report->replay->reader));
+	json_trust(&json, report->replay->pipeline, replay_damage(report->replay));
 	json_number(&json, "undecoded", report->undecoded);
 	json_open(&json, "events", '[');
 	vec_each(row, &report->fetches.rows)

@@ -83,6 +83,9 @@ struct label label_of_function(struct labels *labels, const struct function *fun
 		put_text(raw, function->symbol);
 	else if (function->symbol)
 		put_demangled(raw, function->symbol, !is_short);
+	else if (labels->places_unknown && !has_bounds(function) &&
+		 function->module->kind != MODULE_UNMAPPED)
+		put_format(raw, "[unknown] in %s", function->module->name);
 	else
 		put_nameless_label(raw, function);
 	if (is_short && function->symbol && (function->symbol[0] == '_' || function->is_inlined))

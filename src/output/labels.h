@@ -21,7 +21,10 @@ struct labels {
 	enum label_style style;
 	label_cache functions, modules, events;
 	struct buffer raw, printable;
-	bool keeps_mangled; /* may be set before the first use */
+
+	/* These may be set before the first use. */
+	bool keeps_mangled;
+	bool places_unknown; /* code that has neither name nor bounds gets its module's name */
 };
 
 struct label label_of_function(struct labels *labels, const struct function *function);

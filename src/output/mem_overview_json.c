@@ -156,7 +156,7 @@ struct sonde_error *put_overview_json(struct buffer *out, struct overview *overv
 	struct json json = { out };
 
 	json_open(&json, NULL, '{');
-	json_trust(&json, replay->pipeline, reader_damage(replay->reader));
+	json_trust(&json, replay->pipeline, replay_damage(replay));
 	json_open(&json, "events", '[');
 	for (size_t i = 0; i < overview->accesses.events.count; i++)
 		if (overview->accesses.events.items[i].whole.samples)

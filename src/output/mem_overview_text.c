@@ -297,6 +297,6 @@ struct sonde_error *put_overview_text(struct buffer *out, struct overview *overv
 			      "record with -d\n");
 	TRY(put_contention(&page));
 	put_char(out, '\n');
-	put_trust(out, replay->pipeline, reader_damage(replay->reader), columns);
+	put_trust(out, replay->pipeline, replay_damage(replay), columns);
 	return buffer_check(&page.cell);
 }

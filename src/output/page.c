@@ -23,6 +23,7 @@ struct step {
 
 struct page {
 	struct replay *replay;
+	bool counts_samples;
 	struct page_stacks stacks;
 	struct page_lines lines;
 	struct page_rows rows;
@@ -95,6 +96,17 @@ static struct sonde_error *find_stack(struct page *page, const struct item *item
 	return NULL;
 }
 
+/* After find_stack. A wait counts for the line of its waiter. */
+static struct sonde_error *find_line(struct page *page, const struct item *item, uint32_t *line)
+{
+	const struct frame *owner = waiter_of(item);
+	size_t inner = owner == &item->leaf ? 0 : (size_t)(owner - item->frames);
+	uint32_t node = page->path.items[MAX(item->depth, 1) - 1 - inner].node;
+
+	return page_lines_find(&page->lines, owner->site, page->stacks.tree.nodes.items[node].key,
+			       line);
+}
+
 static struct sonde_error *add_events(struct page *page)
 {
 	const struct catalog *catalog = page->replay->pipeline->catalog;
@@ -119,7 +131,7 @@ static struct sonde_error *add_sample(struct page *page, const struct item *item
 {
 	struct page_row row = { .event = (uint32_t)item->event->index,
 				.time = time_of(item),
-				.weight = { item->sample.period, 1 } };
+				.weight = { page->counts_samples ? 1 : item->sample.period, 1 } };
 	size_t known_threads = page->threads.all.count;
 
 	TRY(add_events(page));
@@ -127,8 +139,9 @@ static struct sonde_error *add_sample(struct page *page, const struct item *item
 	if (row.thread == known_threads)
 		TRY(name_process(page, item));
 	TRY(find_stack(page, item, &row.stack));
-	TRY(page_lines_find(&page->lines, item->leaf.site,
-			    page->stacks.tree.nodes.items[row.stack].key, &row.line));
+	TRY(find_line(page, item, &row.line));
+	if (row.time)
+		page_rows_begin_by(&page->rows, wall_start_of(item));
 	weight_add(&page->events.items[row.event].weight, row.weight);
 	if (page->events.items[row.event].tells_of_memory && item->data)
 		TRY(accesses_add(&page->overview.accesses, item));
@@ -152,7 +165,7 @@ static struct sonde_error *gather(struct page *page, const struct page_options *
 	vec_each(event, &page->events)
 		wants |= event->tells_of_memory ? WANT_DATA : 0;
 	page->replay->pipeline->wants = wants | (options->omits_inlines ? 0 : WANT_INLINES);
-	return replay_run(page->replay, add_item, page);
+	return wall_clock_run(page->replay, add_item, page);
 }
 
 static void pack_heading(struct packer *packer, const struct replay *replay)
@@ -177,7 +190,8 @@ static void pack_events(struct packer *packer, struct page *page)
 	json_open(&packer->json, "events", '[');
 	vec_each(event, &page->events) {
 		if (event->weight.samples) {
-			pack_event(packer, &events[event - page->events.items], event->weight);
+			pack_event(packer, &events[event - page->events.items], event->weight,
+				   page->counts_samples);
 			event->place = place++;
 		}
 	}
@@ -220,6 +234,7 @@ struct sonde_error *put_page(struct buffer *out, struct replay *replay,
 	CLEANUP(page_free)
 	struct page page = {
 		replay,
+		.counts_samples = options->weighing == WEIGH_SAMPLES,
 		.overview = { replay,
 			      .labels = { LABELS_FULL, .keeps_mangled = options->keeps_mangled },
 			      .has_full_paths = true },

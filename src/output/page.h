@@ -1,9 +1,10 @@
 /* A recording as one HTML file that needs nothing else. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "analysis/wall_clock.h"
 
 struct page_options {
+	enum weighing weighing;
 	bool has_source, omits_inlines, keeps_mangled;
 };
 

@@ -1,8 +1,7 @@
 /* The page of two profiles, which draws a differential flame graph. */
 #pragma once
 
-#include "analysis/profile.h"
-#include "pipeline/replay.h"
+#include "output/diff.h"
 
 struct page_side {
 	const struct replay *replay; /* after its run */
@@ -15,6 +14,8 @@ typedef struct sonde_error *function_matcher(void *context, size_t side,
 					     const struct function *function, uint64_t *number);
 
 /* Appends the HTML. */
+MUST_CHECK struct sonde_error *put_comparison_page(struct buffer *out,
+						   struct comparison *comparison);
 MUST_CHECK struct sonde_error *put_difference_page(struct buffer *out,
 						   const struct page_side sides[2],
 						   function_matcher *match, void *context);

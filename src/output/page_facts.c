@@ -1,6 +1,6 @@
 #include "output/page_facts.h"
 
-#include "abi/sample.h"
+#include "analysis/wall_clock.h"
 #include "output/trust.h"
 
 static const struct {
@@ -68,7 +68,7 @@ void pack_trust(struct packer *packer, const struct replay *replay)
 {
 	AUTO_BUFFER struct buffer lines = { 0 };
 
-	put_trust(&lines, replay->pipeline, reader_damage(replay->reader), SIZE_MAX);
+	put_trust(&lines, replay->pipeline, replay_damage(replay), SIZE_MAX);
 	put_char(&lines, '\0');
 	packer->text.failed |= lines.failed;
 	for (char *rest = lines.failed ? NULL : lines.data; rest && *rest;) {
@@ -79,13 +79,18 @@ void pack_trust(struct packer *packer, const struct replay *replay)
 	}
 }
 
-void pack_event(struct packer *packer, const struct catalog_event *event, struct weight weight)
+void pack_event(struct packer *packer, const struct catalog_event *event, struct weight weight,
+		bool counts_samples)
 {
 	struct json *json = &packer->json;
 
 	json_open(json, NULL, '{');
 	pack_text(packer, "name", event->name);
-	json_text(json, "unit", is_clock(&event->attr) ? "nanoseconds" : "events");
+	json_text(json, "unit",
+		  counts_samples       ? "samples"
+		  : counts_time(event) ? "nanoseconds"
+				       : "events");
+	json_bool(json, "isWallClock", is_wall_clock(event));
 	json_number(json, "samples", weight.samples);
 	json_number(json, "weight", weight.period);
 	json_bool(json, "hasStacks", has_stacks(&event->attr));

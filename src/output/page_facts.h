@@ -12,6 +12,7 @@ void pack_title(struct packer *packer, const struct replay *replay);
 void pack_pair(struct packer *packer, const char *heading, const char *text);
 void pack_facts(struct packer *packer, const struct replay *replay);
 void pack_trust(struct packer *packer, const struct replay *replay);
-void pack_event(struct packer *packer, const struct catalog_event *event, struct weight weight);
+void pack_event(struct packer *packer, const struct catalog_event *event, struct weight weight,
+		bool counts_samples);
 void pack_thread(struct packer *packer, pid_t pid, pid_t tid, const char *name,
 		 const char *process);

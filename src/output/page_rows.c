@@ -85,7 +85,7 @@ static struct sonde_error *merge(struct page_rows *rows)
 struct sonde_error *page_rows_add(struct page_rows *rows, struct page_row row)
 {
 	if (row.time) {
-		rows->first = MIN(rows->first ?: row.time, row.time);
+		page_rows_begin_by(rows, row.time);
 		rows->last = MAX(rows->last, row.time);
 	}
 	TRY_ALLOC(vec_push(&rows->all, row));

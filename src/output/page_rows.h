@@ -30,3 +30,9 @@ void pack_time(struct packer *packer, const struct page_rows *rows);
 
 /* The columns "stack", "line", "thread" and "time". */
 void pack_row_places(struct packer *packer, const struct page_rows *rows);
+
+/* Makes the timeline start no later than this. */
+static inline void page_rows_begin_by(struct page_rows *rows, uint64_t time)
+{
+	rows->first = MIN(rows->first ?: time, time);
+}

@@ -1,5 +1,6 @@
 #include "output/page_stacks.h"
 
+#include "analysis/waiters.h"
 #include "base/sort.h"
 
 struct sonde_error *page_stacks_init(struct page_stacks *stacks, bool keeps_mangled)
@@ -7,9 +8,11 @@ struct sonde_error *page_stacks_init(struct page_stacks *stacks, bool keeps_mang
 	*stacks = (struct page_stacks){ 0 };
 	for (size_t side = 0; side < ARRAY_SIZE(stacks->sides); side++) {
 		stacks->sides[side].full =
-			(struct labels){ LABELS_FULL, .keeps_mangled = keeps_mangled };
+			(struct labels){ LABELS_FULL, .keeps_mangled = keeps_mangled,
+					 .places_unknown = true };
 		stacks->sides[side].brief =
-			(struct labels){ LABELS_SHORT, .keeps_mangled = keeps_mangled };
+			(struct labels){ LABELS_SHORT, .keeps_mangled = keeps_mangled,
+					 .places_unknown = true };
 	}
 	TRY_ALLOC(vec_push(&stacks->functions,
 			   (struct page_function){ .name = "all", .short_name = "" }));
@@ -110,7 +113,7 @@ static const char *kind_name(const struct module *module)
 	case MODULE_ANONYMOUS:
 		return "jit";
 	case MODULE_CUT:
-		return "cut";
+		return is_waits_module(module) ? "wait" : "cut";
 	default:
 		return "unknown";
 	}
@@ -157,6 +160,10 @@ static struct sonde_error *pack_functions(struct packer *packer, const struct pa
 	pack_values(packer, "module");
 	pack_column(packer, "inlined", each, &stacks->functions,
 		    each->function && each->function->is_inlined);
+	pack_column(packer, "state", each, &stacks->functions,
+		    each->function ? state_at(each->function) - WALL_RUNNING : 0);
+	pack_column(packer, "means", each, &stacks->functions,
+		    each->function && is_means_of_waiting(each->function));
 	json_open(json, "name", '[');
 	vec_each(each, &stacks->functions)
 		json_text(json, NULL, each->name);

@@ -1,5 +1,6 @@
 #include "output/report.h"
 
+#include "output/amounts.h"
 #include "output/report_text.h"
 #include "output/text.h"
 #include "output/trust.h"
@@ -84,6 +85,11 @@ static void put_title(struct buffer *out, const struct sheet *sheet, struct even
 		 plan->mode == MODE_MEMORY ? "\n# Total weight : " : "\n# Event count (approx.): ");
 	put_decimal(out, whole.period, 0, ' ');
 	put_char(out, '\n');
+	if (is_wall_clock(sheet->events.items->event)) {
+		put_text(out, "# Time: ");
+		put_split(out, &sheet->report->split);
+		put_char(out, '\n');
+	}
 	if (plan->mode == MODE_MEMORY)
 		put_sort_order(out, plan->options);
 	put_text(out, "#\n");
@@ -148,14 +154,19 @@ static struct sonde_error *print_json(struct buffer *out, struct report *report)
 	struct json json = { out };
 
 	json_open(&json, NULL, '{');
-	json_trust(&json, replay->pipeline, reader_damage(replay->reader));
+	json_trust(&json, replay->pipeline, replay_damage(replay));
 	json_open(&json, "events", '[');
 	vec_each(event, &replay->pipeline->catalog->events) {
+		if (is_in_wall_clock(replay->pipeline->catalog, event))
+			continue;
+
 		CLEANUP(sheet_free) struct sheet sheet;
 
 		TRY(sheet_init(&sheet, report, &event->index, 1));
 		json_open(&json, NULL, '{');
 		json_text(&json, "name", label_of_event(&report->keys.full, event).text);
+		if (is_wall_clock(event))
+			json_split(&json, "wall_us", &report->split);
 		TRY(print_sheet_json(&json, &sheet));
 		json_close(&json, '}');
 	}

@@ -1,6 +1,7 @@
 /* A profile in the layout of `perf report --stdio`, or the same rows as JSON. */
 #pragma once
 
+#include "analysis/wall_clock.h"
 #include "output/report_keys.h"
 
 enum graph_style {
@@ -56,6 +57,7 @@ typedef VEC(const struct column_kind *) kind_list;
 
 struct report_options {
 	enum report_mode mode;
+	enum weighing weighing;
 	kind_list sort, fields;
 	const char *sort_text;		   /* as it was given, or NULL */
 	bool extends_sort, extends_fields; /* the defaults come first */

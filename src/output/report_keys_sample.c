@@ -1,4 +1,5 @@
 /* The keys of who took a sample, where and when. */
+#include "analysis/wall_clock.h"
 #include "output/report_kinds.h"
 #include "output/text.h"
 
@@ -123,6 +124,16 @@ static struct cell parent_of(struct keys *keys, const struct item *item)
 	return (struct cell){ true, "[other]" };
 }
 
+static struct cell state_of(struct keys *keys, const struct item *item)
+{
+	enum wall_state state = is_wall_clock(item->event) && item->depth
+					? state_at(item->frames->site->function)
+					: wall_state_of(item->event);
+
+	(void)keys;
+	return (struct cell){ state ?: WALL_RUNNING, state_name(state) };
+}
+
 const struct column_kind sample_kinds[] = {
 	{ "pid", "    Pid:Command", .of_sample = thread_of, .put = put_task, .needs = NEEDS_COMMS,
 	  .is_padded = true },
@@ -138,5 +149,6 @@ const struct column_kind sample_kinds[] = {
 	{ "time", "Time", 12, .of_sample = time_of, .put = put_time },
 	{ "tid", "    Tid:Command", .of_sample = thread_of, .put = put_task, .needs = NEEDS_COMMS,
 	  .is_padded = true },
+	{ "state", "State", .of_sample = state_of, .is_padded = true },
 	{ NULL },
 };

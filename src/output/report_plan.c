@@ -113,6 +113,8 @@ static const char *default_keys(enum report_mode mode, const struct catalog *cat
 		return MEMORY_KEYS;
 	if (mode == MODE_BRANCHES)
 		return "comm,dso_from,symbol_from,symbol_to,cycles";
+	if (wall_clock_of(catalog))
+		return "state,comm,dso,symbol";
 	return are_all_tracepoints(catalog) ? "trace" : "comm,dso,symbol";
 }
 
@@ -209,7 +211,7 @@ static struct sonde_error *need_accesses(const struct catalog *catalog)
 static struct sonde_error *plan_mode(struct plan *plan, const struct catalog *catalog)
 {
 	plan->mode = plan->options->mode ?: MODE_SAMPLES;
-	if (plan->options->mode == MODE_AS_RECORDED)
+	if (plan->options->mode == MODE_AS_RECORDED && !wall_clock_of(catalog))
 		vec_each(event, &catalog->events)
 			if (has_branch_history(&event->attr))
 				plan->mode = MODE_BRANCHES;

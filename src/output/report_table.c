@@ -115,6 +115,19 @@ static struct sonde_error *add_without_callees(struct report *report, const stru
 	return add_sample(report, item, period);
 }
 
+/* A wait counts as taken in its waiter. Its stack stays whole. */
+static struct sonde_error *add_wall_time(struct report *report, const struct item *item)
+{
+	struct item moved = *item;
+
+	if (!is_filtered_out(item))
+		report->split.in[state_at(item->leaf.site->function)] += item->sample.period;
+	moved.leaf = *waiter_of(item);
+	if (report->plan.options->last_callers.is_compiled)
+		return add_without_callees(report, &moved, item->sample.period);
+	return add_sample(report, &moved, item->sample.period);
+}
+
 static struct sonde_error *add_item(void *context, const struct item *item)
 {
 	struct report *report = context;
@@ -125,6 +138,8 @@ static struct sonde_error *add_item(void *context, const struct item *item)
 		return NULL;
 	if (mode == MODE_BRANCHES)
 		return add_branches(report, item);
+	if (is_wall_clock(item->event))
+		return add_wall_time(report, item);
 
 	uint64_t period = mode == MODE_MEMORY ? latency_of(item) ?: 1 : item->sample.period;
 
@@ -155,6 +170,7 @@ struct sonde_error *report_gather(struct report *report, struct replay *replay,
 	report->profile = (struct profile){
 		.max_stack = options->max_stack,
 		.omits_stacks = !plan->has_children && !plan->has_graphs,
+		.counts_samples = options->weighing == WEIGH_SAMPLES,
 		.omits_unnamed = options->omits_unnamed,
 		.keeps_addresses = plan->address,
 	};
@@ -162,7 +178,7 @@ struct sonde_error *report_gather(struct report *report, struct replay *replay,
 	TRY(keys_prepare(&report->keys));
 	TRY_ALLOC(report->waiting.contexts =
 			  calloc(MOST_AT_ONCE * plan->context_words + 1, sizeof(uint64_t)));
-	TRY(replay_run(replay, add_item, report));
+	TRY(wall_clock_run(replay, add_item, report));
 	TRY(add_waiting(report));
 	if (plan->address)
 		TRY(profile_sort_addresses(&report->profile));
@@ -202,7 +218,7 @@ static struct sonde_error *find_frame(struct report *report, const struct code *
 		.name = name,
 		.line = name && key != BY_FUNCTION ? line_of_frame(&report->keys, code, key) : "",
 		.offset = !name || key == BY_ADDRESS ? code->site->offset : function->start,
-		.module = code->site->module->number,
+		.module = function->module->number,
 		.is_inlined = function->is_inlined,
 		.is_named = name != NULL,
 	};

@@ -25,6 +25,7 @@ struct report {
 	struct plan plan;
 	struct keys keys;
 	struct profile profile;
+	struct wall_split split;	  /* of a wall clock, whose leaves here are the waiters */
 	struct interner contexts, places; /* the cells or numbers of their columns */
 	struct interner frames;
 	struct waiting waiting;

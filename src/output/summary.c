@@ -1,13 +1,15 @@
 #include "output/summary.h"
 
-#include "abi/sample.h"
 #include "analysis/ranking.h"
+#include "output/amounts.h"
 #include "output/labels.h"
 #include "output/summary_frame.h"
 #include "output/text.h"
 
 enum {
 	SHARE_WIDTH = 8, /* " 100.0% " */
+	NARROWEST_NAME = 16,
+	NARROWEST_WITH_SPLIT_AND_MODULES = 100,
 	MODULE_WIDTH = 22,
 	WIDEST_NAME = 80,
 	ROWS_PER_PATH = 3,
@@ -25,6 +27,7 @@ struct summary {
 	struct buffer cell;
 	struct weight whole; /* of the event being shown */
 	const struct call_tree *tree;
+	bool is_wall_clock;
 };
 
 static void summary_free(struct summary *summary)
@@ -50,35 +53,72 @@ static const char *name_within(struct summary *summary, const struct function *f
 	return buffer_text(&summary->cell);
 }
 
-static void put_table(struct summary *summary, const char *title, const struct function_cost *costs,
+static void put_split_shares(const struct summary *summary, const struct wall_split *split)
+{
+	for (enum wall_state state = WALL_RUNNING; state < WALL_STATES; state++) {
+		if (split->in[state])
+			put_share(summary, split->in[state]);
+		else
+			put_format(summary->out, "%*s ", SHARE_WIDTH - 1, "-");
+	}
+}
+
+static void put_table(struct summary *summary, bool by_total, const struct function_cost *costs,
 		      size_t count)
 {
 	struct buffer *out = summary->out;
-	size_t width = MIN(summary->columns - 2 * SHARE_WIDTH - MODULE_WIDTH - 3, WIDEST_NAME);
+	bool has_split = summary->is_wall_clock;
+	bool has_modules = !has_split || summary->columns >= NARROWEST_WITH_SPLIT_AND_MODULES;
+	size_t others = (has_split ? 5 : 2) * SHARE_WIDTH + (has_modules ? MODULE_WIDTH + 3 : 2);
+	size_t width = MIN(MAX(summary->columns, others + NARROWEST_NAME) - others, WIDEST_NAME);
+	int padding = has_modules ? -(int)width - 2 : 0;
 
-	put_format(out, "\n   Self   Total  %-*s  Module\n", (int)width, title);
+	put_text(out,
+		 has_split ? "\n   Self   Total Running Blocked Preempt  " : "\n   Self   Total  ");
+	put_aligned(out,
+		    by_total ? "Functions with all that they call" : "Functions by their own cost",
+		    padding);
+	put_text(out, has_modules ? "Module\n" : "\n");
 	for (const struct function_cost *cost = costs; cost < costs + count; cost++) {
 		put_share(summary, cost->self);
 		put_share(summary, cost->total);
+		if (has_split)
+			put_split_shares(summary,
+					 by_total ? &cost->total_split : &cost->self_split);
 		put_char(out, ' ');
-		put_aligned(out, name_within(summary, cost->function, width), -(int)width);
-		put_text(out, "  ");
-		put_at_most(out, label_of_module(&summary->labels, cost->function->module).text,
-			    MODULE_WIDTH);
+		put_aligned(out, name_within(summary, cost->function, width), padding);
+		if (has_modules)
+			put_at_most(out,
+				    label_of_module(&summary->labels, cost->function->module).text,
+				    MODULE_WIDTH);
 		put_char(out, '\n');
 	}
+}
+
+/* The columns of the states say the same, and most of the kernel's frames are in every wait. */
+static void drop_means_of_waiting(cost_list *costs)
+{
+	size_t kept = 0;
+
+	vec_each(cost, costs)
+		if (cost->total_split.in[WALL_RUNNING] > cost->total / 2 ||
+		    (cost->function->module->kind != MODULE_KERNEL && !is_wait(cost->function)))
+			costs->items[kept++] = *cost;
+	costs->count = kept;
 }
 
 static void put_top_by_self(struct summary *summary, cost_list *costs, size_t rows)
 {
 	rank_by_self(costs);
-	put_table(summary, "Functions by their own cost", costs->items,
+	put_table(summary, false, costs->items,
 		  partition_point(i, MIN(rows, costs->count), costs->items[i].self));
 }
 
 /* Nearly every stack starts with the same functions. Where room is short, the outer ones go. */
 static void put_top_by_total(struct summary *summary, cost_list *costs, size_t rows)
 {
+	if (summary->is_wall_clock)
+		drop_means_of_waiting(costs);
 	rank_by_total(costs);
 
 	uint64_t period = summary->whole.period;
@@ -88,8 +128,7 @@ static void put_top_by_total(struct summary *summary, cost_list *costs, size_t r
 		partition_point(i, costs->count, percent(costs->items[i].total, period) >= 1);
 	size_t skipped = MIN(trunk - MIN(trunk, TRUNK_SHOWN), notable - MIN(notable, rows));
 
-	put_table(summary, "Functions with all that they call", costs->items + skipped,
-		  MIN(rows, costs->count - skipped));
+	put_table(summary, true, costs->items + skipped, MIN(rows, costs->count - skipped));
 }
 
 /* Puts the names as wrapped lines, with a gap for `hidden` of them. Returns how many lines. */
@@ -136,6 +175,19 @@ static size_t put_path(struct summary *summary, const function_list *path, size_
 	}
 }
 
+/* The scheduler's frames would push the function that waits out of sight. */
+static void drop_kernel_of_wait(function_list *path)
+{
+	size_t user = 0;
+
+	while (user < path->count && path->items[user]->module->kind != MODULE_KERNEL)
+		user++;
+	if (user && user < path->count && is_wait(path->items[path->count - 1])) {
+		path->items[user] = path->items[path->count - 1];
+		path->count = user + 1;
+	}
+}
+
 static struct sonde_error *put_hot_paths(struct summary *summary, size_t rows)
 {
 	CLEANUP(hot_paths_free) struct hot_paths paths;
@@ -146,6 +198,7 @@ static struct sonde_error *put_hot_paths(struct summary *summary, size_t rows)
 		 "\n  Share  Hottest paths, outermost caller first, recursion folded\n");
 	for (size_t rank = 0; rank < paths.leaves.count && rows > 1; rank++) {
 		TRY(hot_path_at(&paths, rank, &path));
+		drop_kernel_of_wait(&path);
 		put_share(summary, paths.leaves.items[rank]->self);
 		put_char(summary->out, ' ');
 
@@ -163,13 +216,14 @@ static void put_event_heading(struct summary *summary, const struct catalog_even
 	put_char(out, '\n');
 	put_label(out, label_of_event(&summary->labels, event));
 	put_text(out, ": ");
-	put_count(out, summary->whole.samples);
-	put_text(out, summary->whole.samples == 1 ? " sample, for " : " samples, for ");
-	if (is_clock(&event->attr)) {
-		put_format(out, "%.3f s of CPU time\n", (double)summary->whole.period / NS_PER_S);
-	} else {
-		put_count(out, summary->whole.period);
-		put_text(out, " events\n");
+	if (summary->profile->counts_samples)
+		put_sample_count(out, summary->whole.samples);
+	else
+		put_amount(out, event, summary->whole);
+	put_char(out, '\n');
+	if (summary->is_wall_clock) {
+		put_split(out, &profile_of(summary->profile, event->index)->split);
+		put_char(out, '\n');
 	}
 }
 
@@ -187,6 +241,8 @@ static struct sonde_error *put_event(void *context, const struct catalog_event *
 	TRY(profile_call_tree(profile, event->index, &tree));
 	summary->tree = &tree;
 	summary->whole = profile_of(profile, event->index)->taken;
+	summary->is_wall_clock = is_wall_clock(event);
+	rows -= rows && summary->is_wall_clock;
 	put_event_heading(summary, event);
 	TRY(function_costs(summary->tree, &costs));
 	if (!costs.count)

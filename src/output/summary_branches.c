@@ -199,7 +199,7 @@ struct sonde_error *put_branch_summary_json(struct buffer *out, const struct rep
 	struct json json = { out };
 
 	json_open(&json, NULL, '{');
-	json_trust(&json, replay->pipeline, reader_damage(replay->reader));
+	json_trust(&json, replay->pipeline, replay_damage(replay));
 	json_open(&json, "events", '[');
 	vec_each(event, &replay->pipeline->catalog->events)
 		if (branches_of(profile, event))

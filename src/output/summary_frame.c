@@ -38,7 +38,7 @@ struct sonde_error *put_summary_frame(struct buffer *out, const struct replay *r
 {
 	AUTO_BUFFER struct buffer trust = { 0 };
 
-	put_trust(&trust, replay->pipeline, reader_damage(replay->reader), screen.columns);
+	put_trust(&trust, replay->pipeline, replay_damage(replay), screen.columns);
 
 	size_t free_rows = screen.rows - MIN(screen.rows, count_lines(&trust) + 3);
 	size_t rows = MAX(free_rows / MAX(sampled, 1), HEADING_ROWS) - HEADING_ROWS;

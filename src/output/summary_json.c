@@ -1,4 +1,5 @@
 #include "analysis/ranking.h"
+#include "output/amounts.h"
 #include "output/labels.h"
 #include "output/summary.h"
 #include "output/trust.h"
@@ -8,7 +9,7 @@ enum {
 };
 
 static struct sonde_error *json_functions(struct json *json, struct labels *labels,
-					  const struct call_tree *tree)
+					  const struct call_tree *tree, bool has_split)
 {
 	AUTO_VEC cost_list costs = { 0 };
 
@@ -27,6 +28,10 @@ static struct sonde_error *json_functions(struct json *json, struct labels *labe
 			json_address(json, "start", function->start);
 		json_number(json, "self", cost->self);
 		json_number(json, "total", cost->total);
+		if (has_split) {
+			json_split(json, "self_us", &cost->self_split);
+			json_split(json, "total_us", &cost->total_split);
+		}
 		json_close(json, '}');
 	}
 	json_close(json, ']');
@@ -63,9 +68,12 @@ struct sonde_error *put_summary_json(struct buffer *out, const struct replay *re
 	struct json json = { out };
 
 	json_open(&json, NULL, '{');
-	json_trust(&json, replay->pipeline, reader_damage(replay->reader));
+	json_trust(&json, replay->pipeline, replay_damage(replay));
 	json_open(&json, "events", '[');
 	vec_each(event, &catalog->events) {
+		if (is_in_wall_clock(catalog, event))
+			continue;
+
 		const struct weight *taken = &profile_of(profile, event->index)->taken;
 		CLEANUP(call_tree_free) struct call_tree tree;
 
@@ -74,7 +82,9 @@ struct sonde_error *put_summary_json(struct buffer *out, const struct replay *re
 		json_text(&json, "name", label_of_event(&labels, event).text);
 		json_number(&json, "samples", taken->samples);
 		json_number(&json, "period", taken->period);
-		TRY(json_functions(&json, &labels, &tree));
+		if (is_wall_clock(event))
+			json_split(&json, "wall_us", &profile_of(profile, event->index)->split);
+		TRY(json_functions(&json, &labels, &tree, is_wall_clock(event)));
 		TRY(json_paths(&json, &labels, &tree));
 		json_close(&json, '}');
 	}

@@ -1,6 +1,8 @@
 #include "output/trust.h"
 
+#include "kernel/names.h"
 #include "output/text.h"
+#include "output/trust_waits.h"
 
 enum {
 	INDENT = 10,
@@ -165,6 +167,8 @@ static void put_samples(struct page *page, const struct quality *quality)
 	put_count(&page->line, quality->samples);
 	if (!quality->samples && quality->is_of_trace)
 		put_text(&page->line, ": the trace has nothing of the kind that was asked for");
+	else if (!quality->samples && quality->wall.time[WALL_BLOCKED])
+		put_text(&page->line, " of running time");
 	else if (!quality->samples)
 		put_text(&page->line,
 			 ": the event never fired while sampling was on; if the run was too "
@@ -212,6 +216,19 @@ static void put_trace(struct page *page, const struct pipeline *pipeline)
 	put_printable(&page->line, buffer_text(&gaps));
 	put_trace_cure(&page->line, pipeline);
 	end_line(page);
+}
+
+static void put_waits(struct page *page, const struct quality *quality)
+{
+	AUTO_BUFFER struct buffer lines = { 0 };
+
+	page->heading = "waits";
+	describe_waits(&lines, quality);
+	page->line.failed |= lines.failed;
+	for (const char *line = NULL; !lines.failed && names_next(&lines, &line);) {
+		put_text(&page->line, line);
+		end_line(page);
+	}
 }
 
 static void put_lost(struct page *page, const struct quality *quality)
@@ -347,6 +364,8 @@ void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *
 	if (!is_only_trace)
 		put_samples(&page, &pipeline->quality);
 	put_escapes(&page, &pipeline->machine);
+	if (has_waits(pipeline->catalog))
+		put_waits(&page, &pipeline->quality);
 	put_trace(&page, pipeline);
 	put_lost(&page, &pipeline->quality);
 	if (!is_only_trace) {
@@ -356,7 +375,7 @@ void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *
 	put_jit_doubt(&page, pipeline);
 	if (damage) {
 		page.heading = "partial";
-		put_format(&page.line, "%s; all before that is shown", damage);
+		put_format(&page.line, "%s; all else is shown", damage);
 		end_line(&page);
 	}
 	buffer_free(&page.line);
@@ -420,6 +439,8 @@ void json_trust(struct json *json, const struct pipeline *pipeline, const char *
 		if (quality->cuts[cause].count)
 			json_number(json, cut_reasons[cause].key, quality->cuts[cause].count);
 	json_close(json, '}');
+	if (has_waits(pipeline->catalog))
+		json_waits(json, &quality->wall);
 	json_trace_gaps(json, &quality->trace);
 	json_unnamed(json, &pipeline->machine.modules);
 	json_close(json, '}');

@@ -176,6 +176,15 @@ class Top(support.TestCase):
         self.assertAlmostEqual(self_cost(last, "heavy"), 75, delta=10)
         self.assertEqual(os.listdir(self.scratch), [])
 
+    def test_jit_code_is_named_while_it_runs(self):
+        script = f"exec {build('jit.c')} map run 0 first run 1 second nap >log"
+        options = "--stdio", "-e", "page-faults:u", "-c", 1, "-E", 500
+        result = sonde("top", *options, "sh", "-c", script, cwd=self.scratch)
+        pid = (self.scratch / "log").read_text().split()[1]
+        Path(f"/tmp/perf-{pid}.map").unlink()
+        names = function_names(result.stdout.split("page-faults")[-1])
+        self.assertLessEqual({"first", "second"}, set(names))
+
     def test_zero_forgets_what_fading_keeps(self):
         script = f"timeout 0.3 {build('turns.c')} >/dev/null; sleep 1"
         options = ["--stdio", "-e", "cpu-clock:u", "-d", "0.1", "sh", "-c", script]

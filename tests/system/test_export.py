@@ -82,6 +82,24 @@ class Export(support.TestCase):
         self.assertTrue(0 < places[0] < places[1] < places[2])
         self.assertEqual(len(stacks(self.scratch / "out.data")), 3)
 
+    def test_an_empty_export_says_so(self):
+        options = "export", "-i", self.by_hand(), "-o", self.scratch / "out.data"
+        self.assertIn("no samples", support.sonde(*options, "--tid", "9").stderr)
+        self.assertEqual(support.sonde(*options).stderr, "")
+
+    def test_filtered_samples_of_a_group_keep_their_periods(self):
+        recording.require_paranoid(2)
+        group = "-e", "{page-faults,task-clock}:Su", "-c", 3, "--no-inherit"
+        path = support.record(*group, support.build("touch_pages.c"), 50).path
+        for chosen in ("--time", "30%-60%,80%-100%"), ("--dsos", "libc.so.6"):
+            fields = "--ns", "-G", "-F", "pid,tid,time,period,event,ip"
+            lines = support.sonde("script", "-i", path, *fields, *chosen).stdout.splitlines()
+            self.assertTrue(lines)
+            exported = self.export(path, *chosen)
+            for program in support.SONDE, *support.perfs().values():
+                found = perfdata.sample_lines(program, exported)
+                perfdata.assert_same(found, [tuple(line.split()) for line in lines])
+
     def test_standard_output_is_a_stream_or_a_file(self):
         path = self.by_hand()
         options = "export", "-i", path, "--format", "perf", "-o", "-"

@@ -120,6 +120,21 @@ class Formats(support.TestCase):
         self.assertRegex(top, r"innermost \S*inlined_work.c:8 \(inline\)")
         self.assertRegex(top, r" work \S*inlined_work.c:19\n")
 
+    def test_go_keeps_names_that_have_angle_brackets(self):
+        kernel, names = 0xFFFFFFFF81000000, ["_text", "<module>", "sum<int>", "_etext"]
+        symbols = "".join(f"{kernel + 16 * i:x} T {name}\n" for i, name in enumerate(names))
+        (self.scratch / "kallsyms").write_text(symbols)
+        chain = perfdata.CONTEXT_KERNEL, kernel + 40, kernel + 24
+        records = [
+            perfdata.mmap("[kernel.kallsyms]_text", kernel, 4096, kernel, perfdata.IN_KERNEL),
+            perfdata.sample(1, chain, chain[1], misc=perfdata.IN_KERNEL),
+        ]
+        path = self.export(self.by_hand(records), "x.pb", "--kallsyms", self.scratch / "kallsyms")
+        top = support.run(
+            support.require("go"), "tool", "pprof", "-top", path, **perfdata.own_home()
+        )
+        self.assertRegex(top.stdout, r" sum<int>\n.* <module>\n")
+
     def test_firefox_has_inline_depths_lines_and_weights(self):
         packed = self.export(work(), "out.json.gz", "--weight=period").read_bytes()
         (thread,) = json.loads(gzip.decompress(packed))["threads"]

@@ -11,6 +11,7 @@ import etm
 import perfdata
 import precise_samples
 import support
+import wall_time
 
 sys.path.append(str(support.TESTS.parent))
 from bench import chromium  # noqa: E402
@@ -287,6 +288,42 @@ class OtherProfiles(Case):
         expected = [["75.00%", "3", "10"], ["25.00%", "1", "10"]]
         self.assertCountEqual([row[1:4] for row in rows("memory0")], expected)
 
+    def test_simulated_contended_lines(self):
+        stores = [
+            accesses.access(0x1000, accesses.HEAP + 8 * n, accesses.STORE | accesses.L1, tid=7 + n)
+            for n in (0, 0, 0, 1, 1)
+        ]
+        browser.open(view(save(accesses.file(stores))), "view=memory")
+        last = browser.evaluate("[...document.querySelectorAll('[id^=memory]')].pop().id")
+        line = hex(accesses.HEAP)
+        expected = [[line, "0", "3", "3", "0", "false"], [line, "8", "2", "2", "0", "false"]]
+        self.assertCountEqual([row[:6] for row in rows(last)], expected)
+
+    def test_nameless_code_tells_its_module_and_kind(self):
+        browser.open(view(wall_time.recording([(1, "main libc kernel", 1)], [wall_time.CLOCK])))
+        names = ["main", "[unknown] in libc.so.6", "[unknown] in [kernel.kallsyms]"]
+        self.assertEqual(frames(), [f"{name} 100" for name in names])
+        leaf = "page.views.get('flame').boxes[3][0].frame.id"
+        self.assertEqual(on_page(f"moduleOf(page.profile, {leaf}).kind"), "kernel")
+
+    def test_waiting_time(self):
+        def shares():
+            return {row[5]: row[:5] for row in rows("functions")}
+
+        browser.open(view(wall_time.recording(wall_time.turns(1))), "view=functions")
+        self.assertEqual(shares()["walk"], ["60.00%", "60.00%", "", "60.00%", ""])
+        self.assertEqual(shares()["main"], ["", "100.00%", "20.00%", "60.00%", "20.00%"])
+        choose("state", "Preempted")
+        self.assertEqual(shares()["parse"][0], "100.00%")
+        self.assertNotIn("walk", shares())
+
+    def test_a_time_within_a_wait_takes_a_part_of_it(self):
+        page = view(wall_time.recording(wall_time.turns(1)))
+        browser.open(page)
+        start, end = (on_page(f"Math.round({ms}e6 / page.profile.time.tick)") for ms in (29, 69))
+        on_page(f"page.state.go({{ from: {start}, to: {end} }})")
+        self.assertIn("40 ms · 75.00% blocked, 25.00% preempted", text("selected"))
+
     def test_simulated_exceptions(self):
         trace = etm.Recording()
         etm.page_fault_loop(trace.start(0, "page_fault_loop"), 5)
@@ -302,6 +339,10 @@ class OtherProfiles(Case):
         support.sonde("diff", "-f", "-o", page, before, after)
         browser.open(page)
         self.assertEqual(frames(), ["main 100", "parse 75, walk 25"])
+        header = text("comparison")
+        self.assertIn(f"{before} · cpu-clock: 100 samples", header)
+        self.assertIn(f"{after} · cpu-clock: 200 samples", header)
+        self.assertRegex(header, r"Whole\+100.0%, a real change.*Verdict.*changed beyond noise")
         browser.press("2")
         changes = {row[4]: row[0] for row in rows("functions")}
         self.assertEqual(changes, {"parse": "+50.00%", "main": "0.00%", "walk": "−50.00%"})

@@ -22,6 +22,10 @@ class View(recording.TestCase):
         self.assertTrue(self.view("--", "/no/such/program", status=None).returncode)
         self.assertFalse((self.scratch / "perf.html").exists())
 
+    def test_a_command_without_dashes_gets_a_hint(self):
+        for command in "/bin/sh", "make":
+            self.assertIn(f"sonde view -- {command}", self.view(command, "-c", status=2).stderr)
+
     def test_a_page_that_cannot_be_written_is_refused_before_the_run(self):
         self.view("-o", "nowhere/perf.html", "--", "touch", "ran", status=1)
         self.assertEqual(list(self.scratch.iterdir()), [])
