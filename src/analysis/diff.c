@@ -1,7 +1,7 @@
 #include "analysis/diff.h"
 
-#include "abi/sample.h"
 #include "analysis/diff_names.h"
+#include "analysis/wall_clock.h"
 
 struct joiner {
 	struct diff *diff;
@@ -109,12 +109,16 @@ static struct sonde_error *descend(struct joiner *joiner, const struct function 
 	return NULL;
 }
 
-static struct cost cost_of(struct weight weight)
+/* Blocked time is measured and not drawn, so one long wait is as sure as many samples. */
+static struct cost cost_of(const struct joiner *joiner, const struct site *site,
+			   struct weight weight)
 {
-	double period = (double)weight.period;
+	double period = (double)weight.period, each = period / (double)MAX(weight.samples, 1);
+	bool is_measured = wall_state_of(joiner->source->event) == WALL_BLOCKED ||
+			   state_at(site->function) == WALL_BLOCKED;
 
 	return (struct cost){ weight.period, weight.samples,
-			      weight.samples ? period * period / (double)weight.samples : 0 };
+			      period * (is_measured ? MIN(each, (double)NS_PER_MS) : each) };
 }
 
 static struct sonde_error *add_stacks(struct joiner *joiner, const struct trie *stacks)
@@ -136,7 +140,7 @@ static struct sonde_error *add_stacks(struct joiner *joiner, const struct trie *
 		for (size_t scope = site->scope_count; scope--;)
 			TRY(descend(joiner, site->scopes[scope].function, &joined[i]));
 		cost_add(&joiner->diff->ends.items[joined[i]].costs[joiner->side],
-			 cost_of(node->weight));
+			 cost_of(joiner, site, node->weight));
 	}
 	return NULL;
 }
@@ -167,6 +171,17 @@ static void add_costs(struct change *change, const struct diff_stack *stack)
 		cost_add(&change->costs[side], stack->costs[side]);
 }
 
+static uint32_t owner_of(const struct diff *diff, uint32_t leaf)
+{
+	const struct trie_node *nodes = diff->stacks.nodes.items;
+
+	if (is_wait(diff->functions.items[nodes[leaf].key].function))
+		for (uint32_t at = leaf; at; at = nodes[at].parent)
+			if (!is_means_of_waiting(diff->functions.items[nodes[at].key].function))
+				return at;
+	return leaf;
+}
+
 static struct sonde_error *sum_functions(struct diff *diff)
 {
 	const struct trie_node *nodes = diff->stacks.nodes.items;
@@ -180,7 +195,7 @@ static struct sonde_error *sum_functions(struct diff *diff)
 		if (!stack->costs[BEFORE].samples && !stack->costs[AFTER].samples)
 			continue;
 		add_costs(&diff->whole, stack);
-		add_costs(&functions[nodes[leaf].key].self, stack);
+		add_costs(&functions[nodes[owner_of(diff, leaf)].key].self, stack);
 		for (uint32_t at = leaf; at; at = nodes[at].parent) {
 			if (counted_for[nodes[at].key] != leaf)
 				add_costs(&functions[nodes[at].key].total, stack);
@@ -188,7 +203,7 @@ static struct sonde_error *sum_functions(struct diff *diff)
 		}
 	}
 	vec_each(function, &diff->functions)
-		if (function->function->module->kind == MODULE_CUT)
+		if (is_cut(function))
 			diff->cut = function->total;
 	return NULL;
 }
@@ -197,7 +212,8 @@ struct sonde_error *diff_join(struct diff *diff, const struct diff_source source
 {
 	diff->has_totals =
 		has_stacks(&sources[BEFORE].event->attr) && has_stacks(&sources[AFTER].event->attr);
-	diff->is_time = is_clock(&sources[BEFORE].event->attr);
+	diff->is_time = counts_time(sources[BEFORE].event);
+	diff->is_wall_clock = is_wall_clock(sources[BEFORE].event);
 	TRY(trie_init(&diff->stacks));
 	TRY(note_inlined(diff, sources[BEFORE].profile));
 	TRY(note_inlined(diff, sources[AFTER].profile));

@@ -49,7 +49,7 @@ struct diff {
 	struct trie stacks;	     /* its keys index `functions` */
 	VEC(struct diff_stack) ends; /* by node: the samples that were taken there */
 	struct change whole, cut;
-	bool has_totals, is_time;
+	bool has_totals, is_time, is_wall_clock;
 	uint64_t lost[SIDES];		 /* samples, of any event */
 	double uncertain_samples[SIDES]; /* the variance of the whole's number of samples */
 	struct interner names, plain_names;
@@ -82,4 +82,9 @@ void diff_free(struct diff *diff);
 static inline bool is_only_in(const struct diff_function *function, enum side side)
 {
 	return function->total.costs[side].samples && !function->total.costs[!side].samples;
+}
+
+static inline bool is_cut(const struct diff_function *function)
+{
+	return function->function->module == function->function->module->owner->cut;
 }

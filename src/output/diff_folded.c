@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analysis/wall_clock.h"
 #include "output/diff.h"
 #include "output/text.h"
 
@@ -18,6 +19,7 @@ struct sonde_error *put_diff_folded(struct buffer *out, const struct diff *diff)
 {
 	const struct trie_node *nodes = diff->stacks.nodes.items;
 	AUTO_VEC VEC(uint32_t) path = { 0 };
+	uint64_t sums[SIDES] = { 0 };
 
 	for (uint32_t leaf = 1; leaf < diff->ends.count; leaf++) {
 		const struct cost *costs = diff->ends.items[leaf].costs;
@@ -30,8 +32,12 @@ struct sonde_error *put_diff_folded(struct buffer *out, const struct diff *diff)
 			put_frame(out, diff->functions.items[path.items[--path.count]].name);
 			put_char(out, path.count ? ';' : ' ');
 		}
-		put_format(out, "%" PRIu64 " %" PRIu64 "\n", costs[BEFORE].period,
-			   costs[AFTER].period);
+		for (enum side side = BEFORE; side < SIDES; side++)
+			put_format(out, "%" PRIu64 "%c",
+				   diff->is_wall_clock
+					   ? next_microseconds(&sums[side], costs[side].period)
+					   : costs[side].period,
+				   side == BEFORE ? ' ' : '\n');
 	}
 	return buffer_check(out);
 }
