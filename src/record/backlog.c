@@ -1,5 +1,7 @@
 #include "record/backlog.h"
 
+#include "record/deep_records.h"
+
 enum {
 	STACKS_LIMIT = MiB(40),
 	HARD_LIMIT = MiB(56),
@@ -7,7 +9,6 @@ enum {
 	MAX_SPARES = 4,
 	MAX_SPARE_SIZE = MiB(8),
 	SMALLEST_LOAN = KiB(1),
-	RECORD_FILLER = 127, /* a type that the pipeline passes over */
 };
 
 void backlog_init(struct backlog *backlog, const struct pipeline *pipeline,
@@ -29,6 +30,7 @@ void backlog_free(struct backlog *backlog)
 	buffer_free(&backlog->filling);
 	vec_free(&backlog->loans);
 	aux_copier_free(&backlog->trace);
+	deep_stacks_free(&backlog->deep);
 	batches_free(&backlog->queued);
 	batches_free(&backlog->spare);
 }
@@ -45,12 +47,16 @@ static bool would_feed_back(const struct backlog *backlog, const struct perf_eve
 	return sample->pid == backlog->own_pid && !attr->freq && !is_clock(attr);
 }
 
-static void trim_stack(const struct backlog *backlog, const struct perf_event_attr *attr,
-		       struct sonde_sample *sample)
+static uint64_t user_sp(const struct backlog *backlog, const struct perf_event_attr *attr,
+			const struct sonde_sample *sample)
 {
-	uint64_t sp = register_value(sample->user_registers, attr->sample_regs_user,
-				     backlog->pipeline->arch->sampled_sp);
+	return sample->stack_room ? register_value(sample->user_registers, attr->sample_regs_user,
+						   backlog->pipeline->arch->sampled_sp)
+				  : 0;
+}
 
+static void trim_stack(const struct backlog *backlog, uint64_t sp, struct sonde_sample *sample)
+{
 	sample->stack.size = stack_roots_trim(backlog->roots, sample->tid, sp, sample->stack.size);
 	sample->stack_room = MAX(align8(sample->stack.size), 8);
 }
@@ -66,7 +72,8 @@ bool backlog_is_full(const struct backlog *backlog)
 }
 
 static bool lend_stack(struct backlog *backlog, const struct sonde_record *record,
-		       const struct perf_event_attr *attr, struct sonde_sample sample)
+		       const struct perf_event_attr *attr, uint16_t misc,
+		       struct sonde_sample sample)
 {
 	struct stack_loan loan = { sample.stack.data, sample.stack.size };
 
@@ -80,7 +87,7 @@ static bool lend_stack(struct backlog *backlog, const struct sonde_record *recor
 
 	sample.stack = (struct sonde_bytes){ &loan, sizeof loan };
 	sample.stack_room = sizeof loan;
-	sample_encode(&backlog->filling, record->header->misc | MISC_STACK_ON_LOAN, attr, &sample);
+	sample_encode(&backlog->filling, misc | MISC_STACK_ON_LOAN, attr, &sample);
 	backlog->loans.items[backlog->loans.count++] =
 		backlog->filling.size - after_stack - sizeof loan;
 	return true;
@@ -91,15 +98,36 @@ static void copy_sample(struct backlog *backlog, const struct sonde_record *reco
 	const struct perf_event_attr *attr =
 		&backlog->pipeline->catalog->events.items[record->event].attr;
 	struct sonde_sample sample = record->sample;
+	uint64_t sp = user_sp(backlog, attr, &sample);
+	const struct deep_entry *deep = deep_stacks_find(&backlog->deep, record, sp);
 
 	/* No room at all, which the kernel never gives a user thread, marks a dropped stack. */
 	if ((is_long(backlog) && !backlog->keeps_all_stacks) ||
 	    would_feed_back(backlog, attr, &sample))
 		sample.stack_room = sample.stack.size = 0;
 	else if (sample.stack_room)
-		trim_stack(backlog, attr, &sample);
-	if (!lend_stack(backlog, record, attr, sample))
-		sample_encode(&backlog->filling, record->header->misc, attr, &sample);
+		trim_stack(backlog, sp, &sample);
+
+	uint16_t misc = record->header->misc | (deep && sample.stack_room ? MISC_DEEP_COPY : 0);
+
+	if (!lend_stack(backlog, record, attr, misc, sample))
+		sample_encode(&backlog->filling, misc, attr, &sample);
+	if (deep && sample.stack_room)
+		deep_stacks_put(&backlog->deep, deep, &backlog->filling);
+}
+
+void backlog_put_sample(struct backlog *backlog, uint16_t misc, const struct perf_event_attr *attr,
+			const struct sonde_sample *whole)
+{
+	struct sonde_sample sample = *whole;
+	bool is_kept = !is_long(backlog), is_deep = is_kept && whole->stack.size > SURE_STACK_ROOM;
+
+	sample.stack.size = is_kept ? MIN(whole->stack.size, SURE_STACK_ROOM) : 0;
+	sample.stack_room = is_kept ? MAX(align8(sample.stack.size), 8) : 0;
+	sample_encode(&backlog->filling, misc | (is_deep ? MISC_DEEP_COPY : 0), attr, &sample);
+	if (is_deep)
+		deep_copy_put_rest(&backlog->filling, user_sp(backlog, attr, &sample),
+				   whole->stack);
 }
 
 static bool copy_record(void *context, const struct sonde_record *record)
@@ -124,6 +152,7 @@ static bool copy_record(void *context, const struct sonde_record *record)
 void backlog_copy(struct backlog *backlog, record_source *source, struct sonde_sampler *sampler)
 {
 	source(sampler, copy_record, backlog);
+	deep_stacks_end_drain(&backlog->deep);
 }
 
 void backlog_end_round(struct backlog *backlog)

@@ -10,6 +10,7 @@
 
 #include "pipeline/pipeline.h"
 #include "record/aux_copier.h"
+#include "record/deep_stacks.h"
 #include "record/stack_roots.h"
 
 typedef VEC(struct buffer) batch_list;
@@ -22,6 +23,7 @@ struct backlog {
 	pid_t own_pid;
 	bool keeps_all_stacks; /* as snapshots do, which their rings bound */
 	struct aux_copier trace;
+	struct deep_stacks deep;
 	const void *scratch; /* if stacks are lent: where the records lie that are not in a ring */
 	VEC(size_t) loans; /* where they are in the batch that is filling, or was last submitted */
 	char *lent_batch;
@@ -49,6 +51,9 @@ typedef size_t record_source(struct sonde_sampler *sampler, sonde_record_handler
  * the kernel counts what does not fit.
  */
 void backlog_copy(struct backlog *backlog, record_source *source, struct sonde_sampler *sampler);
+/* For a stack of any size that is in no ring. Beyond 61 KiB, only its whole pages are used. */
+void backlog_put_sample(struct backlog *backlog, uint16_t misc, const struct perf_event_attr *attr,
+			const struct sonde_sample *whole);
 void backlog_end_round(struct backlog *backlog);
 bool backlog_is_full(const struct backlog *backlog);
 
