@@ -380,8 +380,7 @@ static bool may_be_cut_off(const struct diff *diff, const struct diff_function *
 	double cut = share_in(diff, &diff->cut, AFTER) - share_in(diff, &diff->cut, BEFORE);
 	double gain = excess_share(diff, &function->total);
 
-	return is_cut(function) ||
-	       (gain * cut < 0 && fabs(gain) < 2 * fabs(cut));
+	return is_cut(function) || (gain * cut < 0 && fabs(gain) < 2 * fabs(cut));
 }
 
 /* Interrupts do other programs' work too, in bursts. */
