@@ -66,6 +66,7 @@ target_link_libraries(sonde_core PUBLIC
   sonde_internal PkgConfig::PROFILER ${IBERTY} ${CMAKE_DL_LIBS} m)
 
 include(cmake/page.cmake)
+include(cmake/bpf.cmake)
 
 layer_sources(command_sources cli)
 add_executable(sonde ${command_sources})
