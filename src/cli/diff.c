@@ -256,7 +256,6 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 
 	for (enum side side = BEFORE; side < SIDES; side++)
 		TRY(input_open_all(&settings->inputs[side], &recordings[side]->replay));
-	allow_for_counts(&comparison);
 	TRY(settings->output ? spare_inputs(&comparison, settings->output) : NULL);
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		TRY(read_samples(recordings[side], settings->omits_inlines));
@@ -265,6 +264,7 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 		comparison.sources[side].threads = recordings[side]->threads.count;
 	}
 	TRY(choose_events(&comparison, settings->event));
+	allow_for_counts(&comparison);
 	TRY(diff_join(&comparison.diff, comparison.sources));
 	for (enum side side = BEFORE; side < SIDES; side++)
 		comparison.diff.lost[side] =

@@ -60,7 +60,8 @@ static struct sonde_error *add_members(const char *folder, struct buffer *paths)
 			put_string(paths, buffer_text(&path));
 	}
 	if (paths->size == size)
-		return error_new(ENOENT, "cannot read %s: it is a folder that holds no recording",
+		return error_new(ENOENT,
+				 "cannot read %s: it is a directory that holds no recording",
 				 folder);
 	return buffer_check(&path);
 }

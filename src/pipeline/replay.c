@@ -111,7 +111,7 @@ void replay_close(struct replay *replay)
 
 size_t replay_count(const struct replay *replay)
 {
-	return replay->pieces ? replay->pieces->all.count : 1;
+	return replay->pieces ? replay->pieces->sampled : replay->pipeline->quality.samples > 0;
 }
 
 const char *replay_damage(const struct replay *replay)

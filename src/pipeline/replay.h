@@ -64,7 +64,7 @@ MUST_CHECK struct sonde_error *replay_add_trace_events(struct replay *replay);
 MUST_CHECK struct sonde_error *replay_run(struct replay *replay, item_sink *sink, void *context);
 void replay_close(struct replay *replay);
 
-/* How many recordings it reads. */
+/* After a run: how many recordings gave it samples. */
 size_t replay_count(const struct replay *replay);
 
 /* After a run: why it may not have given all that was recorded, or NULL. */

@@ -220,6 +220,7 @@ static struct sonde_error *run_opened(struct join *join, struct replay *own)
 	own->pipeline = NULL;
 	replay_attach(replay, replay->pieces->any_owner);
 	pipeline->machine.modules.search.kallsyms = kallsyms;
+	replay->pieces->sampled += pipeline->quality.samples > earlier.samples;
 	add_earlier_quality(&pipeline->quality, &earlier);
 	add_gaps(replay, own);
 	return error;

@@ -30,6 +30,7 @@ struct pieces {
 	bool any_owner;
 	VEC(struct piece) all; /* those of a host together, and in the order of time */
 	struct buffer label;
+	size_t sampled;	      /* how many have given samples */
 	struct buffer damage; /* of the first that has any, with its path */
 	size_t damaged, first_damage_size;
 
