@@ -78,7 +78,7 @@ struct sonde_error *input_apply(struct input *input, int id, const char *value)
 	case 'd':
 		return parse_name_list(value, &filter->modules);
 	case 'S':
-		return parse_name_list(value, &filter->functions);
+		return parse_name_list(value, &filter->functions) ?: filter_find_addresses(filter);
 	default:
 		return NULL;
 	}

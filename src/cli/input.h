@@ -36,7 +36,7 @@ enum {
 	{ OPTION_TID, "tid", "LIST", "only these threads" }, \
 	{ 'c', "comms", "LIST", "only threads with these names" }, \
 	{ id_of_dsos, "dsos", "LIST", "only samples in these modules" }, \
-	{ 'S', "symbols", "LIST", "only samples in these functions" }
+	{ 'S', "symbols", "LIST", "only samples in these functions, or at these hex addresses" }
 /* clang-format on */
 
 /* All zeroes is the default. */

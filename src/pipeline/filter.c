@@ -23,6 +23,18 @@ void filter_set_duration(struct filter *filter, uint64_t first, uint64_t last)
 	}
 }
 
+struct sonde_error *filter_find_addresses(struct filter *filter)
+{
+	filter->addresses.count = 0;
+	vec_each(name, &filter->functions) {
+		char *end;
+		uint64_t address = strtoull(*name, &end, 16);
+
+		TRY_ALLOC(*end || !address || vec_push(&filter->addresses, address));
+	}
+	return NULL;
+}
+
 static bool takes_time(const struct filter *filter, uint64_t time)
 {
 	vec_each(span, &filter->times)
@@ -110,6 +122,18 @@ bool filter_takes_code(const struct filter *filter, const struct module *module,
 						takes_demangled(&filter->functions, symbol, false));
 }
 
+bool filter_takes_address(const struct filter *filter, const struct frame *leaf)
+{
+	const struct function *function = leaf->site->function;
+	uint64_t start =
+		leaf->address - (has_bounds(function) ? leaf->offset - function->start : 0);
+
+	vec_each(address, &filter->addresses)
+		if (*address == leaf->address || *address == start)
+			return takes_module(filter, leaf->module);
+	return false;
+}
+
 static void free_names(name_list *names)
 {
 	vec_each(name, names)
@@ -120,6 +144,7 @@ static void free_names(name_list *names)
 void filter_free(struct filter *filter)
 {
 	vec_free(&filter->times);
+	vec_free(&filter->addresses);
 	vec_free(&filter->pids);
 	vec_free(&filter->tids);
 	free_names(&filter->comms);

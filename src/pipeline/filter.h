@@ -21,10 +21,14 @@ struct filter {
 	bool has_cpus;
 	task_list pids, tids;
 	name_list comms, modules, functions;
+	VEC(uint64_t) addresses; /* what `functions` are if read as hex */
 };
 
 /* Turns the spans that are shares into times. */
 void filter_set_duration(struct filter *filter, uint64_t first, uint64_t last);
+
+/* Call it whenever `functions` has changed. */
+MUST_CHECK struct sonde_error *filter_find_addresses(struct filter *filter);
 
 /* A sample that fails this counts as not recorded; one that fails those below, as not shown. */
 bool filter_takes_moment(const struct filter *filter, const struct sonde_sample *sample);
@@ -41,6 +45,14 @@ static inline bool is_other_code(const struct filter *filter, const struct site 
 {
 	return site->is_in_other_code ||
 	       (site->module->kind == MODULE_ANONYMOUS && !filter_takes_jit_of(filter, pid));
+}
+
+/* Whether the leaf, or the start of its function, lay at one of the addresses. */
+bool filter_takes_address(const struct filter *filter, const struct frame *leaf);
+
+static inline bool is_other_leaf(const struct filter *filter, const struct frame *leaf, pid_t pid)
+{
+	return is_other_code(filter, leaf->site, pid) && !filter_takes_address(filter, leaf);
 }
 
 static inline bool filter_has_code(const struct filter *filter)
