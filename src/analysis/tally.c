@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "kernel/cgroup.h"
+
 #define HARDWARE(name) PERF_COUNT_HW_##name
 #define LOADS(cache, result) \
 	(PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_##result << 16)
@@ -58,6 +60,9 @@ static struct sonde_error *add_rows(struct tally *tally, const struct sonde_even
 		TRY_ALLOC(vec_reserve(&tally->rows, 1));
 		TRY_ALLOC(row.name = strdup(sonde_events_name(events, i)));
 		tally->rows.items[tally->rows.count++] = row;
+		if (events_have_cgroups(events))
+			TRY_ALLOC(tally->rows.items[i].cgroup =
+					  strdup(events->list.items[i].cgroup ?: ""));
 	}
 	return NULL;
 }
@@ -86,8 +91,10 @@ struct sonde_error *tally_add(struct tally *tally, const struct lap *lap)
 
 void tally_clear(struct tally *tally)
 {
-	vec_each(row, &tally->rows)
+	vec_each(row, &tally->rows) {
 		free(row->name);
+		free(row->cgroup);
+	}
 	vec_free(&tally->rows);
 	*tally = (struct tally){ 0 };
 }

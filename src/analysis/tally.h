@@ -17,6 +17,7 @@ double series_error_percent(const struct series *series);
 
 struct tally_row {
 	char *name;
+	char *cgroup; /* NULL unless some event has one */
 	struct perf_event_attr attr;
 	bool is_supported;
 	struct series value;		     /* scaled */

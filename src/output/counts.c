@@ -17,6 +17,7 @@ enum {
 /* What every layout shows of a row. */
 struct line {
 	const char *name, *unit;
+	const char *cgroup; /* or NULL, for no such column */
 	const char *excuse; /* in place of the value, or NULL */
 	double value;
 	int decimals;
@@ -36,6 +37,7 @@ static struct line line_of(const struct tally *tally, const struct tally_row *ro
 	return (struct line){
 		.name = buffer_text(name),
 		.unit = is_clock ? "msec" : "",
+		.cgroup = row->cgroup,
 		.excuse = row->time_running ? NULL : excuse,
 		.value = row->value.mean / (is_clock ? NS_PER_MS : 1),
 		.decimals = is_clock ? 2 : 0,
@@ -78,6 +80,8 @@ static void put_table_line(struct buffer *out, const struct line *line)
 		put_format(out, "%'18.*f", line->decimals, line->value);
 	put_format(out, " %-4s ", line->unit);
 	put_aligned(out, line->name, line->excuse ? -UNCOUNTED_NAME_WIDTH : -NAME_WIDTH);
+	if (line->cgroup)
+		put_format(out, " %s", line->cgroup);
 	put_ratio(out, line->ratio);
 	put_spread(out, line->spread);
 	if (line->took_turns)
@@ -99,6 +103,8 @@ static void put_separated_line(struct buffer *out, const struct line *line,
 
 	put_value(out, line, line->decimals);
 	put_format(out, "%s%s%s%s%s", gap, line->unit, gap, line->name, gap);
+	if (line->cgroup)
+		put_format(out, "%s%s", line->cgroup, gap);
 	if (style->shows_spread)
 		put_format(out, "%.2f%%%s", line->spread, gap);
 	put_format(out, "%" PRIu64 "%s%.2f%s", line->time_running, gap, line->percent_running, gap);
@@ -115,6 +121,10 @@ static void put_json_members(struct buffer *out, const struct line *line,
 	put_value(out, line, 6);
 	put_format(out, "\", \"unit\" : \"%s\", \"event\" : ", line->unit);
 	json_text(&(struct json){ out }, NULL, line->name);
+	if (line->cgroup) {
+		put_text(out, ", \"cgroup\" : ");
+		json_text(&(struct json){ out }, NULL, line->cgroup);
+	}
 	if (style->shows_spread)
 		put_format(out, ", \"variance\" : %.2f", line->spread);
 	put_format(out, ", \"event-runtime\" : %" PRIu64 ", \"pcnt-running\" : %.2f",

@@ -20,9 +20,9 @@ struct reason {
 static const struct reason cut_reasons[CUT_CAUSES] = {
 	[CUT_UNRECORDED] = { "unrecorded", "for a reason that the file does not hold" },
 	[CUT_TOO_DEEP] = { "too_deep", "are deeper than the kernel's copy of the stack",
-		"only --call-graph fp gets past 64 KB" },
+		"as root, or with CAP_BPF and CAP_PERFMON, most events get 2 MiB" },
 	[CUT_COPY_STOPPED] = { "copy_stopped", "cross a stack page that was not in memory yet",
-		"only --call-graph fp gets past one" },
+		"as root, or with CAP_BPF and CAP_PERFMON, most events get past one" },
 	[CUT_OTHER_STACK] = { "other_stack", "go on in another stack, as after sigaltstack",
 		"only --call-graph fp gets into it" },
 	[CUT_NO_CFI] = { "no_cfi", "stop in code with neither CFI nor frame pointers",
@@ -42,6 +42,8 @@ static const struct reason cut_reasons[CUT_CAUSES] = {
 		"raise it, or use --call-graph dwarf" },
 	[CUT_CHAIN_BROKEN] = { "chain_broken", "stop in code without frame pointers",
 		"use --call-graph dwarf", true },
+	[CUT_BEYOND_LIMIT] = { "beyond_limit", "are deeper than 2 MiB or 7,500 frames",
+		"their inner frames are kept" },
 };
 
 static const struct reason stripped = { "stripped", "has no symbols for them",
@@ -161,6 +163,8 @@ static void put_escapes(struct page *page, const struct machine *machine)
 #define USER_ONLY \
 	", of user code only; for the kernel's too: sudo sysctl kernel.perf_event_paranoid=1"
 
+#define BY_PTRACE ", taken by ptrace, so time in the kernel counts for the code that entered it"
+
 static void put_samples(struct page *page, const struct quality *quality)
 {
 	page->heading = "samples";
@@ -175,6 +179,8 @@ static void put_samples(struct page *page, const struct quality *quality)
 			 "short, sample more often with -F or -c");
 	else if (quality->kernel_denied)
 		put_text(&page->line, USER_ONLY);
+	if (quality->by_ptrace)
+		put_text(&page->line, quality->samples ? BY_PTRACE : " (by ptrace)");
 	end_line(page);
 	put_coverage(page, quality);
 }
@@ -433,6 +439,7 @@ void json_trust(struct json *json, const struct pipeline *pipeline, const char *
 	json_number(json, "throttles", quality->throttles);
 	json_number(json, "unfollowed_execs", pipeline->machine.escapes);
 	json_bool(json, "kernel_denied", quality->kernel_denied);
+	json_bool(json, "by_ptrace", quality->by_ptrace);
 	json_text(json, "partial", damage);
 	json_open(json, "cut_by_cause", '{');
 	for (size_t cause = 0; cause < CUT_CAUSES; cause++)
