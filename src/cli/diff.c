@@ -2,6 +2,7 @@
 #include "cli/diff_events.h"
 #include "cli/diff_file.h"
 #include "cli/input.h"
+#include "cli/weight.h"
 #include "kernel/names.h"
 #include "output/text.h"
 
@@ -14,6 +15,7 @@ enum {
 	OPTION_FAIL_ABOVE = FIRST_AFTER_INPUT,
 	OPTION_NOISE,
 	OPTION_SHARES,
+	OPTION_WEIGHT,
 	OPTION_JSON,
 	OPTION_NO_INLINE,
 	OPTION_CPU,
@@ -23,6 +25,7 @@ enum {
 struct settings {
 	struct input inputs[SIDES];
 	struct diff_rules rules;
+	enum weighing weighing;
 	const char *event, *output;
 	bool as_json, omits_inlines;
 	bool has_vs;
@@ -46,6 +49,7 @@ static const struct option_spec options[] = {
 	{ OPTION_SHARES, "shares", NULL,
 	  "the runs did unequal amounts of work: compare only shares" },
 	{ 'e', "event", "NAME", "the event to compare (default: the first that both have)" },
+	{ OPTION_WEIGHT, "weight", "WHAT", "period, or wall: running and waiting time together" },
 	{ 'o', "output", "FILE", "also write a flame graph, FILE.html, or stacks, FILE.folded" },
 	{ OPTION_JSON, "json", NULL, "print every function, as JSON" },
 	{ OPTION_NO_INLINE, "no-inline", NULL,
@@ -126,6 +130,8 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	case 'o':
 		settings->output = value;
 		return check_diff_file_name(value);
+	case OPTION_WEIGHT:
+		return parse_weight(value, &settings->weighing);
 	case OPTION_JSON:
 		settings->as_json = true;
 		return NULL;
@@ -206,7 +212,7 @@ static struct sonde_error *read_samples(struct recording *recording, bool omits_
 	replay->itrace.kinds = ITRACE_INSTRUCTIONS;
 	TRY(replay_add_trace_events(replay));
 	replay->pipeline->wants = WANT_NAMES | WANT_STACKS | (omits_inlines ? 0 : WANT_INLINES);
-	TRY(replay_run(replay, add_sample, recording));
+	TRY(wall_clock_run(replay, add_sample, recording));
 	input_say_gaps(replay);
 	return NULL;
 }
@@ -257,6 +263,8 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 	for (enum side side = BEFORE; side < SIDES; side++)
 		TRY(input_open_all(&settings->inputs[side], &recordings[side]->replay));
 	TRY(settings->output ? spare_inputs(&comparison, settings->output) : NULL);
+	TRY(weight_apply_to_pair(&before.replay, &after.replay, settings->weighing,
+				 settings->event));
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		TRY(read_samples(recordings[side], settings->omits_inlines));
 		comparison.sources[side].profile = &recordings[side]->profile;
