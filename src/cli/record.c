@@ -32,12 +32,12 @@ static int record(const struct record_settings *settings)
 	const struct command *command = &recorder.command;
 	struct sonde_error *error = recorder_start(&recorder, &settings->options);
 
-	if (settings->verbose && recorder.sampler)
-		print_attrs(recorder.sampler, &recorder.store.features);
+	if (settings->verbose && recorder.source.sampler)
+		print_attrs(recorder.source.sampler, &recorder.store.features);
 	if (say_error(error, EXIT_FAILURE))
 		return command->status ?: W_EXITCODE(EXIT_FAILURE, 0);
-	if (!settings->quiet)
-		say_shortfalls(sonde_sampler_events(recorder.sampler));
+	if (!settings->quiet && recorder.source.sampler)
+		say_shortfalls(sonde_sampler_events(recorder.source.sampler));
 
 	int failure = say_error(recorder_run(&recorder), EXIT_FAILURE);
 

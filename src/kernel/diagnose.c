@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -220,6 +221,26 @@ struct sonde_error *diagnose_open(const struct perf_event_attr *attr, pid_t tid,
 	default:
 		return error_new(code, "%s", strerror(code));
 	}
+}
+
+struct sonde_error *diagnose_ptrace(int code)
+{
+	long scope = file_read_number(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 0);
+
+	/* The kernel looks for the process before all else, so any other answer is a filter's. */
+	if (prctl(PR_GET_SECCOMP) > 0 && ptrace(PTRACE_SEIZE, 0, NULL, NULL) && errno != ESRCH)
+		return error_new(code, "a seccomp filter blocks ptrace" CURE
+				       "start the container with --cap-add SYS_PTRACE");
+	if (scope >= 2)
+		return error_new(code, "kernel.yama.ptrace_scope is %ld, which denies it" CURE "%s",
+				 scope,
+				 scope == 2 ? "sudo sysctl kernel.yama.ptrace_scope=1"
+					    : "set it to 1 in /etc/sysctl.d, and reboot");
+	if (code == EPERM)
+		return error_new(code, "the kernel denies it" CURE
+				       "run sonde outside any debugger or strace -f, and look for "
+				       "SELinux or AppArmor messages in dmesg");
+	return error_new(code, "this kernel, or emulation, lacks PTRACE_SEIZE: %s", strerror(code));
 }
 
 struct sonde_error *diagnose_filter(const struct perf_event_attr *attr, const char *filter,

@@ -18,6 +18,9 @@ MAKES_ERROR struct sonde_error *diagnose_open(const struct perf_event_attr *attr
 /* Likewise for mapping one of `count` rings. A want of memory has the code ENOMEM. */
 MAKES_ERROR struct sonde_error *diagnose_map(size_t ring_size, size_t count, int code);
 
+/* Why a child of ours cannot be traced. */
+MAKES_ERROR struct sonde_error *diagnose_ptrace(int code);
+
 /* Why PERF_EVENT_IOC_SET_FILTER failed. */
 MAKES_ERROR struct sonde_error *diagnose_filter(const struct perf_event_attr *attr,
 						const char *filter, bool is_on_task, int code);

@@ -70,8 +70,13 @@ struct sonde_error *command_release(struct command *command)
 
 bool command_reap(struct command *command)
 {
-	if (command->pid && waitpid(command->pid, &command->status, WNOHANG))
-		command->pid = 0;
+	siginfo_t info = { 0 };
+
+	/* Even this reports a stop, if another of our threads is tracing it. */
+	if (command->pid &&
+	    (waitid(P_PID, (id_t)command->pid, &info, WEXITED | WNOHANG | WNOWAIT) ||
+	     (info.si_pid && info.si_code != CLD_TRAPPED)))
+		wait_for_end(command);
 	return !command->pid;
 }
 

@@ -41,29 +41,37 @@ static struct sonde_error *read_lines(const char *path, struct buffer *text, cha
 }
 
 /* NOLINTBEGIN(cert-err34-c): the kernel writes these numbers, and they fit */
-static void put_mapping(const struct existing *existing, pid_t pid, const char *line)
+bool mapping_parse(const char *line, struct mmap_record *mmap)
 {
-	struct mmap_record mmap = { pid, pid };
 	char access[5];
 	uint64_t end;
 	int path_at = 0;
 
-	sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mmap.start,
-	       &end, access, &mmap.offset, &mmap.file.major, &mmap.file.minor, &mmap.file.inode,
+	sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mmap->start,
+	       &end, access, &mmap->offset, &mmap->file.major, &mmap->file.minor, &mmap->file.inode,
 	       &path_at);
-	if (!path_at || !(strchr(access, 'x') || existing->attr->mmap_data))
-		return;
-	mmap.length = end - mmap.start;
-	mmap.protection = (strchr(access, 'x') ? PROT_EXEC : 0) |
-			  (strchr(access, 'r') ? PROT_READ : 0) |
-			  (strchr(access, 'w') ? PROT_WRITE : 0);
-	mmap.flags = strchr(access, 's') ? MAP_SHARED : MAP_PRIVATE;
-	mmap.path = line[path_at] ? line + path_at : "//anon";
-	if (strlen(mmap.path) >= PATH_MAX)
-		mmap.path = "//toolong"; /* as the kernel has it */
-	put_mmap(existing, mmap);
+	if (!path_at)
+		return false;
+	mmap->length = end - mmap->start;
+	mmap->protection = (strchr(access, 'x') ? PROT_EXEC : 0) |
+			   (strchr(access, 'r') ? PROT_READ : 0) |
+			   (strchr(access, 'w') ? PROT_WRITE : 0);
+	mmap->flags = strchr(access, 's') ? MAP_SHARED : MAP_PRIVATE;
+	mmap->path = line[path_at] ? line + path_at : "//anon";
+	if (strlen(mmap->path) >= PATH_MAX)
+		mmap->path = "//toolong"; /* as the kernel has it */
+	return true;
 }
 /* NOLINTEND(cert-err34-c) */
+
+static void put_mapping(const struct existing *existing, pid_t pid, const char *line)
+{
+	struct mmap_record mmap = { pid, pid };
+
+	if (mapping_parse(line, &mmap) &&
+	    (mmap.protection & PROT_EXEC || existing->attr->mmap_data))
+		put_mmap(existing, mmap);
+}
 
 static void put_thread(const struct existing *existing, pid_t pid, pid_t tid)
 {

@@ -11,6 +11,7 @@
 #include "record/kcore.h"
 #include "record/limits.h"
 #include "record/plan.h"
+#include "record/ptrace_plan.h"
 #include "record/rings.h"
 
 static const struct arch *host_arch(void)
@@ -74,48 +75,49 @@ static struct sonde_error *list_targets(const struct recorder *recorder, target_
 }
 
 /* Gives the processes of the tasks that were named. */
-static struct sonde_error *open_rings(struct recorder *recorder, task_list *processes)
+static struct sonde_error *open_rings(struct recorder *recorder, const struct abilities *abilities,
+				      task_list *processes)
 {
 	const struct record_options *options = recorder->options;
 	struct pipeline *pipeline = recorder->pipeline;
 	AUTO_VEC target_list targets = { 0 };
 	struct sonde_sampler_options settings;
-	struct abilities abilities;
 	bool has_room_to_spare;
 
-	pipeline->arch = host_arch();
-	TRY(probe_abilities(options->events, targets_cpus(options), &abilities));
+	deep_stacks_prepare(&recorder->backlog.deep, options);
 	TRY(plan_sampling(options, pipeline->arch, &settings));
 	TRY(events_limit_to_cgroups(options->events, options->cgroups.items,
 				    options->cgroups.count));
 	TRY(list_targets(recorder, &targets, processes));
 	/* A busy target would pile up samples during this, and a trace gives no cue for it. */
-	if (abilities.kernel_mode && (!targets_command(options) || options->aux_size))
+	if (abilities->kernel_mode && (!targets_command(options) || options->aux_size))
 		TRY(kallsyms_load(&pipeline->namer.kallsyms));
-	TRY(rings_open(options, settings, &targets, &recorder->sampler, &has_room_to_spare));
-	TRY(aux_copier_init(&recorder->backlog.trace, recorder->sampler, options));
+	if (options->off_cpu)
+		TRY(waits_open(options, &settings, &targets, &recorder->backlog,
+			       &recorder->source.waits));
+	TRY(rings_open(options, settings, &targets, &recorder->source.sampler, &has_room_to_spare));
+	TRY(deep_stacks_attach(&recorder->backlog.deep, recorder->source.sampler));
+	TRY(aux_copier_init(&recorder->backlog.trace, recorder->source.sampler, options));
 	if (has_room_to_spare) {
-		sampler_hold_space(recorder->sampler);
-		recorder->backlog.scratch = &recorder->sampler->scratch;
+		sampler_hold_space(recorder->source.sampler);
+		recorder->backlog.scratch = &recorder->source.sampler->scratch;
 	}
-	if (options->has_clock)
-		pipeline->machine.wall_offset =
-			clock_now(CLOCK_REALTIME) - clock_now(options->clock);
-	vec_each(event, &sonde_sampler_events(recorder->sampler)->list) {
+	vec_each(event, &sonde_sampler_events(recorder->source.sampler)->list) {
 		if (!pipeline->quality.stack_mode)
 			quality_set_stacks(&pipeline->quality, &event->attr);
 		pipeline->quality.kernel_denied |= event->was_limited;
 	}
-	return sampler_describe(recorder->sampler, &recorder->catalog);
+	TRY(sampler_describe(recorder->source.sampler, &recorder->catalog));
+	return waits_describe(recorder->source.waits, &recorder->catalog);
 }
 
 /* What exists is described after the tracker has started, so no change can fall in between. */
-static struct sonde_error *attach(struct recorder *recorder)
+static struct sonde_error *attach(struct recorder *recorder, const struct abilities *abilities)
 {
 	const struct record_options *options = recorder->options;
 	AUTO_VEC task_list processes = { 0 };
 
-	TRY(open_rings(recorder, &processes));
+	TRY(open_rings(recorder, abilities, &processes));
 
 	struct existing existing = { &recorder->backlog.filling,
 				     &recorder->catalog.events.items->attr };
@@ -129,6 +131,32 @@ static struct sonde_error *attach(struct recorder *recorder)
 	return NULL;
 }
 
+static struct sonde_error *fall_back(struct recorder *recorder, struct sonde_error *refusal)
+{
+	struct pipeline *pipeline = recorder->pipeline;
+
+	TRY(plan_ptrace(recorder->options, refusal, recorder->command.pid, pipeline->arch,
+			&recorder->catalog));
+	quality_set_stacks(&pipeline->quality, &recorder->catalog.events.items->attr);
+	pipeline->quality.by_ptrace = true;
+	return tracer_new(recorder->options, recorder->command.pid, &recorder->catalog,
+			  &recorder->store.roots, &recorder->source.tracer);
+}
+
+static struct sonde_error *open_source(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	struct abilities abilities;
+	struct sonde_error *refusal =
+		probe_abilities(options->events, targets_cpus(options), &abilities);
+
+	recorder->pipeline->arch = host_arch();
+	if (options->has_clock)
+		recorder->pipeline->machine.wall_offset =
+			clock_now(CLOCK_REALTIME) - clock_now(options->clock);
+	return refusal ? fall_back(recorder, refusal) : attach(recorder, &abilities);
+}
+
 static struct sonde_error *open_store(struct recorder *recorder)
 {
 	struct writer_options settings = { recorder->destination.fd, recorder->destination.is_pipe,
@@ -139,7 +167,7 @@ static struct sonde_error *open_store(struct recorder *recorder)
 	recorder->store.keeps_to_members = recorder->options->cgroups.count;
 	TRY(store_open(&recorder->store, recorder->pipeline, &settings));
 	return recorder->options->aux_size
-		       ? store_describe_trace(&recorder->store, recorder->sampler)
+		       ? store_describe_trace(&recorder->store, recorder->source.sampler)
 		       : NULL;
 }
 
@@ -162,30 +190,36 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 	if (options->kcore)
 		TRY(kcore_copy(recorder->destination.temporary,
 			       &recorder->pipeline->namer.kallsyms));
-	TRY(attach(recorder));
+	TRY(open_source(recorder));
 	TRY(open_store(recorder));
+	waits_keep_ledger(recorder->source.waits, recorder->pipeline);
 	TRY(worker_start(&recorder->worker, &recorder->backlog, &recorder->store,
 			 chooses_wakeups(options) || recorder->signals.takes_snapshots));
 	recorder->signals.takes_snapshots |= options->switch_on_signal;
 	ask_for_prompt_wakeups();
 
 	if (!targets_command(options) && starts_enabled(options))
-		sonde_sampler_enable(recorder->sampler);
+		source_switch(&recorder->source, true);
+	waits_set_sampling(recorder->source.waits, starts_enabled(options));
 	recorder->started_at = recorder->drained_at = recorder->exec_seen_at =
 		clock_now(CLOCK_MONOTONIC);
-	return options->command ? command_release(&recorder->command) : NULL;
+	if (options->command)
+		TRY(command_release(&recorder->command));
+	if (recorder->source.tracer)
+		tracer_start(recorder->source.tracer);
+	return NULL;
 }
 
 void recorder_close(struct recorder *recorder)
 {
 	command_abandon(&recorder->command);
 	sonde_error_free(worker_finish(&recorder->worker));
+	source_close(&recorder->source, NULL);
 	rotation_free(&recorder->rotation);
 	store_close(&recorder->store);
 	pipeline_free(recorder->pipeline);
 	backlog_free(&recorder->backlog);
 	catalog_free(&recorder->catalog);
-	sonde_sampler_close(recorder->sampler, NULL, NULL, NULL);
 	control_close(&recorder->control);
 	destination_close(&recorder->destination);
 	close_descriptor(&recorder->signals.fd);

@@ -5,6 +5,7 @@
 #include "record/destination.h"
 #include "record/options.h"
 #include "record/signals.h"
+#include "record/source.h"
 #include "record/worker.h"
 
 struct recorder {
@@ -13,7 +14,7 @@ struct recorder {
 	struct signals signals;
 	struct destination destination;
 	struct control control;
-	struct sonde_sampler *sampler;
+	struct source source;
 	struct catalog catalog;
 	struct backlog backlog;
 	struct pipeline *pipeline;

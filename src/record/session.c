@@ -24,13 +24,13 @@ static uint64_t current_latency(const struct recorder *recorder, uint64_t now)
 static struct sonde_error *free_rings(struct recorder *recorder)
 {
 	TRY(backlog_call_in_loans(&recorder->backlog));
-	sampler_release_space(recorder->sampler);
+	source_release_space(&recorder->source);
 	return NULL;
 }
 
 static void copy_round(struct recorder *recorder)
 {
-	backlog_copy(&recorder->backlog, sonde_sampler_drain, recorder->sampler);
+	source_drain(&recorder->source, &recorder->backlog);
 	backlog_end_round(&recorder->backlog);
 }
 
@@ -45,7 +45,7 @@ static struct sonde_error *nudge_worker(struct recorder *recorder)
 static struct sonde_error *take_snapshot(struct recorder *recorder)
 {
 	TRY(free_rings(recorder));
-	backlog_copy(&recorder->backlog, sonde_sampler_snapshot, recorder->sampler);
+	source_snapshot(&recorder->source, &recorder->backlog);
 	backlog_end_round(&recorder->backlog);
 	backlog_end_round(&recorder->backlog);
 	recorder->bytes_since_snapshot = 0;
@@ -61,7 +61,7 @@ static struct sonde_error *copy_and_submit(struct recorder *recorder, uint64_t n
 
 	/* No round ends, as forks and mappings must wait for the older samples of a snapshot. */
 	if (options->overwrite) {
-		backlog_copy(backlog, sonde_sampler_drain, recorder->sampler);
+		source_drain(&recorder->source, backlog);
 		recorder->bytes_since_snapshot += backlog->filling.size;
 		return recorder->bytes_since_snapshot > MOST_WAITING ? take_snapshot(recorder)
 								     : backlog_submit(backlog);
@@ -87,15 +87,7 @@ static struct sonde_error *drain(struct recorder *recorder, uint64_t now)
 	TRY(copy_and_submit(recorder, now));
 	if (recorder->backlog.execs != execs)
 		recorder->exec_seen_at = now;
-	return sampler_holds_much(recorder->sampler) ? free_rings(recorder) : NULL;
-}
-
-static void set_sampling(struct recorder *recorder, bool is_on)
-{
-	if (is_on)
-		sonde_sampler_enable(recorder->sampler);
-	else
-		sonde_sampler_disable(recorder->sampler);
+	return source_holds_much(&recorder->source) ? free_rings(recorder) : NULL;
 }
 
 /* Switches sampling on or off where that is due, and returns the time until it next is. */
@@ -108,7 +100,7 @@ static uint64_t follow_schedule(struct recorder *recorder, uint64_t elapsed)
 
 		if (at > elapsed)
 			return at - elapsed;
-		set_sampling(recorder, recorder->toggles_done % 2 == 0);
+		source_switch(&recorder->source, recorder->toggles_done % 2 == 0);
 	}
 	return UINT64_MAX;
 }
@@ -123,14 +115,14 @@ static void end_early(struct recorder *recorder)
 /* A sink hands its trace over only when it stops, and must not overwrite what is being copied. */
 static struct sonde_error *copy_trace(struct recorder *recorder)
 {
-	bool was_enabled = load_relaxed(recorder->sampler->is_enabled);
+	bool was_enabled = load_relaxed(recorder->source.sampler->is_enabled);
 	struct backlog *backlog = &recorder->backlog;
 
 	TRY(free_rings(recorder));
-	set_sampling(recorder, false);
+	source_switch(&recorder->source, false);
 	copy_round(recorder);
 	aux_copy_snapshot(&backlog->trace, &backlog->filling);
-	set_sampling(recorder, was_enabled);
+	source_switch(&recorder->source, was_enabled);
 	return nudge_worker(recorder);
 }
 
@@ -159,7 +151,7 @@ static struct sonde_error *on_control(struct recorder *recorder)
 {
 	for (enum control_command command; (command = control_next(&recorder->control));) {
 		if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
-			set_sampling(recorder, command == CONTROL_ENABLE);
+			source_switch(&recorder->source, command == CONTROL_ENABLE);
 		else if (command == CONTROL_SNAPSHOT)
 			TRY(write_snapshot(recorder));
 		else if (command == CONTROL_STOP)
@@ -191,7 +183,7 @@ static struct sonde_error *on_rings(struct recorder *recorder)
 {
 	unsigned reasons;
 
-	TRY(sonde_sampler_wait(recorder->sampler, 0, &reasons));
+	TRY(sonde_sampler_wait(recorder->source.sampler, 0, &reasons));
 	if (reasons & SONDE_WAKE_ENDED && targets_tasks(recorder->options))
 		end_early(recorder);
 	if (!(reasons & ~(unsigned)SONDE_WAKE_ENDED))
@@ -200,16 +192,25 @@ static struct sonde_error *on_rings(struct recorder *recorder)
 	return drain(recorder, clock_now(CLOCK_MONOTONIC));
 }
 
+static struct sonde_error *on_deep_stacks(struct recorder *recorder)
+{
+	deep_stacks_acknowledge(&recorder->backlog.deep);
+	return drain(recorder, clock_now(CLOCK_MONOTONIC));
+}
+
 static struct sonde_error *wait_and_act(struct recorder *recorder, uint64_t timeout)
 {
 	struct timespec limit = timespec_of(timeout);
-	struct pollfd sources[] = { { sonde_sampler_fd(recorder->sampler), POLLIN },
+	struct pollfd sources[] = { { source_fd(&recorder->source), POLLIN },
 				    { recorder->signals.fd, POLLIN },
-				    { recorder->control.fd, POLLIN } };
+				    { recorder->control.fd, POLLIN },
+				    { deep_stacks_fd(&recorder->backlog.deep), POLLIN } };
 
 	ppoll(sources, ARRAY_SIZE(sources), &limit, NULL);
 	if (sources[0].revents)
 		TRY(on_rings(recorder));
+	if (sources[3].revents)
+		TRY(on_deep_stacks(recorder));
 	if (sources[1].revents)
 		TRY(on_signals(recorder));
 	return sources[2].revents ? on_control(recorder) : NULL;
@@ -223,7 +224,8 @@ static struct sonde_error *sample_until_end(struct recorder *recorder)
 	while (!recorder->has_ended && !worker_has_failed(&recorder->worker)) {
 		uint64_t now = clock_now(CLOCK_MONOTONIC);
 		uint64_t elapsed = now - recorder->started_at;
-		uint64_t latency = current_latency(recorder, now);
+		uint64_t latency =
+			MIN(current_latency(recorder, now), waits_latency(recorder->source.waits));
 
 		if (elapsed >= duration) {
 			end_early(recorder);
@@ -244,13 +246,10 @@ static struct sonde_error *sample_until_end(struct recorder *recorder)
 	return NULL;
 }
 
-static void mention_survivors(const struct recorder *recorder)
+static void mention_survivors(struct recorder *recorder)
 {
-	unsigned reasons = SONDE_WAKE_ENDED;
-
-	if (targets_command(recorder->options) && !recorder->command.pid)
-		sonde_error_free(sonde_sampler_wait(recorder->sampler, 0, &reasons));
-	if (!reasons)
+	if (targets_command(recorder->options) && !recorder->command.pid &&
+	    source_has_survivors(&recorder->source))
 		recorder->options->notify(
 			"%s has ended, and so has the recording, but processes that it "
 			"started run on",
@@ -274,8 +273,13 @@ static struct sonde_error *finish_worker(struct recorder *recorder)
 /* Whether samples that are missing from the first event's count mean a gap in the coverage. */
 static bool count_is_sampled(const struct recorder *recorder)
 {
-	const struct event *first = sonde_sampler_events(recorder->sampler)->list.items;
+	if (recorder->source.tracer)
+		return true;
 
+	const struct event *first = sonde_sampler_events(recorder->source.sampler)->list.items;
+
+	if (first->attr.exclude_idle && targets_cpus(recorder->options))
+		return false; /* a clock counts idle time all the same */
 	/* IBS counts what its filters drop too. */
 	return !recorder->options->overwrite && !first->only_counts && first->unit != UNIT_IBS &&
 	       !event_fills_aux(first);
@@ -290,6 +294,15 @@ static const char *cure_for_no_trace(const struct recorder *recorder)
 	return "loosen its filters, try another sink, or see in dmesg whether tracing is allowed";
 }
 
+static void begin_series(struct recorder *recorder, bool keeps_count)
+{
+	recorder->rotation =
+		(struct rotation){ recorder->options, &recorder->destination, &recorder->store,
+				   recorder->source.sampler, keeps_count };
+	recorder->worker.rotation = &recorder->rotation;
+	rotation_begin(&recorder->rotation);
+}
+
 struct sonde_error *recorder_run(struct recorder *recorder)
 {
 	struct quality *quality = &recorder->pipeline->quality;
@@ -297,17 +310,14 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 	bool keeps_count = count_is_sampled(recorder);
 
 	if (switches_output(recorder->options)) {
-		recorder->rotation =
-			(struct rotation){ recorder->options, &recorder->destination,
-					   &recorder->store, recorder->sampler, keeps_count };
-		recorder->worker.rotation = &recorder->rotation;
-		rotation_begin(&recorder->rotation);
+		keeps_count &= !recorder->source.tracer; /* which has none for each file */
+		begin_series(recorder, keeps_count);
 	}
 
 	struct sonde_error *error = destination_publish(&recorder->destination);
 
 	error = error ?: sample_until_end(recorder);
-	sonde_sampler_disable(recorder->sampler);
+	source_stop(&recorder->source);
 	if (recorder->ended_command && recorder->command.pid)
 		kill(recorder->command.pid, SIGTERM);
 	if (recorder->options->snapshot_at_end)
@@ -315,7 +325,7 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 	error = error ?: take_snapshot(recorder);
 	mention_survivors(recorder);
 	error = error_first(error, finish_worker(recorder)); /* first, as it reads from the rings */
-	sonde_sampler_close(TAKE(recorder->sampler), NULL, NULL, &totals);
+	source_close(&recorder->source, &totals);
 	TRY(error);
 	if (recorder->options->aux_size && !recorder->worker.has_seen_trace)
 		recorder->options->notify("the trace is empty: %s", cure_for_no_trace(recorder));

@@ -270,7 +270,8 @@ class Starting(TestCase):
             with self.subTest(errno.errorcode[code]):
                 launcher = [support.build("deny_perf_events.c"), code]
                 cure = "To fix it: .*seccomp=unconfined"
-                self.assert_refused(["echo", "ran"], "seccomp filter", cure, launcher=launcher)
+                args = ["-e", "cpu-clock", "echo", "ran"]
+                self.assert_refused(args, "seccomp filter", cure, launcher=launcher)
 
     def test_locked_memory(self):
         recording.require_paranoid(2, as_user=True)

@@ -1,0 +1,53 @@
+/* The registers of a thread that ptrace has stopped, on the architectures that we unwind. */
+#pragma once
+
+#include <sys/user.h>
+
+#include "base/base.h"
+
+enum {
+	MOST_SAMPLED_REGISTERS = 33,
+	SYSCALL_ARGUMENTS = 6,
+};
+
+#if defined(__x86_64__) || defined(__aarch64__)
+#define CAN_SAMPLE_BY_PTRACE true
+typedef struct user_regs_struct native_registers;
+#else
+#define CAN_SAMPLE_BY_PTRACE false
+typedef uint64_t native_registers;
+#endif
+
+struct cpu_state {
+	native_registers native;
+	uint64_t pc, sp, frame_pointer, thread_pointer;
+	bool is_32_bit;
+};
+
+struct system_call {
+	long number;
+	uint64_t arguments[SYSCALL_ARGUMENTS];
+	int64_t result;
+};
+
+/* False if the thread has been killed. */
+bool cpu_state_read(pid_t tid, struct cpu_state *state);
+
+/* Those of the architecture's sampled_registers, in perf_event's order. */
+void cpu_state_sample(const struct cpu_state *state, uint64_t values[MOST_SAMPLED_REGISTERS]);
+
+/*
+ * The call that the thread is returning from, if any. Never one on arm64, whose kernel has
+ * overwritten the first argument by then.
+ */
+bool cpu_state_call(const struct cpu_state *state, struct system_call *call);
+
+/* Puts the thread back to `state`, but with another result of its call. */
+void cpu_set_result(pid_t tid, const struct cpu_state *state, int64_t result);
+
+/* Makes the thread run the instruction of that call again, for another. */
+void cpu_repeat_call(pid_t tid, const struct cpu_state *state, const struct system_call *call);
+
+/* Makes a thread call execve where it stands. This overwrites its code. */
+void cpu_force_exec(pid_t tid, const struct cpu_state *state, uint64_t path, uint64_t argv,
+		    uint64_t environment);

@@ -1,0 +1,182 @@
+#include "record/ptrace_stop.h"
+
+#include <elf.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+
+#include "record/ptrace_transfer.h"
+
+enum {
+	SYSCALL_STOP = SIGTRAP | 0x80,
+	/* The kernel's own codes. The second restarts a call unless a signal's handler runs. */
+	RESTART_SYS = 512,
+	RESTART_NO_HANDLER = 514,
+};
+
+bool stop_request(struct stop *stop, struct thread_files *files)
+{
+	*stop = (struct stop){ files };
+	if (ptrace(PTRACE_SEIZE, files->tid, NULL, (long)PTRACE_O_TRACESYSGOOD))
+		return false;
+	ptrace(PTRACE_INTERRUPT, files->tid, NULL, NULL);
+	return true;
+}
+
+/* 0 for a stop that is no signal's delivery. */
+static int signal_of(int status)
+{
+	return status > 0 && status < NSIG ? status : 0;
+}
+
+/* The kernel drops such a signal, unless its target is traced. */
+static bool is_ignored(const struct stop *stop, int number)
+{
+	bool by_default =
+		number == SIGCHLD || number == SIGURG || number == SIGWINCH || number == SIGCONT;
+	struct thread_status status;
+
+	return thread_read_status(stop->files, &status) &&
+	       (by_default ? ~status.caught : status.ignored) & BIT(number - 1);
+}
+
+static enum stop_outcome run_to_next_stop(const struct stop *stop, int number)
+{
+	ptrace(PTRACE_SYSCALL, stop->files->tid, NULL, (long)number);
+	return STOP_PENDING;
+}
+
+static bool starts_on_the_rest(struct stop *stop)
+{
+	struct system_call rest;
+
+	if (!transfer_rest(stop->files->tid, &stop->call, &rest))
+		return false;
+	cpu_repeat_call(stop->files->tid, &stop->state, &rest);
+	return true;
+}
+
+/* Adds what the rest of the call has moved. False if it has failed, or found the end. */
+static bool collect_result(struct stop *stop)
+{
+	struct cpu_state state;
+	struct system_call rest;
+
+	if (!cpu_state_read(stop->files->tid, &state) || !cpu_state_call(&state, &rest))
+		return false;
+	stop->call.result += MAX(rest.result, 0);
+	return rest.result > 0 || rest.result == -RESTART_SYS || rest.result == -EINTR;
+}
+
+/* A signal that matters ends the mending, as it would have ended the call. */
+static enum stop_outcome go_on_mending(struct stop *stop, int status, bool may_mend)
+{
+	if (status == SYSCALL_STOP) {
+		stop->is_in_call = !stop->is_in_call;
+		if (stop->is_in_call ||
+		    (collect_result(stop) && may_mend && starts_on_the_rest(stop)))
+			return run_to_next_stop(stop, 0);
+	} else if (stop->signal && may_mend && is_ignored(stop, stop->signal)) {
+		return run_to_next_stop(stop, stop->signal);
+	}
+	cpu_set_result(stop->files->tid, &stop->state, stop->call.result);
+	return STOP_READY;
+}
+
+static uint64_t word_at(pid_t tid, uint64_t address)
+{
+	uint64_t word = 0;
+
+	thread_read_memory(tid, address, &word, sizeof word);
+	return word;
+}
+
+static bool is_privileged_program(pid_t tid, uint64_t name)
+{
+	char path[PATH_MAX + 32], given[PATH_MAX] = "";
+	struct stat running, named;
+
+	snprintf(path, sizeof path, "/proc/%d/exe", tid);
+	if (stat(path, &running) || !(running.st_mode & (S_ISUID | S_ISGID) ||
+				      getxattr(path, "security.capability", NULL, 0) > 0))
+		return false;
+	thread_read_memory(tid, name, given, sizeof given - 1);
+	snprintf(path, sizeof path, "/proc/%d/%s/%s", tid, *given == '/' ? "root" : "cwd", given);
+	return stat(path, &named) == 0 && named.st_dev == running.st_dev &&
+	       named.st_ino == running.st_ino;
+}
+
+/*
+ * A program gains no privileges from an exec while it is traced. It has not run yet, so it can do
+ * that exec again. Its stack has argc, then the arguments, the environment and the auxv.
+ */
+static bool repeats_exec(const struct stop *stop)
+{
+	const size_t word = sizeof(uint64_t);
+	pid_t tid = stop->files->tid;
+	uint64_t argv = stop->state.sp + word;
+	uint64_t environment = argv + (word_at(tid, stop->state.sp) + 1) * word, at = environment;
+
+	while (word_at(tid, at))
+		at += word;
+	for (at += word; word_at(tid, at) != AT_EXECFN; at += 2 * word)
+		if (word_at(tid, at) == AT_NULL)
+			return false;
+
+	uint64_t path = word_at(tid, at + word);
+
+	if (!is_privileged_program(tid, path))
+		return false;
+	cpu_force_exec(tid, &stop->state, path, argv, environment);
+	return true;
+}
+
+static enum stop_outcome mend_call(struct stop *stop, bool may_mend)
+{
+	const struct system_call *call = &stop->call;
+
+	/* Such as epoll_wait. But close has closed its descriptor, whatever it says. */
+	if (call->result == -EINTR && (stop->state.is_32_bit || call->number != SYS_close))
+		cpu_set_result(stop->files->tid, &stop->state, -RESTART_NO_HANDLER);
+	if (stop->state.is_32_bit)
+		return STOP_READY;
+	if (call->number == SYS_execve && !call->result)
+		return repeats_exec(stop) ? STOP_LOST : STOP_READY;
+	stop->is_mending = may_mend && (!stop->signal || is_ignored(stop, stop->signal)) &&
+			   starts_on_the_rest(stop);
+	return stop->is_mending ? run_to_next_stop(stop, stop->signal) : STOP_READY;
+}
+
+enum stop_outcome stop_advance(struct stop *stop, int status, bool may_mend)
+{
+	bool is_group_stop = status >> 8 == PTRACE_EVENT_STOP && (status & 0xff) != SIGTRAP;
+
+	stop->signal = signal_of(status);
+	if (stop->is_mending)
+		return go_on_mending(stop, status, may_mend);
+	if (!cpu_state_read(stop->files->tid, &stop->state))
+		return STOP_LOST;
+	if (is_group_stop || !cpu_state_call(&stop->state, &stop->call))
+		return STOP_READY;
+	return mend_call(stop, may_mend);
+}
+
+void stop_hurry(const struct stop *stop)
+{
+	if (stop->is_mending)
+		ptrace(PTRACE_INTERRUPT, stop->files->tid, NULL, NULL);
+}
+
+/* The kernel puts the thread back into its group's stop, if there is one. */
+void stop_end(const struct stop *stop)
+{
+	stop_dismiss(stop->files->tid, stop->signal);
+}
+
+void stop_dismiss(pid_t tid, int status)
+{
+	ptrace(PTRACE_DETACH, tid, NULL, (long)signal_of(status));
+}
