@@ -211,7 +211,7 @@ struct sonde_error *batch_deliver(struct pipeline *pipeline, struct batch *batch
 		if (is_sample(item)) {
 			give_frames(pipeline, batch, pending);
 			item->is_in_other_code =
-				is_other_code(&pipeline->filter, item->leaf.site, item->sample.pid);
+				is_other_leaf(&pipeline->filter, &item->leaf, item->sample.pid);
 		}
 		if (!pending->only_counts)
 			quality_add(&pipeline->quality, item);
