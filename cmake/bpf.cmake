@@ -16,7 +16,7 @@ set(bpf_includes ${LIBBPF_INCLUDEDIR} ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES})
 list(TRANSFORM bpf_includes PREPEND -idirafter)
 set(bpf_object ${PROJECT_BINARY_DIR}/deep_copier.bpf.o)
 add_custom_command(OUTPUT ${bpf_object}
-  COMMAND ${BPF_COMPILER} -target bpf -O2 -g -ffreestanding -Wall
+  COMMAND ${BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -ffreestanding -Wall
     $<$<BOOL:${SONDE_WERROR}>:-Werror> -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.
     -D__TARGET_ARCH_${bpf_arch} -Isrc ${bpf_includes}
     -c src/record/deep_bpf/copier.c -o ${bpf_object}
