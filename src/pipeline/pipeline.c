@@ -146,7 +146,11 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 	struct pending *pending = &batch->all.items[batch->all.count - 1];
 	struct item *item = &pending->item;
 
-	TRY(sonde_sample_decode(&item->event->attr, record, &item->sample));
+	if (!sample_decode(&event->attr, record, &item->sample)) {
+		batch->all.count--;
+		pipeline->malformed++;
+		return pipeline->machine.is_live ? record_too_short(record) : NULL;
+	}
 	if (is_sample(item) && pipeline->filter.times.count)
 		clip_wait(&pipeline->filter, item);
 	if (is_sample(item) && !filter_takes_moment(&pipeline->filter, &item->sample)) {

@@ -32,6 +32,7 @@ struct pipeline {
 	struct notes notes;
 	struct sites sites;
 	struct jit jit;
+	uint64_t malformed; /* samples of a recording that lack fields, and were dropped */
 
 	struct order order;
 	struct batch batches[3], *filling, *framing, *delivering;
