@@ -13,6 +13,7 @@
 
 #define TICK_SIGNAL SIGRTMIN
 #define LONGEST_SWITCH (NS_PER_MS / 20)
+#define LONGEST_WAKEUP (NS_PER_MS / 12)
 #define LONGEST_FAREWELL (200 * NS_PER_MS)
 
 enum {
@@ -23,6 +24,7 @@ enum {
 
 struct hold {
 	struct traced_thread *thread;
+	bool came_late;
 	struct stop stop;
 };
 
@@ -37,6 +39,7 @@ struct sentry {
 	struct thread_turns turns;
 	timer_t timer;
 	uint64_t next_tick;
+	bool is_late; /* for this tick */
 	unsigned seed;
 	thread_list claimed;
 	VEC(struct hold) holds;
@@ -102,7 +105,7 @@ static bool is_due(const struct sentry *sentry, struct traced_thread *thread)
 
 static bool takes_hold(struct sentry *sentry, struct traced_thread *thread)
 {
-	struct hold hold = { thread };
+	struct hold hold = { thread, sentry->is_late };
 
 	if (!is_due(sentry, thread) || !vec_reserve(&sentry->holds, 1))
 		return false;
@@ -131,6 +134,7 @@ static void claim_threads(struct sentry *sentry)
 
 static void tick(struct sentry *sentry)
 {
+	sentry->is_late = clock_now(CLOCK_MONOTONIC) - sentry->next_tick > LONGEST_WAKEUP;
 	thread_read_turns(&sentry->files, &sentry->turns);
 	census_find_new(sentry->tracer);
 	claim_threads(sentry);
@@ -146,6 +150,13 @@ static void drop_hold(struct sentry *sentry, struct hold *hold)
 	*hold = sentry->holds.items[--sentry->holds.count];
 }
 
+/* If the scheduler kept us waiting, such calls are where it let us in, however short they are. */
+static bool is_skewed(const struct sentry *sentry, const struct hold *hold)
+{
+	return hold->came_late && stop_is_at_reschedule(&hold->stop) &&
+	       hold->thread->owed < MOST_ARREARS / 2 * (int64_t)sentry->tracer->period;
+}
+
 /* The stop comes when a system call is over, so the account is read again for the call's time. */
 static void on_stop(struct sentry *sentry, struct hold *hold, int status)
 {
@@ -155,7 +166,8 @@ static void on_stop(struct sentry *sentry, struct hold *hold, int status)
 	if (outcome == STOP_PENDING)
 		return;
 	census_account(sentry->tracer, thread);
-	if (outcome == STOP_READY && thread_read_stat(&thread->files, &thread->stat) &&
+	if (outcome == STOP_READY && !is_skewed(sentry, hold) &&
+	    thread_read_stat(&thread->files, &thread->stat) &&
 	    thread_read_status(&thread->files, &thread->status))
 		sample_thread(sentry->tracer, thread, &hold->stop.state, &sentry->stack);
 	stop_end(&hold->stop);

@@ -19,7 +19,7 @@ enum {
 
 bool stop_request(struct stop *stop, struct thread_files *files)
 {
-	*stop = (struct stop){ files };
+	*stop = (struct stop){ files, .call.number = -1 };
 	if (ptrace(PTRACE_SEIZE, files->tid, NULL, (long)PTRACE_O_TRACESYSGOOD))
 		return false;
 	ptrace(PTRACE_INTERRUPT, files->tid, NULL, NULL);
@@ -162,6 +162,14 @@ enum stop_outcome stop_advance(struct stop *stop, int status, bool may_mend)
 	if (is_group_stop || !cpu_state_call(&stop->state, &stop->call))
 		return STOP_READY;
 	return mend_call(stop, may_mend);
+}
+
+bool stop_is_at_reschedule(const struct stop *stop)
+{
+	long number = stop->state.is_32_bit ? -1 : stop->call.number;
+
+	return number == SYS_clock_gettime || number == SYS_getrusage || number == SYS_times ||
+	       number == SYS_sched_yield || number == SYS_futex;
 }
 
 void stop_hurry(const struct stop *stop)

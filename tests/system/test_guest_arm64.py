@@ -187,7 +187,8 @@ class CortexA72(GuestCase):
             **at_each("code", cls.watched["code"], "no_cfi once"),
             **at_each("stubs", cls.watched["stubs"], "shared once"),
             **at_each("long_stub", cls.watched["long_stub"], "guarded once"),
-            "denied": at_level(3, "sonde record -o denied shared"),
+            "denied": at_level(3, "sonde record -o denied -e cycles shared"),
+            "ptrace": at_level(3, "sonde record -o ptrace shared plain threaded"),
             "user": at_level(2, "sonde record -o user shared plain"),
             "all_denied": at_level(1, "sonde record -o all_denied -a shared"),
             "all": at_level(0, "sonde record -o all -a -e cycles:u shared plain"),
@@ -270,6 +271,10 @@ class CortexA72(GuestCase):
         for name in "user", "all":
             with self.subTest(name):
                 self.assert_scenes(name, ["plain"])
+
+    def test_ptrace_stands_in_at_level_3(self):
+        self.assertIn("by ptrace", self.succeeded("ptrace").stderr)
+        self.assert_scenes("ptrace", ["plain", "threaded"])
 
     def test_watermark_signal_works_though_the_kernel_has_none(self):
         checks = json.loads(self.results["doctor"].stdout)["checks"]

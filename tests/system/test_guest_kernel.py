@@ -74,6 +74,7 @@ JOBS = {
     },
     "root": job("sonde record -o root -e cpu-clock:u chores burn=100", paranoid=4),
     "user": job(as_user("sonde record -o user chores burn=100")),
+    "ptrace": job(as_user("sonde record -o ptrace -F 100 chores burn=400"), paranoid=3),
     "burst": job(as_user(f"sonde record -o burst {EACH_FAULT} chores touch=256")),
     "tight": job(as_user(f"ulimit -l 0; sonde record -o tight {EACH_FAULT} chores touch=256")),
     "all": job(f"attached all '-a -e page-faults:u -c 1' {ON_BOTH_CPUS}"),
@@ -159,6 +160,13 @@ class GuestKernel(recording.TestCase):
         found = samples(result.path)
         self.assertEqual({names(sample)[-1] for sample in within("burn", found)}, {"_start"})
         self.assertNotIn(support.KERNEL, {frame["dso"] for s in found for frame in s["stack"]})
+
+    def test_ptrace_stands_in_at_level_3(self):
+        result = self.recorded("ptrace")
+        self.assertRegex(result.stderr, "by ptrace.*paranoid is 3.*perf_event_paranoid=2")
+        self.assert_roughly_cpu_time(result, "burn")
+        found = within("burn", samples(result.path))
+        self.assertEqual({names(sample)[-1] for sample in found}, {"_start"})
 
     def test_burst_is_kept_whole(self):
         for name in "burst", "tight":
