@@ -29,7 +29,9 @@ function showDifference({ before, after, whole, verdict, isTooShort }) {
 }
 
 /** @param {Profile} profile */
-function showHeader({ title, facts, trust, difference }) {
+function showHeader({ title: command, facts, trust, difference }) {
+  const isPair = difference && command === difference.after.path;
+  const title = isPair ? `${difference.before.path} → ${command}` : command;
   document.title = `${title} · sonde`;
   byId("title").textContent = byId("title").title = title;
   byId("trust").hidden = Boolean(difference);

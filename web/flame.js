@@ -3,7 +3,7 @@
 const FRAME_HEIGHT = 19;
 /** In pixels. Neighbours that are narrower are drawn as one pale box. */
 const NARROWEST_FRAME = 2;
-const STRIP_HEIGHT = 4;
+const STRIP_HEIGHT = 3;
 const KIND_LABELS = {
   user: "User",
   inlined: "Inlined",
@@ -40,10 +40,7 @@ class FlameGraph {
     element.onclick = (event) => this.#zoomTo(this.#frameAt(event));
     element.onkeydown = (event) => this.#onKey(event);
     byId("unzoom").onclick = () => this.#zoomTo(this.tree.root);
-    const hasWaits = profile.events.some((event) => event.isWallClock);
-    const labels = profile.difference
-      ? CHANGE_LABELS
-      : { ...KIND_LABELS, ...(hasWaits && WAIT_LABELS) };
+    const labels = profile.difference ? CHANGE_LABELS : labelsOfKinds(profile);
     byId("legend").append(...Object.entries(labels).map(makeLegendEntry));
   }
 
@@ -291,6 +288,15 @@ class FlameGraph {
       },
     });
   }
+}
+
+/** Only those that the profile has. @param {Profile} profile */
+function labelsOfKinds({ modules, functions }) {
+  /** @type {Set<string>} */
+  const kinds = new Set(modules.slice(1).map((module) => module.kind));
+  if (functions.inlined.includes(1)) kinds.add("inlined");
+  const labels = Object.entries(KIND_LABELS).filter(([kind]) => kinds.has(kind));
+  return { ...Object.fromEntries(labels), ...(kinds.has("wait") && WAIT_LABELS) };
 }
 
 /** @param {[color: string, label: string]} entry */

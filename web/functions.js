@@ -33,8 +33,10 @@ class FunctionView {
   constructor(profile, state) {
     this.profile = profile;
     this.state = state;
+    const hasStates = !profile.difference && profile.events.some((event) => event.isWallClock);
+    this.element.classList.toggle("wide", hasStates);
     const order = profile.difference ? "-Change" : "-Self";
-    this.table = new Table(this.element, state, this.#columns(), order);
+    this.table = new Table(this.element, state, this.#columns(hasStates), order);
     this.table.onChoose = (id) => state.go({ function: id });
     this.table.onVisit = (id) => state.amend({ function: id });
     this.callers = this.#makeNeighbours("callers", "Called by");
@@ -85,8 +87,8 @@ class FunctionView {
     return table;
   }
 
-  /** @returns {TableColumn<number>[]} */
-  #columns() {
+  /** @param {boolean} hasStates @returns {TableColumn<number>[]} */
+  #columns(hasStates) {
     /** @type {TableColumn<number>[]} */
     const numbers = this.profile.difference
       ? [
@@ -98,7 +100,7 @@ class FunctionView {
       : [
           this.#shareColumn("Self", "self"),
           this.#shareColumn("Total", "total"),
-          ...this.#countColumns(),
+          ...this.#countColumns(hasStates),
         ];
     return [
       ...numbers,
@@ -107,9 +109,9 @@ class FunctionView {
     ];
   }
 
-  /** @returns {TableColumn<number>[]} */
-  #countColumns() {
-    if (!this.profile.events.some((event) => event.isWallClock)) {
+  /** @param {boolean} hasStates @returns {TableColumn<number>[]} */
+  #countColumns(hasStates) {
+    if (!hasStates) {
       return [{ title: "Samples", kind: "number", value: (id) => this.#samples[id] }];
     }
     return STATES.map((name, state) => ({

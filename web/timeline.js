@@ -179,7 +179,8 @@ class Timeline {
     const { peak, drawn } = this.#chart(this.#lanes, ticksPerBar);
     const bars = drawn.get(lane.thread) ?? this.#barsOf(lane, ticksPerBar);
     drawn.set(lane.thread, bars);
-    const scale = (LANE_HEIGHT - 3) / (lane.thread < 0 ? tallest(bars) : peak);
+    const most = lane.thread < 0 ? Math.min(tallest(bars), peak * (this.#lanes.length - 1)) : peak;
+    const scale = (LANE_HEIGHT - 3) / most;
     const isChosen = chosenThread >= 0 && chosenThread === lane.thread;
 
     surface.fill(isChosen ? "wash" : "bar", 0, y, surface.width, LANE_HEIGHT - 1);

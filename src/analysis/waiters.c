@@ -19,6 +19,15 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 	return *prefixes;
 }
 
+/* In Rust's newer mangling, a crate is "Cs", a hash, "_" and its name. A path starts with one. */
+static bool is_of_rust_std(const char *symbol)
+{
+	const char *crate = starts_with(symbol, "_R") ? strstr(symbol, "Cs") : NULL;
+	const char *name = crate ? strchr(crate, '_') : NULL;
+
+	return name && (starts_with(name, "_3std") || starts_with(name, "_4core"));
+}
+
 const char *state_name(enum wall_state state)
 {
 	return state == WALL_BLOCKED	 ? "blocked"
@@ -29,11 +38,12 @@ const char *state_name(enum wall_state state)
 bool is_means_of_waiting(const struct function *function)
 {
 	const struct module *module = function->module;
+	const char *symbol = function->symbol ?: "";
 
 	if (module->kind != MODULE_FILE)
 		return module->kind != MODULE_ANONYMOUS;
 	return starts_with_any(module->name, runtime_libraries) ||
-	       starts_with_any(function->symbol ?: "", runtime_symbols);
+	       starts_with_any(symbol, runtime_symbols) || is_of_rust_std(symbol);
 }
 
 const struct frame *waiter_of(const struct item *item)

@@ -1,8 +1,5 @@
 #include "analysis/wall_clock.h"
 
-/* perf dates the waits that it has only summed up from here on. */
-#define FIRST_MADE_UP_TIME (UINT64_MAX << 32)
-
 struct merger {
 	const struct pipeline *pipeline;
 	const struct catalog *catalog; /* that of all recordings */

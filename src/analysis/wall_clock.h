@@ -6,6 +6,9 @@
 
 #define WALL_CLOCK_EVENT "wall-clock"
 
+/* perf dates the waits that it has only summed up from here on. */
+#define FIRST_MADE_UP_TIME (UINT64_MAX << 32)
+
 enum weighing {
 	WEIGH_AS_USUAL, /* for the recording and the output */
 	WEIGH_SAMPLES,

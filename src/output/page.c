@@ -121,8 +121,8 @@ static struct sonde_error *add_events(struct page *page)
 
 static uint64_t time_of(const struct item *item)
 {
-	bool is_known =
-		item->event->attr.sample_type & PERF_SAMPLE_TIME && item->sample.time != UINT64_MAX;
+	bool is_known = item->event->attr.sample_type & PERF_SAMPLE_TIME &&
+			item->sample.time < FIRST_MADE_UP_TIME;
 
 	return is_known ? item->sample.time : 0;
 }

@@ -4,6 +4,12 @@
 #include "output/page_facts.h"
 #include "output/page_lines.h"
 
+struct page_side {
+	const struct replay *replay; /* after its run */
+	const struct profile *profile;
+	size_t event;
+};
+
 struct twin_page {
 	const struct comparison *comparison;
 	struct page_side sides[SIDES];
@@ -173,11 +179,4 @@ struct sonde_error *put_comparison_page(struct buffer *out, struct comparison *c
 	pack_scope(&packer, &page);
 	pack_samples(&packer, &page.rows);
 	return packer_finish(&packer, out);
-}
-
-struct sonde_error *put_difference_page(struct buffer *out, const struct page_side sides[2],
-					function_matcher *matcher, void *diff)
-{
-	(void)sides, (void)matcher;
-	return put_comparison_page(out, (void *)((char *)diff - offsetof(struct comparison, diff)));
 }

@@ -3,10 +3,14 @@
 
 #include "analysis/trie.h"
 #include "output/labels.h"
-#include "output/page_difference.h"
 #include "output/page_packer.h"
+#include "process/site.h"
 
 typedef VEC(uint32_t) number_list;
+
+/* Gives functions that match the same number, below UINT64_MAX. Side 0 is the earlier. */
+typedef struct sonde_error *function_matcher(void *context, size_t side,
+					     const struct function *function, uint64_t *number);
 
 struct page_function {
 	const struct function *function; /* NULL for the root */

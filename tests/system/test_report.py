@@ -85,7 +85,7 @@ class KnownSplit(support.TestCase):
         self.assertEqual(text(known(), "-g", "fractal"), text(known(), "-g", "fractal", **one))
 
     def test_a_file_is_no_symbol_filter(self):
-        self.assertIn("-i names the file", support.sonde("report", known(), status=2).stderr)
+        self.assertEqual(*(support.sonde("report", *i, known()).stdout for i in ([], ["-i"])))
 
     def test_bad_options_are_named(self):
         for args in ["-s typecln", "-g branch", "--percent-limit 101", "--percentage half"]:

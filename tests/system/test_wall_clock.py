@@ -7,6 +7,7 @@ import random
 import struct
 
 import perfdata
+import precise_samples
 import support
 import wall_time
 from support import sonde
@@ -80,6 +81,31 @@ class Reports(support.TestCase):
         path = recording(turns(), [("cycles", bytes(cycles)), *wall_time.WAITS])
         self.assertEqual(events(path)[0]["wall_us"], {**TOTALS, "running": 200000})
         self.assertIn("estimated", sonde("report", "-i", path).stderr)
+
+    def test_simulated_waits_of_a_newer_perf_are_raw_data(self):
+        places = precise_samples.symbols(wall_time.program())
+        chain = perfdata.CONTEXT_USER, places["walk"] + 32, places["main"] + 32
+        raw = perfdata.words(7 << 32 | 7, 70 * MILLISECOND, len(chain), *chain, 0) + bytes(4)
+        body = perfdata.words(2, wall_time.KERNEL, 0, 2**64 - 2**32, 1)
+        wait = perfdata.record(
+            perfdata.SAMPLE, body + struct.pack("<I", len(raw)) + raw, perfdata.IN_KERNEL
+        )
+        output = perfdata.attr(config=10, sample_type=precise_samples.BASIC | 1 << 10)
+        spans = [(RUNNING, "main parse", MILLISECOND)] * 30
+        path = recording(spans, [wall_time.CLOCK, ("offcpu-time", output)], [wait])
+        self.assertEqual(folded(path), {("parse", "parse"): 30000, ("walk", "[blocked]"): 70000})
+
+    def test_time_without_a_stack_is_marked_and_told(self):
+        body = perfdata.words(BLOCKED, 0, 7 << 32 | 7, 2 * wall_time.START, 500 * MILLISECOND, 0)
+        path = recording(turns(), more=[perfdata.record(perfdata.SAMPLE, body, perfdata.IN_USER)])
+        text = sonde("report", "-i", path).stdout
+        self.assertIn("50.0%  [no stack] > [blocked]", text)
+        self.assertIn("samples   100\n", text)
+        self.assertIn("0.500 s (50.0%) of waiting has no stack", text)
+
+    def test_many_recordings_add_up(self):
+        (event,) = events(known(), recording(turns()))
+        self.assertEqual(event["wall_us"], {state: 2 * time for state, time in TOTALS.items()})
 
     def test_the_browser(self):
         terminal = Terminal(self, quoted(support.SONDE, "report", "--tui", "-i", known()))

@@ -41,7 +41,7 @@ def description(events):
     return struct.pack("<2I", len(events), len(events[0][1])) + b"".join(entries)
 
 
-def recording(spans, events=(CLOCK, *WAITS)):
+def recording(spans, events=(CLOCK, *WAITS), more=()):
     """A span is an event's id, a stack and a length. Each begins when the one before ends."""
     places = {name: at + 32 for name, at in precise_samples.symbols(program()).items()}
     records = precise_samples.start(program())
@@ -59,6 +59,7 @@ def recording(spans, events=(CLOCK, *WAITS)):
         body = words(id, chain[1], 7 << 32 | 7, time, length, len(chain), *chain)
         mode = perfdata.IN_KERNEL if kernel else perfdata.IN_USER
         records.append(perfdata.record(perfdata.SAMPLE, body, mode))
+    records += more
     path = support.new_folder() / "perf.data"
     attrs = [attr for _, attr in events]
     path.write_bytes(perfdata.file(records, attrs, {EVENT_DESC: description(events)}))

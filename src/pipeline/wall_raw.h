@@ -1,0 +1,10 @@
+/* Newer perfs have their BPF program write each wait as raw data, in a sample of some other task. */
+#pragma once
+
+#include "pipeline/wall.h"
+
+/*
+ * If the sample is such a one, gives it the thread, length and stack of its wait. The chain is then
+ * not aligned, and must be copied before it is read.
+ */
+bool take_raw_wait(const struct catalog_event *event, struct sonde_sample *sample);
