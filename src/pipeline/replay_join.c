@@ -124,7 +124,7 @@ static struct sonde_error *pass_item(void *context, const struct item *own)
 	if (own->event->index >= join->events.count)
 		return error_new(ENOTSUP, "it has changed while it was being read");
 	item.event = join->events.items[own->event->index];
-	if (item.sample.time && item.sample.time != UINT64_MAX)
+	if (is_true_time(item.sample.time))
 		item.sample.time += join->shift;
 	if (piece->system &&
 	    piece->system != first->system) /* sinks know only the first's layouts */
@@ -178,6 +178,7 @@ static void add_earlier_quality(struct quality *quality, const struct quality *e
 	quality->sampled = earlier->sampled + (quality->counted ? quality->sampled : 0);
 	quality->counted += earlier->counted;
 	quality->wall.lost += earlier->wall.lost;
+	quality->by_ptrace |= earlier->by_ptrace;
 	quality->kernel_denied |= earlier->kernel_denied;
 	quality->stack_mode = quality->stack_mode ?: earlier->stack_mode;
 	for (size_t cause = 0; cause < CUT_CAUSES; cause++) {

@@ -55,7 +55,7 @@ static void note_record(struct piece *piece, const struct reader *reader,
 	piece->uses_kernel |= record_in_kernel(record);
 	if (is_mapping && record_in_kernel(record))
 		note_kernel(piece, reader, record);
-	if (is_mapping || !reader_record_time(reader))
+	if (is_mapping || !is_true_time(reader_record_time(reader)))
 		return;
 	piece->first = MIN(piece->first ?: UINT64_MAX, reader_record_time(reader));
 	piece->last = MAX(piece->last, reader_record_time(reader));
@@ -66,7 +66,7 @@ static struct sonde_error *read_records(struct piece *piece, struct reader *read
 {
 	struct cursor told = feature_body(reader_features(reader), FEATURE_SAMPLE_TIME);
 	uint64_t first = take_u64(&told), last = take_u64(&told);
-	bool tells_times = first && first <= last;
+	bool tells_times = first && first <= last && is_true_time(last);
 	const struct perf_event_header *record;
 
 	do {

@@ -47,6 +47,12 @@ void pieces_free(struct pieces *pieces);
 bool is_dispensable(const struct sonde_error *fault);
 void pieces_note_damage(struct pieces *pieces, const char *path, const char *damage);
 
+/* perf dates the waits that it has only summed up at the very end of time. */
+static inline bool is_true_time(uint64_t time)
+{
+	return time && time <= INT64_MAX;
+}
+
 /* For two of a piece's hashes. */
 static inline bool may_be_same(uint64_t a, uint64_t b)
 {

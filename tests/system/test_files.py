@@ -6,6 +6,8 @@ import random
 import resource
 import shutil
 import struct
+import subprocess
+from subprocess import PIPE
 
 import perfdata
 import support
@@ -148,6 +150,18 @@ class Naming(Files):
         trust = summary(empty, idle, headless, cut, whole)["trust"]
         self.assertEqual(trust["samples"], 2)
         self.assertRegex(trust["partial"], r"perf\.data\.[34]: .*3 files are not whole")
+
+    def test_a_file_that_goes_meanwhile(self):
+        """The text of the first is more than a pipe holds, so sonde waits there."""
+        first = self.write("first", at_seconds(1) * 100_000)
+        gone, last = self.write("gone", at_seconds(2)), self.write("last", at_seconds(3))
+        command = [support.SONDE, "script", first, gone, last]
+        with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as script:
+            script.stdout.readline()
+            gone.unlink()
+            self.assertIn(" 3.000000:", script.stdout.read()[-200:])
+            self.assertIn(f"{gone}: No such file", script.stderr.read())
+        self.assertEqual(script.returncode, 0)
 
     def test_descriptors_do_not_grow_with_the_files(self):
         paths = [self.write(f"day/{n}", at_seconds(n)) for n in range(1, 200)]
