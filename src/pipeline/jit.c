@@ -6,6 +6,8 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
+#include "perfdata/scan.h"
 #include "pipeline/replay.h"
 
 #define FIRST_PLACE BIT(60)
@@ -52,21 +54,16 @@ static void forget_notes(struct jit *jit)
 	table_free(&jit->noted);
 }
 
-static struct sonde_error *take_all_notes(struct jit *jit, struct reader *reader)
+static struct sonde_error *take_scanned_note(void *jit, const struct perf_event_header *record,
+					     uint64_t time)
 {
-	for (const struct perf_event_header *record;; reader_recycle_all(reader)) {
-		TRY(reader_next(reader, &record));
-		if (!record)
-			return NULL;
-		if (record->type == RECORD_NOTE)
-			TRY(jit_take_note(jit, record));
-	}
+	(void)time;
+	return jit_take_note(jit, record);
 }
 
 /* A name may come long after its samples: a JVM writes its map when it exits. */
 static struct sonde_error *read_notes_ahead(struct jit *jit)
 {
-	struct reader *reader;
 	char path[32];
 
 	snprintf(path, sizeof path, "/proc/self/fd/%d", jit->replay->fd);
@@ -76,13 +73,9 @@ static struct sonde_error *read_notes_ahead(struct jit *jit)
 	if (fd < 0)
 		return NULL;
 	forget_notes(jit);
-	TRY(reader_new(fd, &reader));
-
-	struct sonde_error *error = take_all_notes(jit, reader);
-
-	reader_free(reader);
+	TRY(scan_records(fd, RECORD_NOTE, take_scanned_note, jit));
 	jit->has_all_notes = true;
-	return error;
+	return NULL;
 }
 
 static struct sonde_error *prepare(struct jit *jit, const struct perf_event_attr *attr)
@@ -187,6 +180,23 @@ static struct sonde_error *give_place(struct jit *jit, struct module *module,
 	return namer_add(jit->namer, module, (struct code_range){ start, place.end, match->name });
 }
 
+/* Or else the sites of a day's recordings would grow with their number. */
+static struct sonde_error *share_place(struct jit *jit, struct module *module,
+				       const struct jit_match *match)
+{
+	uint64_t name = hash_bytes(match->entry->size, match->name,
+				   strnlen(match->name, MAX_SYMBOL_LENGTH));
+	struct table_slot *known =
+		table_insert(&jit->place_of_code,
+			     hash_bytes(name, match->lines.pos, cursor_left(&match->lines)));
+
+	TRY_ALLOC(known);
+	if (!known->number)
+		TRY(give_place(jit, module, match));
+	match->entry->place = known->number = known->number ?: match->entry->place;
+	return NULL;
+}
+
 static struct sonde_error *move_frame(struct jit *jit, struct frame *frame,
 				      const struct jit_match *match)
 {
@@ -201,7 +211,7 @@ static struct sonde_error *move_frame(struct jit *jit, struct frame *frame,
 				&(struct file_id){ 0 }, false, &frame->module));
 	}
 	if (!match->entry->place)
-		TRY(give_place(jit, frame->module, match));
+		TRY((jit->has_restarted ? share_place : give_place)(jit, frame->module, match));
 	frame->offset = match->entry->place + (frame->address - match->entry->start);
 	return NULL;
 }
@@ -239,8 +249,17 @@ void jit_add_line(const struct jit *jit, struct site *site)
 				  offset - place->start, &scope->line);
 }
 
+void jit_restart(struct jit *jit)
+{
+	forget_notes(jit);
+	jit_forget_all(jit);
+	jit->is_prepared = jit->has_all_notes = false;
+	jit->has_restarted = true;
+}
+
 void jit_free(struct jit *jit)
 {
+	table_free(&jit->place_of_code);
 	vec_each(place, &jit->places)
 		free(place->lines);
 	vec_free(&jit->places);

@@ -41,9 +41,10 @@ struct jit {
 	struct table files;	    /* by pid, of the processes that have not ended */
 	VEC(struct jit_run *) runs; /* parents first */
 
-	bool is_prepared, has_all_notes, has_warned;
+	bool is_prepared, has_all_notes, has_warned, has_restarted;
 	struct table noted; /* an index of what the recorder has noted, by jit_run_key */
 	VEC(struct jit_place) places;
+	struct table place_of_code; /* by a hash of its name, size and lines */
 };
 
 /* Before the first record. With `any_owner`, it believes the files of other users too. */
@@ -103,4 +104,6 @@ MUST_CHECK struct sonde_error *jit_locate(struct jit *jit, const struct item *it
 /* Gives a site that has just been described its file and line, if a jitdump file has them. */
 void jit_add_line(const struct jit *jit, struct site *site);
 
+/* For another recording: forgets all processes. Code that is alike will share a place. */
+void jit_restart(struct jit *jit);
 void jit_free(struct jit *jit);
