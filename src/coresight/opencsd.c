@@ -31,43 +31,15 @@ struct sonde_error *opencsd_load(struct opencsd_api *api)
 	return NULL;
 }
 
-static bool is_address(ocsd_etmv4_i_pkt_type type)
+/* A monitor sees each packet before the decoder does. */
+static void on_packet(const void *guard, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
+		      const void *packet, uint32_t size, const uint8_t *bytes)
 {
-	return type >= ETM4_PKT_I_ADDR_CTXT_L_32IS0 && type <= ETM4_PKT_I_ADDR_L_64IS1;
-}
-
-static bool may_commit(ocsd_etmv4_i_pkt_type type)
-{
-	return (type >= ETM4_PKT_I_CCNT_F2 && type <= ETM4_PKT_I_CCNT_F3) ||
-	       type == ETM4_PKT_I_COMMIT;
-}
-
-/*
- * OpenCSD 1.3 can crash on packets that damage has made: a mispredict, which a unit that does not
- * speculate never sends, and a commit between an exception and its address. This monitor, which
- * sees each packet before the decoder does, marks them as bad.
- */
-static void refuse_impossible(const void *context, ocsd_datapath_op_t operation,
-			      ocsd_trc_index_t index, const void *seen, uint32_t size,
-			      const uint8_t *bytes)
-{
-	struct opencsd *opencsd = (struct opencsd *)context;
-	ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)seen;
-
 	(void)index, (void)size, (void)bytes;
-	if (operation != OCSD_OP_DATA) {
-		opencsd->awaits_address = false;
-		return;
-	}
-
-	ocsd_etmv4_i_pkt_type type = packet->type;
-
-	if (type == ETM4_PKT_I_EXCEPT || is_address(type))
-		opencsd->awaits_address = type == ETM4_PKT_I_EXCEPT;
-	else if (type >= ETM4_PKT_I_CANCEL_F1 && type <= ETM4_PKT_I_CANCEL_F3
-			 ? !opencsd->speculates || opencsd->awaits_address
-			 : opencsd->awaits_address && may_commit(type))
-		packet->type = ETM4_PKT_I_BAD_SEQUENCE;
+	if (operation == OCSD_OP_DATA)
+		opencsd_guard_check((struct opencsd_guard *)guard, (ocsd_etmv4_i_pkt *)packet);
+	else if (operation == OCSD_OP_RESET)
+		opencsd_guard_reset((struct opencsd_guard *)guard);
 }
 
 /*
@@ -81,6 +53,12 @@ static uint32_t idr1_of(const struct etm_unit *unit)
 	return unit->is_ete ? (unit->idr1 & ~0xff0U) | MAJOR_OF_ETE << 8 | minor << 4 : unit->idr1;
 }
 
+/* OpenCSD keeps it in an int. */
+static uint32_t depth_of(const struct etm_unit *unit)
+{
+	return MIN(unit->idr8, UINT16_MAX);
+}
+
 ocsd_err_t opencsd_add_unit(const struct opencsd_api *api, dcd_tree_handle_t tree,
 			    const struct etm_unit *unit, uint8_t trace_id, int flags,
 			    unsigned char *channel)
@@ -90,7 +68,7 @@ ocsd_err_t opencsd_add_unit(const struct opencsd_api *api, dcd_tree_handle_t tre
 		.reg_idr0 = unit->idr0,
 		.reg_idr1 = idr1_of(unit),
 		.reg_idr2 = unit->idr2,
-		.reg_idr8 = unit->idr8,
+		.reg_idr8 = depth_of(unit),
 		.reg_configr = unit->configr,
 		.reg_traceidr = trace_id,
 		.arch_ver = is_aa64 ? ARCH_AA64 : ARCH_V8,
@@ -107,10 +85,10 @@ static ocsd_err_t add_decoder(const struct opencsd_api *api, struct opencsd *ope
 	ocsd_err_t result = opencsd_add_unit(api, opencsd->tree, unit, ANY_TRACE_ID,
 					     OCSD_CREATE_FLG_FULL_DECODER, &channel);
 
-	opencsd->speculates = unit->idr8; /* the depth of its speculation */
+	opencsd->guard.most_pending = depth_of(unit);
 	if (!result)
 		api->dt_attach_packet_callback(opencsd->tree, channel, OCSD_C_API_CB_PKT_MON,
-					       refuse_impossible, opencsd);
+					       on_packet, &opencsd->guard);
 	return result;
 }
 

@@ -1,9 +1,8 @@
 /* The little of OpenCSD that we use. */
 #pragma once
 
-#include <opencsd/c_api/opencsd_c_api.h>
-
 #include "coresight/etm.h"
+#include "coresight/opencsd_guard.h"
 
 /* clang-format off */
 #define OPENCSD_FUNCTIONS(EACH) \
@@ -31,8 +30,7 @@ struct opencsd {
 	dcd_tree_handle_t tree;
 	__typeof__(ocsd_dt_process_data) *process;
 	__typeof__(ocsd_destroy_dcd_tree) *destroy;
-	bool speculates;
-	bool awaits_address; /* of an exception */
+	struct opencsd_guard guard;
 };
 
 /* Close it even if this fails. */
