@@ -3,6 +3,11 @@
 #include "abi/event_name.h"
 #include "abi/sample.h"
 
+enum {
+	MAX_EVENTS = 1 << 15, /* a kernel has a few thousand tracepoints */
+	MAX_IDS = 1 << 23,
+};
+
 struct sonde_error *catalog_add(struct catalog *catalog, const struct perf_event_attr *attr,
 				const char *name)
 {
@@ -10,6 +15,8 @@ struct sonde_error *catalog_add(struct catalog *catalog, const struct perf_event
 	size_t index = catalog->events.count;
 	struct catalog_event event = { .attr = *attr, .index = index, .leader = index };
 
+	if (index == MAX_EVENTS)
+		return error_new(EBADMSG, "it has more than %d events", MAX_EVENTS);
 	if (!name)
 		event_name_describe(attr, &described);
 	TRY_ALLOC(vec_reserve(&catalog->events, 1));
@@ -23,6 +30,8 @@ struct sonde_error *catalog_add_id(struct catalog *catalog, size_t index, uint64
 {
 	if (id == TABLE_FREE)
 		return error_new(EBADMSG, "an event has the impossible id -1");
+	if (++catalog->id_count > MAX_IDS)
+		return error_new(EBADMSG, "its events have more than %d ids", MAX_IDS);
 
 	struct table_slot *slot = table_insert(&catalog->index_by_id, id);
 

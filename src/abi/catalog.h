@@ -17,6 +17,7 @@ struct catalog_event {
 struct catalog {
 	VEC(struct catalog_event) events;
 	struct table index_by_id;
+	size_t id_count;
 };
 
 /* Adds an event that leads itself. Without a name, it gets one from its attr. */

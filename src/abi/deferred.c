@@ -6,7 +6,8 @@
 #define DEFER_CALLCHAIN BIT(38) /* among the flags, which follow read_format */
 
 enum {
-	MAX_HELD = MiB(256),
+	MAX_HELD = MiB(64),
+	MAX_JOINED = MiB(96),	 /* at once: each of many small samples may get a long chain */
 	MAX_UNORDERED = KiB(64), /* for each thread */
 };
 
@@ -88,9 +89,9 @@ static void release(struct deferred *deferred, struct waiter *waiter, bool other
 		const struct held *held = (const void *)(waiter->held.data + at);
 
 		size = held_size(held);
-		if (held->cookie == waiter->cookie) {
+		if (held->cookie == waiter->cookie && out->size < MAX_JOINED) {
 			put_joined(out, held, &waiter->frames);
-		} else if (others_may_wait) {
+		} else if (held->cookie != waiter->cookie && others_may_wait) {
 			memmove(waiter->held.data + kept, held, size);
 			kept += size;
 		} else {

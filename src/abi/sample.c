@@ -289,7 +289,7 @@ static void put_stack(struct buffer *out, const struct sonde_sample *sample)
 {
 	put_u64(out, sample->stack_room);
 	if (sample->stack_room) {
-		put_padded(out, sample->stack, sample->stack_room);
+		put_padded(out, sample->stack, align8(sample->stack_room));
 		put_u64(out, sample->stack.size);
 	}
 }

@@ -31,7 +31,8 @@ static inline const void *take_array(struct cursor *cursor, uint64_t count, size
 		cursor->pos = cursor->end;
 		return NULL;
 	}
-	cursor->pos += size;
+	if (size) /* or `pos` may be NULL */
+		cursor->pos += size;
 	return start;
 }
 

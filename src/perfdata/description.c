@@ -4,6 +4,11 @@
 
 #include "perfdata/event_names.h"
 
+enum {
+	MAX_JOINED_SIZE = MiB(128),
+	MAX_REVISIONS = 64, /* recorders make two or three, and each goes through all events */
+};
+
 void description_free(struct description *description)
 {
 	catalog_free(&description->catalog);
@@ -15,8 +20,9 @@ void description_free(struct description *description)
 
 struct sonde_error *description_complete(struct description *description)
 {
-	if (!description->has_new_events)
+	if (!description->has_new_events || description->revisions == MAX_REVISIONS)
 		return NULL;
+	description->revisions++;
 	description->has_new_events = false;
 	features_group_events(&description->features, &description->catalog);
 	return features_name_events(&description->features, &description->catalog);
@@ -246,6 +252,8 @@ struct sonde_error *description_read_record(struct description *description,
 		description->trace_clock = take_trace_clock(&body);
 		return NULL;
 	case RECORD_SIMPLEPERF_SPLIT:
+		if (description->joined.size > MAX_JOINED_SIZE)
+			return error_new(EBADMSG, "a split record grows too large");
 		put_bytes(&description->joined, body.pos, cursor_left(&body));
 		return buffer_check(&description->joined);
 	case RECORD_SIMPLEPERF_SPLIT_END:

@@ -16,6 +16,7 @@ struct description {
 	bool is_unfinished, is_cut_short;
 
 	struct buffer joined; /* the pieces so far of a record that simpleperf has split */
+	unsigned revisions;   /* how often the events have been named anew */
 	bool has_new_events;
 };
 

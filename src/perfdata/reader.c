@@ -10,6 +10,7 @@ enum {
 	LONG_ROUND = MiB(16),	 /* a second pass costs less than to hold two that are longer */
 	GUESSED_ROUND = MiB(32), /* for a pipe that has none */
 	MAX_DESCRIPTION = MiB(64),
+	MAX_DESCRIBING_RECORDS = 1 << 18,
 };
 
 struct placed_record {
@@ -106,14 +107,29 @@ static void follow_rounds(struct reader *reader, const struct perf_event_header 
 	reader->round_size = 0;
 }
 
+/* Nothing can be read after a description that is lost, but what came before it is of use. */
+static struct sonde_error *end_if_damaged(struct reader *reader, struct sonde_error *error)
+{
+	if (!error || sonde_error_code(error) != EBADMSG ||
+	    !reader->description.catalog.events.count)
+		return error;
+	if (!*reader->damage)
+		snprintf(reader->damage, sizeof reader->damage, "%s at offset %" PRIu64,
+			 sonde_error_message(error), reader->last.offset);
+	reader->part->stream.ended = true;
+	sonde_error_free(error);
+	return NULL;
+}
+
 static struct sonde_error *describe(struct reader *reader, const struct perf_event_header *record)
 {
 	const struct buffer *payload = &reader->part->stream.tracing_data;
 
 	if (reader->before_change)
 		TRY(reader->before_change(reader->change_context));
-	return description_read_record(&reader->description, record,
-				       cursor_over(payload->data, payload->size));
+	return end_if_damaged(reader,
+			      description_read_record(&reader->description, record,
+						      cursor_over(payload->data, payload->size)));
 }
 
 static struct sonde_error *take_in(struct reader *reader, const struct perf_event_header *record)
@@ -191,7 +207,8 @@ static struct sonde_error *read_description(struct reader *reader)
 		TRY_ALLOC(!record || vec_push(&reader->ahead, reader->last));
 	} while (record && record->type >= RECORD_FIRST_USER_TYPE &&
 		 record->type != RECORD_FINISHED_ROUND && record->type != RECORD_AUXTRACE &&
-		 reader->part->stream.position < MAX_DESCRIPTION);
+		 reader->part->stream.position < MAX_DESCRIPTION &&
+		 reader->ahead.count < MAX_DESCRIBING_RECORDS);
 	return description_complete(&reader->description);
 }
 

@@ -7,6 +7,10 @@ enum {
 	BLOCK_SIZE = KiB(512),
 	MAP_STEP = MiB(2),   /* one fault may map this much, so it is no use to drop less */
 	RESIDENT_STEPS = 24, /* records that wait for longer give their pages up meanwhile */
+
+	/* Inflated records wait in memory for their turn, so a few bytes could fill it. */
+	HEAP_ALLOWANCE = MiB(256),
+	HEAP_PER_BYTE = 256, /* of the file so far */
 };
 
 struct stream stream_of_pipe(int fd, size_t offset)
@@ -51,6 +55,8 @@ static struct sonde_error *window_make_room(struct stream *stream, struct window
 	if (window->block && window->limit - window->end > UINT16_MAX)
 		return NULL;
 	TRY_ALLOC(!window->block || vec_reserve(&stream->retired, 1));
+
+	stream->heap_size += stream->spare.count ? 0 : BLOCK_SIZE;
 
 	uint8_t *block = stream->spare.count ? stream->spare.items[--stream->spare.count]
 					     : malloc(BLOCK_SIZE);
@@ -265,6 +271,11 @@ static struct sonde_error *inflate_more(struct stream *stream)
 {
 	struct window *inflated = &stream->inflated;
 
+	if (stream->heap_size > HEAP_ALLOWANCE + HEAP_PER_BYTE * stream->offset) {
+		end_with_damage(stream, "too much compressed data waits in memory, by the record "
+					"that ends");
+		return NULL;
+	}
 	TRY_ALLOC(stream->zstd || (stream->zstd = ZSTD_createDCtx()));
 	TRY(window_make_room(stream, inflated));
 

@@ -43,6 +43,7 @@ struct stream {
 	struct window input, inflated, realigned, *source;
 	VEC(struct block) retired;
 	VEC(uint8_t *) spare;
+	size_t heap_size; /* of all its blocks */
 
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer piece; /* what is left of the current compressed record */
