@@ -3,6 +3,10 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+enum {
+	MAX_SEGMENTS = 256, /* each symbol is looked for among them */
+};
+
 static bool lacks_code(Elf *elf)
 {
 	GElf_Shdr header;
@@ -46,7 +50,7 @@ static struct sonde_error *read_headers(struct binary *binary)
 					   header.p_flags & PF_X,
 					   header.p_memsz - MIN(header.p_memsz, header.p_filesz) };
 
-		if (header.p_type == PT_LOAD) {
+		if (header.p_type == PT_LOAD && binary->segments.count < MAX_SEGMENTS) {
 			TRY_ALLOC(vec_push(&binary->segments, segment));
 			binary->end = header.p_vaddr + header.p_memsz;
 		} else if (header.p_type == PT_GNU_EH_FRAME) {

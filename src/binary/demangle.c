@@ -1,13 +1,45 @@
 #include "binary/demangle.h"
 
+#include <setjmp.h>
+
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
 #define LTO_TAG ".llvm."
 
-static void append(const char *text, size_t size, void *out)
+enum {
+	MAX_DEMANGLED_SIZE = KiB(256),
+};
+
+typedef int demangler(const char *symbol, int options, demangle_callbackref append, void *context);
+
+struct printing {
+	struct buffer *out;
+	size_t size;
+	jmp_buf give_up;
+};
+
+/* Each reference to an earlier part can double a name, and only a jump stops a demangler. */
+static void append(const char *text, size_t size, void *context)
 {
-	put_bytes(out, text, size);
+	struct printing *printing = context;
+
+	printing->size += size;
+	if (printing->size > MAX_DEMANGLED_SIZE)
+		longjmp(printing->give_up, 1);
+	put_bytes(printing->out, text, size);
+}
+
+static bool try_demangler(demangler *demangle, struct buffer *out, const char *symbol, int options)
+{
+	struct printing printing = { out };
+	size_t start = out->size;
+
+	if (!setjmp(printing.give_up))
+		if (demangle(symbol, options, append, &printing))
+			return true;
+	out->size = start;
+	return false;
 }
 
 /* What tools have added to a Rust symbol, such as ".cold". Older names have dots inside too. */
@@ -33,18 +65,11 @@ static void put_rust_suffix(struct buffer *out, const char *suffix)
 /* Only these two entry points of libiberty are known to carry its linking exception. */
 static bool try_demanglers(struct buffer *out, const char *symbol, int options)
 {
-	size_t start = out->size;
-
 	/* Rust first, as its older names are valid C++ too. */
-	if (rust_demangle_callback(symbol, options, append, out)) {
-		put_rust_suffix(out, rust_suffix(symbol));
-		return true;
-	}
-	out->size = start;
-	if (cplus_demangle_v3_callback(symbol, options, append, out))
-		return true;
-	out->size = start;
-	return false;
+	if (!try_demangler(rust_demangle_callback, out, symbol, options))
+		return try_demangler(cplus_demangle_v3_callback, out, symbol, options);
+	put_rust_suffix(out, rust_suffix(symbol));
+	return true;
 }
 
 void put_demangled(struct buffer *out, const char *symbol, bool with_parameters)

@@ -3,5 +3,5 @@
 
 #include "base/buffer.h"
 
-/* Appends the symbol as it is if it is not mangled. */
+/* Appends the symbol as it is if it is not mangled, or would grow too long. */
 void put_demangled(struct buffer *out, const char *symbol, bool with_parameters);

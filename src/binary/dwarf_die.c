@@ -420,11 +420,15 @@ bool dwarf_read_root(const struct dwarf_unit *unit, struct root_attributes *root
 	struct die_reader reader = { unit, .bytes = entries_from(unit, unit->root) };
 	uint64_t code = take_uleb(&reader.bytes);
 	struct cursor table = abbrev_table(unit);
+	size_t table_size = cursor_left(&table);
 	struct abbrev abbrev;
 
 	*root = (struct root_attributes){ 0 };
 	do {
-		if (!take_abbrev(&table, &abbrev))
+		bool is_valid = take_abbrev(&table, &abbrev);
+
+		root->abbrevs_read = table_size - cursor_left(&table);
+		if (!is_valid)
 			return false;
 	} while (abbrev.code != code);
 

@@ -68,6 +68,7 @@ struct root_attributes {
 	struct die_attributes common;
 	struct dwarf_value lines, directory, split_name, split_id, split_range_base;
 	struct dwarf_value string_base, address_base, range_base;
+	size_t abbrevs_read; /* in bytes, to find its own: also if that fails */
 };
 
 /* Steps through a unit's entries. Damage sets `bytes.overrun`. */

@@ -56,7 +56,7 @@ void dwarf_sections_close(struct dwarf_sections *sections)
 	elf_file_close(&sections->file);
 }
 
-/* The size to allocate is only the file's claim, so a failure leaves the section absent. */
+/* A failure leaves the section absent. */
 void dwarf_section_unpack(struct dwarf_section *section)
 {
 	pthread_mutex_lock(&section->lock);

@@ -2,6 +2,10 @@
 
 enum {
 	MAX_REFERENCES = 8, /* from an inlined copy to its declaration; they may form a loop */
+
+	/* Units may share a table of abbreviations, but must not make the work quadratic. */
+	ABBREVS_ALLOWANCE = MiB(128),
+	ABBREVS_PER_BYTE = 64, /* of the units so far */
 };
 
 struct sonde_error *dwarf_file_open(int fd, bool split, struct dwarf_file **file)
@@ -64,9 +68,18 @@ static struct sonde_error *list_units(struct dwarf_file *file, unit_visitor *vis
 {
 	struct dwarf_unit unit;
 	struct root_attributes root;
+	uint64_t work = 0;
 
 	for (uint64_t offset = 0; dwarf_unit_at(file, offset, &unit); offset = unit.end) {
-		if (unit.type == DW_UT_type || !dwarf_read_root(&unit, &root))
+		if (work > ABBREVS_ALLOWANCE + ABBREVS_PER_BYTE * offset)
+			break;
+		if (unit.type == DW_UT_type)
+			continue;
+
+		bool has_root = dwarf_read_root(&unit, &root);
+
+		work += root.abbrevs_read;
+		if (!has_root)
 			continue;
 		unit.string_base = root.string_base.number;
 		unit.address_base = root.address_base.number;

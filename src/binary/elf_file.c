@@ -6,6 +6,12 @@
 
 #include "base/file.h"
 
+/* libelf keeps a copy of each part that it reads, and any number of headers can name the same. */
+enum {
+	NOTES_BUDGET = MiB(16),
+	LEAST_COST_OF_NOTES = KiB(16),
+};
+
 int open_regular_file(const char *path)
 {
 	struct stat status;
@@ -67,13 +73,24 @@ struct build_id build_id_in_notes(const void *notes, size_t size)
 	return id;
 }
 
+static bool can_afford(size_t *budget, uint64_t size)
+{
+	uint64_t cost = MAX(size, LEAST_COST_OF_NOTES);
+
+	if (cost > *budget)
+		return false;
+	*budget -= cost;
+	return true;
+}
+
 static struct build_id build_id_in_segments(Elf *elf)
 {
+	size_t budget = NOTES_BUDGET;
 	struct build_id id = { 0 };
 	GElf_Phdr header;
 
 	for (int i = 0; !id.size && gelf_getphdr(elf, i, &header); i++) {
-		if (header.p_type != PT_NOTE)
+		if (header.p_type != PT_NOTE || !can_afford(&budget, header.p_filesz))
 			continue;
 
 		const Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)header.p_offset,
@@ -89,12 +106,15 @@ static struct build_id build_id_in_segments(Elf *elf)
 struct build_id elf_build_id(Elf *elf)
 {
 	struct build_id id = build_id_in_segments(elf);
+	size_t budget = NOTES_BUDGET;
 	GElf_Shdr header;
 	const char *name;
 
 	for (Elf_Scn *section = NULL; !id.size && next_section(elf, &section, &header, &name);) {
-		const Elf_Data *notes =
-			header.sh_type == SHT_NOTE ? elf_rawdata(section, NULL) : NULL;
+		if (header.sh_type != SHT_NOTE || !can_afford(&budget, header.sh_size))
+			continue;
+
+		const Elf_Data *notes = elf_rawdata(section, NULL);
 
 		if (notes)
 			id = build_id_in_notes(notes->d_buf, notes->d_size);

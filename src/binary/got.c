@@ -9,22 +9,12 @@ static struct code_range section_range(Elf *elf, const char *name)
 		       : (struct code_range){ 0 };
 }
 
-static const char *symbol_name(Elf *elf, size_t index)
-{
-	GElf_Shdr header;
-	Elf_Scn *table = section_named(elf, ".dynsym", &header);
-	GElf_Sym symbol;
-
-	if (!index || !table || !gelf_getsym(elf_getdata(table, NULL), (int)index, &symbol))
-		return NULL;
-	return elf_strptr(elf, header.sh_link, symbol.st_name);
-}
-
 struct sonde_error *got_load(struct got *got, const struct binary *binary)
 {
 	Elf *elf = binary->file.elf;
 	struct code_range range = section_range(elf, ".got");
 	GElf_Shdr header;
+	Elf_Scn *symbols = section_named(elf, ".dynsym", &header);
 	Elf_Data *relocations = elf_getdata(section_named(elf, ".rela.dyn", &header), NULL);
 	GElf_Rela entry;
 
@@ -33,7 +23,8 @@ struct sonde_error *got_load(struct got *got, const struct binary *binary)
 			continue;
 
 		struct table_slot *index = table_insert(&got->by_address, entry.r_offset);
-		struct got_slot slot = { symbol_name(elf, GELF_R_SYM(entry.r_info)),
+		struct got_slot slot = { section_symbol_name(elf, symbols,
+							     GELF_R_SYM(entry.r_info)),
 					 (uint64_t)entry.r_addend };
 
 		TRY_ALLOC(index && vec_push(&got->slots, slot));

@@ -118,38 +118,21 @@ static uint64_t find_arm64_stub(const struct binary *binary, uint64_t address,
 	return 0;
 }
 
-static const char *symbol_name(Elf *elf, size_t table_index, size_t index)
-{
-	Elf_Scn *table = elf_getscn(elf, table_index);
-	GElf_Shdr header;
-	GElf_Sym symbol;
-
-	if (!gelf_getshdr(table, &header) ||
-	    !gelf_getsym(elf_getdata(table, NULL), (int)index, &symbol))
-		return NULL;
-	return elf_strptr(elf, header.sh_link, symbol.st_name);
-}
-
 static bool find_target(Elf *elf, const char *relocations, uint64_t slot, struct plt_stub *stub)
 {
-	Elf_Scn *section = NULL;
 	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(section_named(elf, relocations, &header), NULL);
 	GElf_Rela entry;
-	const char *name;
 
-	while (next_section(elf, &section, &header, &name)) {
-		Elf_Data *data = equal(name, relocations) ? elf_getdata(section, NULL) : NULL;
-
-		for (int i = 0; gelf_getrela(data, i, &entry); i++) {
-			if (entry.r_offset != slot)
-				continue;
-			if (GELF_R_SYM(entry.r_info))
-				stub->range.name =
-					symbol_name(elf, header.sh_link, GELF_R_SYM(entry.r_info));
-			else
-				stub->resolver = (uint64_t)entry.r_addend;
-			return true;
-		}
+	for (int i = 0; data && gelf_getrela(data, i, &entry); i++) {
+		if (entry.r_offset != slot)
+			continue;
+		if (GELF_R_SYM(entry.r_info))
+			stub->range.name = section_symbol_name(elf, elf_getscn(elf, header.sh_link),
+							       GELF_R_SYM(entry.r_info));
+		else
+			stub->resolver = (uint64_t)entry.r_addend;
+		return true;
 	}
 	return false;
 }

@@ -11,6 +11,7 @@ enum {
 	COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
 	MAX_RATIO = 1032,  /* deflate's own limit, to which we hold the others too */
 	XZ_MEMORY = MiB(128),
+	MAX_XZ_SIZE = MiB(256),
 	XZ_STEP = KiB(256),
 };
 
@@ -52,6 +53,17 @@ Elf_Scn *section_named(Elf *elf, const char *name, GElf_Shdr *header)
 bool has_section(Elf *elf, const char *name)
 {
 	return section_named(elf, name, &(GElf_Shdr){ 0 });
+}
+
+const char *section_symbol_name(Elf *elf, Elf_Scn *table, size_t index)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	if (!index || !gelf_getshdr(table, &header) ||
+	    !gelf_getsym(elf_getdata(table, NULL), (int)index, &symbol))
+		return NULL;
+	return elf_strptr(elf, header.sh_link, symbol.st_name);
 }
 
 static void take_compression_header(struct cursor *bytes, bool is_64_bit, struct contents *contents)
@@ -116,7 +128,8 @@ static struct sonde_error *unpack_xz(const struct contents *in, struct contents 
 	AUTO_BUFFER struct buffer whole = { 0 };
 	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY, 0);
 
-	while (status == LZMA_OK && whole.size / MAX_RATIO <= in->size) {
+	while (status == LZMA_OK && whole.size / MAX_RATIO <= in->size &&
+	       whole.size < MAX_XZ_SIZE - XZ_STEP) {
 		TRY_ALLOC(stream.next_out = (uint8_t *)buffer_room(&whole, XZ_STEP));
 		stream.avail_out = XZ_STEP;
 		status = lzma_code(&stream, LZMA_FINISH);
@@ -133,7 +146,9 @@ static struct sonde_error *unpack(const struct contents *in, struct contents *ou
 		return unpack_xz(in, out);
 	if (!in->unpacked_size || in->unpacked_size / MAX_RATIO > in->size)
 		return NULL;
-	TRY_ALLOC(out->allocation = malloc(in->unpacked_size));
+	out->allocation = malloc(in->unpacked_size);
+	if (!out->allocation) /* the size is only the file's claim */
+		return NULL;
 	if (in->packing == PACKING_ZLIB)
 		return unpack_zlib(in, out);
 	unpack_zstd(in, out);

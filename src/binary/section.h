@@ -30,6 +30,9 @@ bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **n
 Elf_Scn *section_named(Elf *elf, const char *name, GElf_Shdr *header);
 bool has_section(Elf *elf, const char *name);
 
+/* NULL for index 0, or if the table has no such symbol. The table may be NULL. */
+const char *section_symbol_name(Elf *elf, Elf_Scn *table, size_t index);
+
 /* The section as the file has it, which may be packed. */
 struct contents section_contents(Elf *elf, const char *name);
 
