@@ -4,6 +4,7 @@
 #include "abi/sample.h"
 #include "pipeline/deep_hints.h"
 #include "pipeline/lbr.h"
+#include "pipeline/wall.h"
 #include "process/variables.h"
 
 void framer_free(struct framer *framer)
@@ -125,6 +126,7 @@ static struct sonde_error *add_unwound(struct framer *framer, struct spaces spac
 		.stack = sample->stack,
 		.stack_limit = sample_stack_limit(attr, item->record, sample),
 		.stack_dropped = !sample->stack_room,
+		.has_only_sp = item->record->misc & MISC_STACK_OF_SLEEPER,
 		.deep = copy ? &deep : NULL,
 	};
 

@@ -71,6 +71,9 @@ struct arch {
 	 * frame pointer loses the stack pointer.
 	 */
 	bool (*makes_frame_record)(const struct binary *binary, struct code_range function);
+	/* For a frame whose frame pointer is not known; may be NULL. frame_size.h says more. */
+	uint64_t (*cfa_from_sp)(const struct binary *binary, uint64_t address,
+				const struct rule *rule, uint64_t sp);
 };
 
 extern const struct arch arch_x86_64, arch_arm64;

@@ -330,6 +330,39 @@ static struct sonde_error *step(struct walk *walk, const struct rule *rule, bool
 	return NULL;
 }
 
+/* Steps out of a frame whose CFA counts from a frame pointer that was never seen. */
+static struct sonde_error *step_by_frame_size(struct walk *walk, const struct frame *frame,
+					      const struct rule *rule, bool *stepped)
+{
+	const struct arch *arch = walk->arch;
+	struct walk at_return = *walk;
+	uint64_t address = 0, cfa = 0;
+	bool found;
+
+	if (rule->kind != RULE_OFFSETS || rule->cfa_register != arch->preserved[1] ||
+	    register_known(&walk->registers, rule->cfa_register) || !arch->cfa_from_sp)
+		return NULL;
+	{
+		CLEANUP(unlock_module)
+		struct module *locked = (pthread_mutex_lock(&frame->module->lock), frame->module);
+
+		TRY(find_in_binary(arch, locked, frame->offset - frame->is_return, &address,
+				   &found));
+		if (found)
+			cfa = arch->cfa_from_sp(locked->binary, address, rule,
+						walk->registers.values[arch->sp]);
+	}
+	if (!cfa)
+		return NULL;
+	at_return.pc_is_return = false;
+	at_return.registers.values[arch->sp] = cfa - 8;
+	TRY(has_fresh_return(&at_return, &found));
+	walk->registers.values[rule->cfa_register] = cfa - (uint64_t)rule->cfa_offset;
+	set_known(&walk->registers, rule->cfa_register, found);
+	*stepped = step_by_offsets(walk, rule);
+	return NULL;
+}
+
 static bool is_outermost(const struct walk *walk, const struct rule *rule)
 {
 	return rule->kind == RULE_OUTERMOST ||
@@ -373,6 +406,8 @@ static struct sonde_error *leave_frame(struct walk *walk, struct frame *frame)
 		stepped = step_by_offsets(walk, rule);
 	else
 		TRY(step(walk, rule, &stepped));
+	if (!stepped && walk->input->has_only_sp)
+		TRY(step_by_frame_size(walk, frame, rule, &stepped));
 	if (!stepped) {
 		end_walk(walk, cause_of_miss(walk, fault));
 		return NULL;
@@ -401,6 +436,8 @@ static void load_registers(struct walk *walk)
 			set_known(&walk->registers, (unsigned)number, true);
 		}
 	}
+	if (walk->input->has_only_sp)
+		walk->registers.known &= BIT(arch->sp) | BIT(arch->pc);
 }
 
 /* A leaf that is all that can be known: its cause, or CUT_NONE if the walk can go on. */

@@ -1,7 +1,7 @@
 /* The registers of x86-64, and rules for the code that has no CFI, read from its instructions. */
 #include "binary/cfi.h"
 #include "binary/plt.h"
-#include "unwind/rule.h"
+#include "unwind/frame_size.h"
 
 /* clang-format off */
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
@@ -232,4 +232,5 @@ const struct arch arch_x86_64 = {
 	.frame_pointer = FRAME_RECORD_AT(RBP),
 	.rule_from_code = rule_from_code,
 	.follows_call = follows_call,
+	.cfa_from_sp = x86_64_cfa_from_sp,
 };
