@@ -7,6 +7,7 @@
 
 #include "abi/growth.h"
 #include "abi/sample.h"
+#include "pipeline/wall_raw.h"
 
 /* Enough work to pay for starting one. */
 enum {
@@ -151,6 +152,9 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 		pipeline->malformed++;
 		return pipeline->machine.is_live ? record_too_short(record) : NULL;
 	}
+
+	bool is_raw_wait = item->sample.raw.size && take_raw_wait(event, &item->sample);
+
 	if (is_sample(item) && pipeline->filter.times.count)
 		clip_wait(&pipeline->filter, item);
 	if (is_sample(item) && !filter_takes_moment(&pipeline->filter, &item->sample)) {
@@ -160,7 +164,9 @@ static struct sonde_error *follow(struct pipeline *pipeline, const struct perf_e
 			return NULL;
 		}
 	}
-	if (item->sample.raw.size)
+	if (is_raw_wait)
+		TRY(batch_keep_chain(batch, &item->sample));
+	else if (item->sample.raw.size)
 		complete_from_registers(&pipeline->ibs, &event->attr, &item->sample);
 	TRY(is_sample(item) ? follow_sample(pipeline, pending) : follow_change(pipeline, item));
 	item->is_of_other_task =
