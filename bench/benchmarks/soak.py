@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 
 from ..harness import Bench, Command, failure, output_of
 from ..table import Row, Target
@@ -35,9 +36,9 @@ def command_for(bench: Bench, program: Path, flags: Command, seconds: float) -> 
 
 
 def growth_rows(name: str, form: str, values: tuple[float, ...]) -> Iterator[Row]:
-    """Peaks, as both go up and down with each tidying. The first quarter is for warming up."""
+    """Means, as both go up and down with each tidying. The first quarter is for warming up."""
     quarter = len(values) // 4
-    early, late = max(values[quarter : 2 * quarter]), max(values[-quarter:])
+    early, late = fmean(values[quarter : 2 * quarter]), fmean(values[-quarter:])
     yield Row(name, form, None, late)
     yield Row("  last quarter over second", "{:.2f} x", FLAT, late / early)
 

@@ -65,6 +65,8 @@ struct module {
 	bool was_found; /* by us, or by the recorder */
 	bool in_use;	/* for modules_close_unused */
 	bool is_wanted; /* for modules_keep_wanted */
+	size_t holders; /* frames that the recorder keeps from one run of the pipeline to the next
+			 */
 
 	bool named_by_recorder;	     /* the recording carries the names that were to be had */
 	struct function *unknown;    /* for addresses that lie in no function */

@@ -33,7 +33,7 @@ static void want_what_is_used(struct machine *machine)
 		want_layers(space ? space->data : NULL);
 	}
 	vec_each(module, &modules->all) {
-		(*module)->is_wanted |= (*module)->binary != NULL;
+		(*module)->is_wanted |= (*module)->binary || (*module)->holders;
 		if ((*module)->is_wanted) {
 			want((*module)->continues);
 			want((*module)->plain);

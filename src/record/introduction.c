@@ -125,25 +125,31 @@ void introduce_task_record(const struct introduction *introduction, uint32_t typ
 	record_end(introduction->out, start);
 }
 
-static void put_kernel_code(const struct introduction *introduction, const struct machine *machine)
+void introduce_kernel_function(const struct introduction *introduction, uint64_t address,
+			       uint32_t size, const char *name)
 {
 	struct buffer *out = introduction->out;
+	size_t start = record_begin(out, PERF_RECORD_KSYMBOL, 0);
 
+	put_u64(out, address);
+	put_u32(out, size);
+	put_u16(out, starts_with(name, "bpf_") ? PERF_RECORD_KSYMBOL_TYPE_BPF
+					       : PERF_RECORD_KSYMBOL_TYPE_OOL);
+	put_u16(out, 0);
+	put_string(out, name);
+	put_repeated(out, 0, align8(out->size - start) - (out->size - start));
+	trailer_encode(out, introduction->attr,
+		       &(struct sonde_sample){ .pid = -1, .time = introduction->time });
+	record_end(out, start);
+}
+
+/* A live machine's kernel space has only what KSYMBOL records have added. */
+static void put_kernel_code(const struct introduction *introduction, const struct machine *machine)
+{
 	for (struct map map = visible_from(machine->kernel_space, 0); map.module;
-	     map = visible_from(machine->kernel_space, map.end)) {
-		size_t start = record_begin(out, PERF_RECORD_KSYMBOL, 0);
-
-		put_u64(out, map.start);
-		put_u32(out, (uint32_t)(map.end - map.start));
-		put_u16(out, starts_with(map.module->path, "bpf_") ? PERF_RECORD_KSYMBOL_TYPE_BPF
-								   : PERF_RECORD_KSYMBOL_TYPE_OOL);
-		put_u16(out, 0);
-		put_string(out, map.module->path);
-		put_repeated(out, 0, align8(out->size - start) - (out->size - start));
-		trailer_encode(out, introduction->attr,
-			       &(struct sonde_sample){ .pid = -1, .time = introduction->time });
-		record_end(out, start);
-	}
+	     map = visible_from(machine->kernel_space, map.end))
+		introduce_kernel_function(introduction, map.start, (uint32_t)(map.end - map.start),
+					  map.module->path);
 }
 
 struct roll_call {

@@ -19,6 +19,10 @@ void introduce_process(const struct introduction *introduction, pid_t pid, const
 void introduce_thread(const struct introduction *introduction, pid_t pid, pid_t tid,
 		      const char *name);
 
+/* A BPF program, or a trampoline. */
+void introduce_kernel_function(const struct introduction *introduction, uint64_t address,
+			       uint32_t size, const char *name);
+
 /* A FORK or an EXIT. */
 void introduce_task_record(const struct introduction *introduction, uint32_t type,
 			   struct task_record task);

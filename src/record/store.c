@@ -76,7 +76,7 @@ static struct sonde_error *store_sample(struct store *store, const struct item *
 	sample.user_registers.values = registers;
 	sample.chain = store->chain.items;
 	sample.chain_length = store->chain.count;
-	sample_encode(writer_records(store->writer), item->record->misc & ~MISC_STACK_ON_LOAN,
+	sample_encode(writer_records(store->writer), item->record->misc & ~MISC_LIVE_ONLY,
 		      stored_attr(store, item), &sample);
 	store->first_sample_time = store->first_sample_time ?: sample.time;
 	store->last_sample_time = sample.time;

@@ -2,10 +2,14 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
 #include "process/pruning.h"
 
+#define TIDY_INTERVAL (2 * NS_PER_S)
+#define CENSUS_INTERVAL (20 * NS_PER_S)
+
 enum {
-	TURNS_PER_CENSUS = 10,
+	MOST_UNTIDIED = 64, /* new modules, each with a descriptor, however fast they come */
 	FEWEST_TO_PRUNE = 512,
 };
 
@@ -62,14 +66,24 @@ static struct sonde_error *prune(struct store *store)
 struct sonde_error *upkeep_run(struct upkeep *upkeep, struct store *store)
 {
 	struct machine *machine = &store->pipeline->machine;
+	const size_t *modules = &machine->modules.all.count;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-	if (++upkeep->turns % TURNS_PER_CENSUS == 0)
+	if (now - upkeep->tidied_at < TIDY_INTERVAL &&
+	    *modules < upkeep->modules_seen + MOST_UNTIDIED)
+		return NULL;
+	upkeep->tidied_at = now;
+	upkeep->counted_at = upkeep->counted_at ?: now;
+	if (now - upkeep->counted_at >= CENSUS_INTERVAL) {
+		upkeep->counted_at = now;
 		TRY(take_census(store));
+	}
 	machine_tidy(machine);
 	members_tidy(&store->members, machine);
-	if (machine->modules.all.count < upkeep->modules_kept * 3 / 2 + FEWEST_TO_PRUNE)
-		return NULL;
-	TRY(prune(store));
-	upkeep->modules_kept = machine->modules.all.count;
+	if (*modules >= upkeep->modules_kept * 3 / 2 + FEWEST_TO_PRUNE) {
+		TRY(prune(store));
+		upkeep->modules_kept = *modules;
+	}
+	upkeep->modules_seen = *modules;
 	return NULL;
 }

@@ -5,9 +5,9 @@
 
 /* All zeroes is the start. */
 struct upkeep {
-	uint64_t turns;
-	size_t modules_kept; /* by the last pruning */
+	uint64_t tidied_at, counted_at;
+	size_t modules_seen, modules_kept; /* after the last tidying, and the last pruning */
 };
 
-/* Every few seconds, between runs of the pipeline. */
+/* Between runs of the pipeline. Most calls find that nothing is due. */
 MUST_CHECK struct sonde_error *upkeep_run(struct upkeep *upkeep, struct store *store);

@@ -6,7 +6,6 @@
 #include "perfdata/auxtrace.h"
 
 #define FLUSH_INTERVAL (400 * NS_PER_MS) /* what a kill can lose */
-#define TIDY_INTERVAL (2 * NS_PER_S)
 
 static void *read_kallsyms(void *kallsyms)
 {
@@ -126,9 +125,7 @@ static struct sonde_error *work_on_taken(struct worker *worker)
 	if (!ends_round)
 		return NULL;
 	give_back_all_but_last(worker);
-	return is_due(&worker->tidied_at, TIDY_INTERVAL)
-		       ? upkeep_run(&worker->upkeep, worker->store)
-		       : NULL;
+	return upkeep_run(&worker->upkeep, worker->store);
 }
 
 static void *run(void *argument)

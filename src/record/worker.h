@@ -25,7 +25,7 @@ struct worker {
 
 	batch_list taken;
 	batch_list held; /* those into which the pipeline may still point */
-	uint64_t flushed_at, tidied_at;
+	uint64_t flushed_at;
 };
 
 MUST_CHECK struct sonde_error *worker_start(struct worker *worker, struct backlog *backlog,

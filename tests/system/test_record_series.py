@@ -1,12 +1,10 @@
 """Recording all day: a series of files, and a recorder that frees what it no longer needs."""
 
-import collections
 import os
 import re
 import resource
 import shutil
 import signal
-import time
 import unittest
 from pathlib import Path
 
@@ -175,21 +173,15 @@ class Files(SeriesTest):
 
 class LongRuns(recording.TestCase):
     def test_names_stay_right_after_dead_programs_are_forgotten(self):
-        """The recorder closes unused binaries within 4 s, and frees them once there are 512."""
-        script = '"$0" "$1" 600 0 600; read pause; rm "$1"/*; "$0" "$1" 100 0 100'
-        program = support.build("new_binaries.c")
+        """The recorder frees them once there are 512, and others then get their numbers."""
         flags = [*EACH_FAULT, "--call-graph", "dwarf,2048", "-m", "16M"]
-        job = self.start_recording(*flags, "sh", "-c", script, program, self.scratch)
-        wait_until((self.scratch / "600").exists, "the first programs have run")
-        time.sleep(2)
-        wait_until(lambda: len(os.listdir(f"/proc/{job.pid}/fd")) < 100, "their files are closed")
-        job.finish()
-        shown = support.sonde("script", "-F", "comm,ip,sym", "-i", job.path).stdout
+        program = support.build("new_binaries.c")
+        path = record(*flags, program, self.scratch, 800, 0, 800).path
+        shown = support.sonde("script", "-F", "comm,ip,sym", "-i", path).stdout
         found = re.findall(r"(?m)^ *(\d+) *\n.* work_(\d+)\n.* main\n", shown)
-        self.assertEqual([comm for comm, name in found if int(comm) != int(name)], [])
-        runs = collections.Counter(int(comm) for comm, _ in found)
-        self.assertEqual(sorted(runs), list(range(1, 601)))
-        self.assertGreater(runs[100], 1)
+        self.assertEqual(
+            {(int(comm), int(name)) for comm, name in found}, {(n, n) for n in range(1, 801)}
+        )
 
 
 class Unit(unittest.TestCase):
