@@ -3,7 +3,11 @@
 #include <sys/mman.h>
 
 #include "base/hash.h"
-#include "perfdata/reader.h"
+#include "perfdata/scan.h"
+
+struct mappings {
+	struct table *last_files, *times;
+};
 
 /* On another device, the same path is another container's. */
 static uint64_t place_of(const char *path, const struct file_id *id)
@@ -11,10 +15,10 @@ static uint64_t place_of(const char *path, const struct file_id *id)
 	return hash_bytes((uint64_t)id->major << 32 | id->minor, path, strlen(path));
 }
 
-static struct sonde_error *note_mapping(struct table *last_files,
-					const struct perf_event_header *record, uint64_t time,
-					struct table *times)
+static struct sonde_error *note_mapping(void *context, const struct perf_event_header *record,
+					uint64_t time)
 {
+	struct mappings *seen = context;
 	struct mmap_record mmap;
 	struct sonde_error *error = mmap_decode(record, &mmap);
 
@@ -22,8 +26,8 @@ static struct sonde_error *note_mapping(struct table *last_files,
 	if (error || !(mmap.protection & PROT_EXEC) || !time)
 		return NULL;
 
-	struct table_slot *last = table_insert(last_files, place_of(mmap.path, &mmap.file));
-	struct table_slot *latest = table_insert(times, place_of(mmap.path, &mmap.file));
+	struct table_slot *last = table_insert(seen->last_files, place_of(mmap.path, &mmap.file));
+	struct table_slot *latest = table_insert(seen->times, place_of(mmap.path, &mmap.file));
 
 	TRY_ALLOC(last && latest);
 	if (time >= latest->number) {
@@ -33,30 +37,13 @@ static struct sonde_error *note_mapping(struct table *last_files,
 	return NULL;
 }
 
-static struct sonde_error *note_mappings(struct table *last_files, struct reader *reader)
+static struct sonde_error *read_ahead(struct successors *successors)
 {
 	CLEANUP(table_free) struct table times = { 0 };
 
-	for (const struct perf_event_header *record;; reader_recycle_all(reader)) {
-		TRY(reader_next(reader, &record));
-		if (!record)
-			return NULL;
-		if (record->type == PERF_RECORD_MMAP2)
-			TRY(note_mapping(last_files, record, reader_record_time(reader), &times));
-	}
-}
-
-static struct sonde_error *read_ahead(struct successors *successors)
-{
-	struct reader *reader;
-
 	successors->can_read = false;
-	TRY(reader_new(successors->fd, &reader));
-
-	struct sonde_error *error = note_mappings(&successors->last_files, reader);
-
-	reader_free(reader);
-	return error;
+	return scan_records(successors->fd, PERF_RECORD_MMAP2, note_mapping,
+			    &(struct mappings){ &successors->last_files, &times });
 }
 
 struct sonde_error *successors_find(struct successors *successors, const char *path,
