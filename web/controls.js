@@ -17,14 +17,14 @@ function appendFacts(parent, lines) {
 /** @param {Difference} difference */
 function showDifference({ before, after, whole, verdict, isTooShort }) {
   const list = byId("comparison");
+  const doubt = isTooShort ? " The recordings are too short or noisy to show small changes." : "";
+  list.append(make("dt", "", "Verdict"), make("dd", "", make("b", "", verdict), doubt));
+  list.append(make("dt", "", "Whole"), make("dd", "", whole));
   for (const [title, side] of Object.entries({ Before: before, After: after })) {
     const facts = appendFacts(make("div", "facts"), side.trust);
     const path = make("code", "", side.path);
     list.append(make("dt", "", title), make("dd", "", path, ` · ${side.amount}`, facts));
   }
-  const doubt = isTooShort ? " The recordings are too short or noisy to show small changes." : "";
-  list.append(make("dt", "", "Whole"), make("dd", "", whole));
-  list.append(make("dt", "", "Verdict"), make("dd", "", make("b", "", verdict), doubt));
   list.hidden = false;
 }
 

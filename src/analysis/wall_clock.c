@@ -59,7 +59,7 @@ bool is_in_wall_clock(const struct catalog *catalog, const struct catalog_event 
 struct sonde_error *wall_clock_add(struct replay *replay, struct buffer *note)
 {
 	const struct catalog *catalog = replay->pipeline->catalog;
-	const struct catalog_event *running = NULL, *blocked = wall_event(catalog, WALL_BLOCKED);
+	const struct catalog_event *running = NULL;
 	uint64_t id = 0;
 
 	vec_each(event, &catalog->events)
@@ -72,7 +72,7 @@ struct sonde_error *wall_clock_add(struct replay *replay, struct buffer *note)
 		put_text(note,
 			 "running time is estimated from the rate at which cycles were sampled");
 
-	struct perf_event_attr attr = (running ?: blocked)->attr;
+	struct perf_event_attr attr = catalog->events.items[running ? running->index : 0].attr;
 
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_CPU_CLOCK;

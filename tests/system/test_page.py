@@ -342,7 +342,7 @@ class OtherProfiles(Case):
         header = text("comparison")
         self.assertIn(f"{before} · cpu-clock: 100 samples", header)
         self.assertIn(f"{after} · cpu-clock: 200 samples", header)
-        self.assertRegex(header, r"Whole\+100.0%, a real change.*Verdict.*changed beyond noise")
+        self.assertRegex(header, r"Verdict.*changed beyond noise.*Whole\+100.0%, a real change")
         browser.press("2")
         changes = {row[4]: row[0] for row in rows("functions")}
         self.assertEqual(changes, {"parse": "+50.00%", "main": "0.00%", "walk": "−50.00%"})
