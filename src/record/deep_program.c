@@ -2,13 +2,11 @@
 
 #include <linux/capability.h>
 #include <linux/version.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
-#include <time.h>
 
 unsigned kernel_version(const char *release, const char *build)
 {
@@ -32,16 +30,18 @@ static unsigned running_version(void)
 	return uname(&names) ? 0 : kernel_version(names.release, names.version);
 }
 
-bool deep_program_suits(const struct perf_event_attr *attr)
+bool deep_program_suits(const struct event *event)
 {
-#ifdef __aarch64__
-	/* An older kernel does not step over a breakpoint that has a program, and so hangs on it.
+	/* Tracepoints and probes take another kind of program, which all their users would share.
 	 */
-	if (attr->type == PERF_TYPE_BREAKPOINT && running_version() < KERNEL_VERSION(6, 6, 0))
-		return false;
+	if (event->attr.type != PERF_TYPE_BREAKPOINT)
+		return !event_is_probe(event);
+#ifdef __aarch64__
+	/* An older kernel never steps over a breakpoint that has a program. */
+	return running_version() >= KERNEL_VERSION(6, 6, 0);
+#else
+	return true;
 #endif
-	return attr->sample_type & PERF_SAMPLE_STACK_USER && attr->sample_period &&
-	       attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 }
 
 #ifdef HAVE_BPF

@@ -3,7 +3,7 @@
 
 #include <sonde/sample.h>
 
-#include "base/base.h"
+#include "kernel/events.h"
 #include "record/deep_bpf/copier.h"
 
 extern const struct sonde_bytes deep_program_object;
@@ -27,7 +27,7 @@ bool deep_program_load(struct deep_program *program, size_t ring_size);
 void deep_program_unload(struct deep_program *program);
 
 /* Whether it may be attached to such an event. */
-bool deep_program_suits(const struct perf_event_attr *attr);
+bool deep_program_suits(const struct event *event);
 
 /* Of uname's two strings, as a number that compares with KERNEL_VERSION's. */
 unsigned kernel_version(const char *release, const char *build);

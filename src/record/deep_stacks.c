@@ -81,10 +81,25 @@ static void *load(void *context)
 	return NULL;
 }
 
+static bool may_have_suitable_event(const struct record_options *options)
+{
+	vec_each(event, &options->events->list)
+		if (deep_program_suits(event))
+			return true;
+	return !options->events->list.count;
+}
+
+/* Finding a sample's entry takes the program's clock, and a ring for each CPU. */
+static bool is_wanted(const struct record_options *options)
+{
+	return options->stack_mode == STACKS_UNWOUND && !options->stack_size &&
+	       options->has_clock && options->clock == CLOCK_MONOTONIC && !options->overwrite &&
+	       !options->per_thread && may_have_suitable_event(options);
+}
+
 void deep_stacks_prepare(struct deep_stacks *deep, const struct record_options *options)
 {
-	if (options->stack_mode == STACKS_UNWOUND && !options->stack_size && !options->overwrite &&
-	    !options->per_thread && deep_program_may_load())
+	if (is_wanted(options) && deep_program_may_load())
 		deep->is_loading = pthread_create(&deep->loader, NULL, load, deep) == 0;
 }
 
@@ -114,10 +129,8 @@ static struct sonde_error *make_lists(struct deep_stacks *deep, const struct son
 		while ((int)deep->ring.lanes.count <= ring->cpu)
 			TRY_ALLOC(vec_push(&deep->ring.lanes, (struct deep_lane){ 0 }));
 	vec_each(event, &sampler->set.events.list) {
-		/* Tracepoints and probes take another kind of program, which all their users share.
-		 */
-		bool suits = deep_program_suits(&event->attr) &&
-			     (!event_is_probe(event) || event->attr.type == PERF_TYPE_BREAKPOINT);
+		bool suits = event->attr.sample_type & PERF_SAMPLE_STACK_USER &&
+			     event->attr.sample_period && deep_program_suits(event);
 
 		TRY_ALLOC(vec_push(&deep->has_program, suits));
 		if (suits)
@@ -133,13 +146,17 @@ struct sonde_error *deep_stacks_attach(struct deep_stacks *deep,
 	size_t attached = 0;
 
 	finish_loading(deep);
-	if (!deep->program.object)
+	if (!deep->program.object || !sampler)
 		return NULL;
 	TRY(make_lists(deep, sampler));
-	vec_each(descriptor, &sampler->set.descriptors)
-		attached += deep->has_program.items[descriptor->event] &&
-			    !sys_event_ioctl(descriptor->fd, PERF_EVENT_IOC_SET_BPF,
-					     (uintptr_t)deep->program.fd);
+	vec_each(descriptor, &sampler->set.descriptors) {
+		bool *has = &deep->has_program.items[descriptor->event];
+
+		/* The kernel refuses the probes that have a PMU of their own. */
+		*has = *has && !sys_event_ioctl(descriptor->fd, PERF_EVENT_IOC_SET_BPF,
+						(uintptr_t)deep->program.fd);
+		attached += *has;
+	}
 	if (attached)
 		return watch_ring(deep, sampler);
 	deep_program_unload(&deep->program);

@@ -23,7 +23,7 @@ struct deep_stacks {
 /* Loads the program in the background, if the options allow it, while events are being opened. */
 void deep_stacks_prepare(struct deep_stacks *deep, const struct record_options *options);
 
-/* Attaches it to each event that can have it. Having none is no error. */
+/* Attaches it to each event that can have it. Having none, or no sampler, is no error. */
 MUST_CHECK struct sonde_error *deep_stacks_attach(struct deep_stacks *deep,
 						  const struct sonde_sampler *sampler);
 

@@ -1,9 +1,9 @@
 /*
  * depths WHERE HOW SIZE ROUNDS SPINS
  *
- * Goes deep by two paths in turn, which leave the same stack pointer and
- * differ only far above it. Each has its own leaf, so a stack with the other's bytes would show.
- * A leaf writes to the probe, and then spins for a moment.
+ * Goes deep by two paths in turn, which leave the same stack pointer and differ only far above it.
+ * Each has its own leaf, so a stack with the other's bytes would show. A leaf writes to the probe,
+ * and then spins, or if SPINS is negative sleeps for that many microseconds.
  */
 #include <alloca.h>
 #include <pthread.h>
@@ -24,6 +24,8 @@ static void (*descend)(leaf *bottom);
 static inline __attribute__((always_inline)) void work(void)
 {
 	TAKE_SAMPLE();
+	if (spins < 0)
+		usleep((useconds_t)-spins);
 	for (long i = 0; i < spins; i++)
 		KEEP(0);
 }
