@@ -1,9 +1,5 @@
 /* Which threads belong to the command, and which of them are worth a look at each tick. */
-#include <stdio.h>
-#include <sys/resource.h>
-
 #include "base/clock.h"
-#include "base/file.h"
 #include "record/ptrace_tracer.h"
 
 enum {
@@ -11,39 +7,7 @@ enum {
 	/* Looks in a row that find no new CPU time, before a thread counts as dormant. */
 	PATIENCE_WITH_FEW = 128,
 	PATIENCE_WITH_MANY = 8,
-	EXPECTED_FDS = 4095,
 };
-
-#define SOONEST_RETRY (NS_PER_MS / 4)
-#define LONGEST_BIRTH (200 * NS_PER_MS)
-
-/* 0 if the kernel does not tell. Both files end in it. */
-static pid_t read_last_id(const struct census *census)
-{
-	char text[128] = "";
-
-	if (pread(census->last_id_fd, text, sizeof text - 1, 0) <= 0)
-		return 0;
-	return (pid_t)strtol(strrchr(text, ' ') ?: text, NULL, 10);
-}
-
-void census_open(struct tracer *tracer)
-{
-	struct census *census = &tracer->census;
-	struct rlimit limit = { 0 };
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	census->most_fds = (int)MIN(limit.rlim_cur / 2, INT_MAX);
-	census->most_ids = (pid_t)file_read_number(AT_FDCWD, "/proc/sys/kernel/pid_max", 32768);
-	census->last_id_fd = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
-	if (census->last_id_fd < 0)
-		census->last_id_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-
-	/* Once there are threads, each growth of the table of descriptors takes milliseconds. */
-	int far = fcntl(census->last_id_fd, F_DUPFD_CLOEXEC, MIN(census->most_fds, EXPECTED_FDS));
-
-	close_descriptor(&far);
-}
 
 static void free_thread(struct traced_thread *thread)
 {
@@ -66,8 +30,6 @@ void census_close(struct tracer *tracer)
 	table_free(&tracer->threads);
 	table_free(&tracer->processes);
 	vec_free(&tracer->active);
-	vec_free(&tracer->census.absentees);
-	close_descriptor(&tracer->census.last_id_fd);
 }
 
 static void set_active(struct tracer *tracer, struct traced_thread *thread, bool is_active)
@@ -120,6 +82,11 @@ static bool is_of_command(const struct tracer *tracer, const struct thread_statu
 	       status->parent == getpid();
 }
 
+static pid_t creator_of(const struct traced_thread *thread)
+{
+	return thread->files.tid == thread->status.pid ? thread->status.parent : thread->status.pid;
+}
+
 static struct traced_thread *add_thread(struct tracer *tracer, const struct traced_thread *found)
 {
 	pid_t tid = found->files.tid, pid = found->status.pid;
@@ -129,7 +96,7 @@ static struct traced_thread *add_thread(struct tracer *tracer, const struct trac
 		return NULL;
 
 	AUTO_FREE struct traced_thread *thread = malloc(sizeof *thread);
-	pid_t parent = tid == pid ? found->status.parent : pid;
+	pid_t parent = creator_of(found);
 
 	if (!thread)
 		return NULL;
@@ -145,11 +112,10 @@ static struct traced_thread *add_thread(struct tracer *tracer, const struct trac
 	return table_insert(&tracer->threads, (uint32_t)tid)->pointer = TAKE(thread);
 }
 
-/* False if there is no such task. */
-static bool consider(struct tracer *tracer, pid_t id)
+bool census_consider(struct tracer *tracer, pid_t id)
 {
 	struct traced_thread found = { .is_claimed = true,
-				       .files = thread_files_of(id, tracer->census.most_fds) };
+				       .files = thread_files_of(id, tracer->births.most_fds) };
 	struct traced_thread *thread = NULL;
 	bool exists = thread_read_status(&found.files, &found.status);
 
@@ -160,89 +126,12 @@ static bool consider(struct tracer *tracer, pid_t id)
 	}
 	if (!thread) {
 		thread_files_close(&found.files, 0);
-		return exists;
+		return exists && !births_await(&tracer->births, creator_of(&found));
 	}
 	if (id == tracer->command)
 		known_maps_follow_exec(&thread->process->maps, &tracer->journal, id, &thread->stat);
 	census_release(tracer, thread);
 	return true;
-}
-
-void census_begin(struct tracer *tracer)
-{
-	pthread_mutex_lock(&tracer->census.lock);
-	consider(tracer, tracer->command);
-	tracer->census.last_id = tracer->command;
-	tracer->census.has_begun = true;
-	pthread_mutex_unlock(&tracer->census.lock);
-}
-
-static void try_absentees(struct tracer *tracer, uint64_t now)
-{
-	struct census *census = &tracer->census;
-	size_t kept = 0;
-
-	vec_each(absentee, &census->absentees) {
-		uint64_t age = now - absentee->since;
-
-		if (now >= absentee->next_try) {
-			if (consider(tracer, absentee->id) || age > LONGEST_BIRTH)
-				continue;
-			absentee->next_try = now + MAX(3 * age, SOONEST_RETRY);
-		}
-		census->absentees.items[kept++] = *absentee;
-	}
-	census->absentees.count = kept;
-}
-
-static bool is_known(struct tracer *tracer, const struct table *table, pid_t id)
-{
-	pthread_mutex_lock(&tracer->lock);
-
-	bool is_there = table_find(table, (uint32_t)id);
-
-	pthread_mutex_unlock(&tracer->lock);
-	return is_there;
-}
-
-/* For a kernel that keeps its last id to itself, as emulations do. They have few processes. */
-static void search_all(struct tracer *tracer)
-{
-	AUTO_VEC task_list processes = { 0 }, threads = { 0 };
-
-	sonde_error_free(list_processes(&processes));
-	vec_each(pid, &processes) {
-		if (is_known(tracer, &tracer->processes, *pid))
-			sonde_error_free(list_threads(*pid, &threads));
-		else if (*pid > tracer->command)
-			consider(tracer, *pid);
-	}
-	vec_each(tid, &threads)
-		if (!is_known(tracer, &tracer->threads, *tid))
-			consider(tracer, *tid);
-}
-
-void census_find_new(struct tracer *tracer)
-{
-	struct census *census = &tracer->census;
-
-	if (tracer->options->no_inherit || tracer->options->per_thread ||
-	    pthread_mutex_trylock(&census->lock))
-		return;
-
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
-	pid_t last = read_last_id(census);
-
-	census->most_ids = MAX(census->most_ids, last + 1);
-	while (census->has_begun && last > 0 && census->last_id != last) {
-		census->last_id = (census->last_id + 1) % census->most_ids;
-		if (!vec_push(&census->absentees, (struct absentee){ census->last_id, now, now }))
-			break;
-	}
-	try_absentees(tracer, now);
-	if (census->has_begun && last <= 0)
-		search_all(tracer);
-	pthread_mutex_unlock(&census->lock);
 }
 
 bool census_account(struct tracer *tracer, struct traced_thread *thread)

@@ -5,12 +5,14 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "record/ptrace_proc.h"
+
 #if defined(__x86_64__)
 
 enum {
 	CODE_SEGMENT_32 = 0x23,
 	SYSCALL_INSTRUCTION = 0x050f,
-	SYSCALL_SIZE = 2,
+	RED_ZONE = 128,
 };
 
 /* Unlike PTRACE_GETREGSET, this has one layout whatever the thread's mode. */
@@ -66,9 +68,65 @@ static void call_at(pid_t tid, native_registers r, uint64_t pc, const struct sys
 	ptrace(PTRACE_SETREGS, tid, NULL, &r);
 }
 
-void cpu_repeat_call(pid_t tid, const struct cpu_state *state, const struct system_call *call)
+static const uint8_t detour[32] = {
+	0x0f, 0x05,			    /* syscall */
+	0x48, 0x85, 0xc0, 0x79, 0x02,	    /* test %rax, %rax; jns 1f */
+	0x31, 0xc0,			    /* xor %eax, %eax */
+	0x59, 0x48, 0x01, 0xc8,		    /* 1: pop %rcx; add %rcx, %rax */
+	0x5f, 0x5e, 0x5a,		    /* pop %rdi, %rsi and %rdx */
+	0x41, 0x5a, 0x41, 0x58, 0x41, 0x59, /* pop %r10, %r8 and %r9 */
+	0x59,				    /* pop %rcx */
+	0x48, 0x83, 0xec, 0x80,		    /* sub $-RED_ZONE, %rsp */
+	0xff, 0xe1,			    /* jmp *%rcx */
+};
+
+static bool poke(pid_t tid, uint64_t address, const void *bytes, size_t size)
 {
-	call_at(tid, state->native, state->pc - SYSCALL_SIZE, call);
+	for (size_t at = 0; at < size; at += sizeof(long)) {
+		long word;
+
+		memcpy(&word, (const char *)bytes + at, sizeof word);
+		if (ptrace(PTRACE_POKEDATA, tid, address + at, word))
+			return false;
+	}
+	return true;
+}
+
+/* It goes into the padding after the vDSO's image. Gives its address, or 0. */
+static uint64_t place_detour(pid_t tid)
+{
+	static const uint8_t padding[sizeof detour];
+	uint64_t vdso = thread_read_auxv(tid, AT_SYSINFO_EHDR);
+	uint8_t present[sizeof detour];
+	Elf64_Ehdr image;
+
+	if (thread_read_memory(tid, vdso, &image, sizeof image) != sizeof image ||
+	    memcmp(image.e_ident, ELFMAG, SELFMAG) != 0)
+		return 0;
+
+	uint64_t end = vdso + image.e_shoff + (uint64_t)image.e_shnum * image.e_shentsize;
+	uint64_t place = roundup(end, PAGE_SIZE) - sizeof detour;
+
+	if (place < end ||
+	    thread_read_memory(tid, place, present, sizeof present) != sizeof present)
+		return 0;
+	if (memcmp(present, padding, sizeof present) == 0)
+		return poke(tid, place, detour, sizeof detour) ? place : 0;
+	return memcmp(present, detour, sizeof present) == 0 ? place : 0;
+}
+
+bool cpu_add_call(pid_t tid, const struct cpu_state *state, const struct system_call *call,
+		  uint64_t done)
+{
+	native_registers r = state->native;
+	const uint64_t saved[] = { done, r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9, r.rip };
+	uint64_t place = place_detour(tid);
+
+	r.rsp -= RED_ZONE + sizeof saved;
+	if (!place || !poke(tid, r.rsp, saved, sizeof saved))
+		return false;
+	call_at(tid, r, place, call);
+	return true;
 }
 
 void cpu_force_exec(pid_t tid, const struct cpu_state *state, uint64_t path, uint64_t argv,
@@ -147,9 +205,11 @@ void cpu_set_result(pid_t tid, const struct cpu_state *state, int64_t result)
 	(void)tid, (void)state, (void)result;
 }
 
-void cpu_repeat_call(pid_t tid, const struct cpu_state *state, const struct system_call *call)
+bool cpu_add_call(pid_t tid, const struct cpu_state *state, const struct system_call *call,
+		  uint64_t done)
 {
-	(void)tid, (void)state, (void)call;
+	(void)tid, (void)state, (void)call, (void)done;
+	return false;
 }
 
 void cpu_force_exec(pid_t tid, const struct cpu_state *state, uint64_t path, uint64_t argv,

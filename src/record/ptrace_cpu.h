@@ -45,8 +45,13 @@ bool cpu_state_call(const struct cpu_state *state, struct system_call *call);
 /* Puts the thread back to `state`, but with another result of its call. */
 void cpu_set_result(pid_t tid, const struct cpu_state *state, int64_t result);
 
-/* Makes the thread run the instruction of that call again, for another. */
-void cpu_repeat_call(pid_t tid, const struct cpu_state *state, const struct system_call *call);
+/*
+ * Makes the thread do one more call. Should we be killed meanwhile, it goes on at `state` by
+ * itself, with `done` plus that call's count as its result. False, with nothing changed, if that
+ * cannot be.
+ */
+bool cpu_add_call(pid_t tid, const struct cpu_state *state, const struct system_call *call,
+		  uint64_t done);
 
 /* Makes a thread call execve where it stands. This overwrites its code. */
 void cpu_force_exec(pid_t tid, const struct cpu_state *state, uint64_t path, uint64_t argv,

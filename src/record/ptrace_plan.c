@@ -10,6 +10,8 @@
 #include "record/ptrace_cpu.h"
 #include "record/ptrace_tracer.h"
 
+#define LONGEST_PERIOD (3600 * NS_PER_S)
+
 enum {
 	HIGHEST_RATE = 10000,
 	EVENT_ID = 1,
@@ -90,11 +92,12 @@ static struct sonde_error *find_obstacle(const struct record_options *options, p
 static void set_rate(const struct record_options *options, struct perf_event_attr *attr)
 {
 	uint64_t frequency = options->frequency ?: DEFAULT_FREQUENCY;
+	uint64_t period = MIN(options->period, LONGEST_PERIOD);
 
 	attr->freq = !options->period;
-	attr->sample_period = attr->freq ? MIN(frequency, HIGHEST_RATE)
-					 : MAX(options->period, NS_PER_S / HIGHEST_RATE);
-	if (attr->sample_period != (options->period ?: frequency) && frequency != HIGHEST_FREQUENCY)
+	attr->sample_period =
+		attr->freq ? MIN(frequency, HIGHEST_RATE) : MAX(period, NS_PER_S / HIGHEST_RATE);
+	if (attr->sample_period != (period ?: frequency) && frequency != HIGHEST_FREQUENCY)
 		options->notify("sampling at %d Hz, which is the most for ptrace", HIGHEST_RATE);
 }
 

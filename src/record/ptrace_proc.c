@@ -1,5 +1,6 @@
 #include "record/ptrace_proc.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/uio.h>
@@ -148,6 +149,22 @@ bool thread_read_turns(struct thread_files *files, struct thread_turns *turns)
 		return false;
 	*turns = status.turns;
 	return true;
+}
+
+uint64_t thread_read_auxv(pid_t tid, uint64_t type)
+{
+	Elf64_auxv_t entries[64];
+	char path[32];
+
+	snprintf(path, sizeof path, "/proc/%d/auxv", tid);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t size = fd < 0 ? 0 : read(fd, entries, sizeof entries);
+
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof *entries; i++)
+		if (entries[i].a_type == type)
+			return entries[i].a_un.a_val;
+	return 0;
 }
 
 /* Some seccomp filters allow ptrace, and forget process_vm_readv. */

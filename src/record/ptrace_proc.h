@@ -55,5 +55,8 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat);
 bool thread_read_status(struct thread_files *files, struct thread_status *status);
 bool thread_read_turns(struct thread_files *files, struct thread_turns *turns);
 
+/* An entry of the auxiliary vector, or 0. */
+uint64_t thread_read_auxv(pid_t tid, uint64_t type);
+
 /* Gives the number of bytes that could be read. */
 size_t thread_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size);

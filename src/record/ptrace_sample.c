@@ -36,19 +36,20 @@ static struct sonde_bytes copy_stack(pid_t tid, uint64_t sp, size_t size, struct
 static size_t follow_frame_pointers(const struct cpu_state *state, struct sonde_bytes stack,
 				    uint64_t *chain)
 {
-	uint64_t frame[2] = { state->frame_pointer }, lowest = 0;
-	size_t length = 0;
+	size_t word = state->is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t), length = 0;
+	uint64_t frame = state->frame_pointer, lowest = 0;
 
 	chain[length++] = PERF_CONTEXT_USER;
 	chain[length++] = state->pc;
-	while (length <= PTRACE_CHAIN_LIMIT && stack.size >= sizeof frame) {
-		uint64_t offset = frame[0] - state->sp;
+	while (length <= PTRACE_CHAIN_LIMIT && stack.size >= 2 * word) {
+		uint64_t offset = frame - state->sp, caller = 0;
 
-		if (offset < lowest || offset > stack.size - sizeof frame)
+		if (offset < lowest || offset > stack.size - 2 * word)
 			break;
-		memcpy(frame, (const char *)stack.data + offset, sizeof frame);
-		chain[length++] = frame[1] & (BIT(48) - 1); /* without arm64's signature */
-		lowest = offset + sizeof frame;
+		memcpy(&frame, (const char *)stack.data + offset, word);
+		memcpy(&caller, (const char *)stack.data + offset + word, word);
+		chain[length++] = caller & (BIT(48) - 1); /* without arm64's signature */
+		lowest = offset + 2 * word;
 	}
 	return length;
 }
@@ -105,7 +106,7 @@ void sample_thread(struct tracer *tracer, struct traced_thread *thread,
 
 	tell_name_and_maps(tracer, thread, state->pc);
 	cpu_state_sample(state, registers);
-	if (mode != STACKS_NONE && !state->is_32_bit)
+	if (mode == STACKS_FRAME_POINTER || (mode == STACKS_UNWOUND && !state->is_32_bit))
 		sample.stack = copy_stack(sample.tid, state->sp,
 					  stack_extent(tracer, thread, state), stack);
 	if (mode == STACKS_FRAME_POINTER)

@@ -54,7 +54,8 @@ static bool is_ending(const struct tracer *tracer)
 /* The signal only ends a wait. It repeats, in case it came just before one. */
 static void set_timer(struct sentry *sentry, uint64_t time)
 {
-	struct itimerspec setting = { timespec_of(sentry->tracer->period), timespec_of(time) };
+	struct itimerspec setting = { timespec_of(MIN(sentry->tracer->period, LONGEST_FAREWELL)),
+				      timespec_of(time) };
 
 	sentry->next_tick = time;
 	timer_settime(sentry->timer, TIMER_ABSTIME, &setting, NULL);
@@ -136,7 +137,7 @@ static void tick(struct sentry *sentry)
 {
 	sentry->is_late = clock_now(CLOCK_MONOTONIC) - sentry->next_tick > LONGEST_WAKEUP;
 	thread_read_turns(&sentry->files, &sentry->turns);
-	census_find_new(sentry->tracer);
+	births_find_new(sentry->tracer);
 	claim_threads(sentry);
 	vec_each(thread, &sentry->claimed)
 		if (!takes_hold(sentry, *thread))

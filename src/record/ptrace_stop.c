@@ -53,10 +53,8 @@ static bool starts_on_the_rest(struct stop *stop)
 {
 	struct system_call rest;
 
-	if (!transfer_rest(stop->files->tid, &stop->call, &rest))
-		return false;
-	cpu_repeat_call(stop->files->tid, &stop->state, &rest);
-	return true;
+	return transfer_rest(stop->files->tid, &stop->call, &rest) &&
+	       cpu_add_call(stop->files->tid, &stop->state, &rest, (uint64_t)stop->call.result);
 }
 
 /* Adds what the rest of the call has moved. False if it has failed, or found the end. */
@@ -86,14 +84,6 @@ static enum stop_outcome go_on_mending(struct stop *stop, int status, bool may_m
 	return STOP_READY;
 }
 
-static uint64_t word_at(pid_t tid, uint64_t address)
-{
-	uint64_t word = 0;
-
-	thread_read_memory(tid, address, &word, sizeof word);
-	return word;
-}
-
 static bool is_privileged_program(pid_t tid, uint64_t name)
 {
 	char path[PATH_MAX + 32], given[PATH_MAX] = "";
@@ -111,26 +101,18 @@ static bool is_privileged_program(pid_t tid, uint64_t name)
 
 /*
  * A program gains no privileges from an exec while it is traced. It has not run yet, so it can do
- * that exec again. Its stack has argc, then the arguments, the environment and the auxv.
+ * that exec again. Its stack has argc, then the arguments and the environment.
  */
 static bool repeats_exec(const struct stop *stop)
 {
-	const size_t word = sizeof(uint64_t);
 	pid_t tid = stop->files->tid;
-	uint64_t argv = stop->state.sp + word;
-	uint64_t environment = argv + (word_at(tid, stop->state.sp) + 1) * word, at = environment;
+	uint64_t path = thread_read_auxv(tid, AT_EXECFN), argc;
+	uint64_t argv = stop->state.sp + sizeof argc;
 
-	while (word_at(tid, at))
-		at += word;
-	for (at += word; word_at(tid, at) != AT_EXECFN; at += 2 * word)
-		if (word_at(tid, at) == AT_NULL)
-			return false;
-
-	uint64_t path = word_at(tid, at + word);
-
-	if (!is_privileged_program(tid, path))
+	if (!is_privileged_program(tid, path) ||
+	    thread_read_memory(tid, stop->state.sp, &argc, sizeof argc) != sizeof argc)
 		return false;
-	cpu_force_exec(tid, &stop->state, path, argv, environment);
+	cpu_force_exec(tid, &stop->state, path, argv, argv + (argc + 1) * sizeof argv);
 	return true;
 }
 

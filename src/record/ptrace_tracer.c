@@ -37,7 +37,7 @@ static void *scout(void *argument)
 	ask_for_prompt_wakeups(); /* as it takes locks that the sentries need */
 	for (uint64_t cost = 0;
 	     rest(tracer, MAX(MAX(tracer->period, SHORTEST_ROUND), SCOUT_THRIFT * cost));) {
-		census_find_new(tracer);
+		births_find_new(tracer);
 		cost = clock_now(CLOCK_THREAD_CPUTIME_ID);
 		census_sweep(tracer);
 		cost = clock_now(CLOCK_THREAD_CPUTIME_ID) - cost;
@@ -66,7 +66,7 @@ struct sonde_error *tracer_new(const struct record_options *options, pid_t comma
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
-	census_open(tracer);
+	births_open(tracer);
 	/* Or each sample would wake the recorder. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP },
 		  NULL);
@@ -79,7 +79,7 @@ struct sonde_error *tracer_new(const struct record_options *options, pid_t comma
 
 void tracer_start(struct tracer *tracer)
 {
-	census_begin(tracer);
+	births_begin(tracer);
 }
 
 void tracer_switch(struct tracer *tracer, bool is_on)
@@ -119,6 +119,7 @@ void tracer_stop(struct tracer *tracer)
 void tracer_free(struct tracer *tracer)
 {
 	tracer_stop(tracer);
+	births_close(tracer);
 	census_close(tracer);
 	journal_free(&tracer->journal);
 	free(tracer);

@@ -3,8 +3,6 @@
  * whose timer preempts whatever runs there. If that was one of the command's threads, the sentry
  * traces it for just as long as it takes to copy its registers and stack. So sleepers are never
  * touched, and between two samples the command is not traced at all.
- *
- * Nobody tells us of new tasks, so the census tries each id that the kernel has given out.
  */
 #pragma once
 
@@ -56,7 +54,7 @@ struct absentee {
 	uint64_t since, next_try;
 };
 
-struct census {
+struct births {
 	pthread_mutex_t lock; /* of the next three; it is taken before the tracer's */
 	bool has_begun;
 	pid_t last_id;
@@ -69,7 +67,7 @@ struct tracer {
 	const struct record_options *options;
 	struct journal journal;
 	struct stack_roots *roots;
-	struct census census;
+	struct births births;
 	pid_t command;
 	uint64_t period;
 	uint64_t counted;	      /* atomic: CPU time while sampling was on */
@@ -100,11 +98,18 @@ void tracer_free(struct tracer *tracer);
 uint64_t tracer_cpu_time(const struct tracer *tracer);
 bool tracer_has_survivors(const struct tracer *tracer);
 
-/* ptrace_census.c */
-void census_open(struct tracer *tracer);
+/* ptrace_births.c */
+void births_open(struct tracer *tracer);
+void births_close(struct tracer *tracer);
+void births_begin(struct tracer *tracer); /* with the command */
+void births_find_new(struct tracer *tracer);
+
+/* Whether that id is still to be tried again. It needs their lock. */
+bool births_await(const struct births *births, pid_t id);
+
+/* ptrace_census.c. The first takes a task in if it is the command's; false if it cannot tell. */
+bool census_consider(struct tracer *tracer, pid_t id);
 void census_close(struct tracer *tracer);
-void census_begin(struct tracer *tracer); /* with the command */
-void census_find_new(struct tracer *tracer);
 
 /* Looks at the dormant threads of those processes that have used time that nobody explains. */
 void census_sweep(struct tracer *tracer);

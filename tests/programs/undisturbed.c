@@ -125,6 +125,38 @@ static void transfers(void)
 	}
 }
 
+/* A writer that copes with short writes, and a slow reader, which says when it has begun. */
+static void stream(void)
+{
+	static unsigned block[BLOCK / sizeof(unsigned)];
+	const unsigned count = sizeof block / sizeof *block;
+	int ends[2];
+
+	require(pipe(ends) == 0);
+	if (fork() == 0) {
+		for (unsigned i = 0; i < 8 * count; i++) {
+			block[i % count] = i;
+			for (ssize_t size = 0, more; i % count == count - 1 && size < BLOCK;
+			     size += more)
+				require((more = write(ends[1], (char *)block + size,
+						      BLOCK - (size_t)size)) > 0);
+		}
+		_exit(0);
+	}
+	close(ends[1]);
+
+	FILE *input = fdopen(ends[0], "r");
+	unsigned next = 0;
+
+	for (unsigned word; fread(&word, sizeof word, 1, input); next++) {
+		require(word == next);
+		if (next == count * 3 / 2)
+			dprintf(STDOUT_FILENO, "begun\n");
+	}
+	require(next == 8 * count);
+	puts("intact");
+}
+
 static volatile sig_atomic_t received;
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -258,7 +290,7 @@ int main(int argc, char **argv)
 		{ "signals", signals },	    { "job_control", job_control },
 		{ "debugger", debugger },   { "exec_from_thread", exec_from_thread },
 		{ "spawns", spawns },	    { "privileged", privileged },
-		{ "libraries", libraries },
+		{ "libraries", libraries }, { "stream", stream },
 	};
 
 	arguments = argv + 2;

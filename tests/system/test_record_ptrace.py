@@ -257,3 +257,10 @@ class Transparency(Case):
             time.sleep(delay)
             job.kill()
             self.assertTrue(facts(job.finish(None).stdout, "burn"))
+
+    def test_a_stream_stays_intact_when_sonde_is_killed(self):
+        for _ in range(4):
+            job = self.start_confined("-F", "max", undisturbed(), "stream")
+            job.stdout.readline()
+            job.kill()
+            self.assertEqual(job.finish(None).stdout, "intact\n")
