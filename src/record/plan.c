@@ -106,8 +106,6 @@ static struct sonde_error *check_waits(const struct record_options *options)
 {
 	if (options->cpu_list)
 		return error_new(EINVAL, "--off-cpu must see threads on every CPU" CURE "drop -C");
-	if (options->cgroups.count)
-		return error_new(ENOTSUP, "--off-cpu is not supported with -G" CURE "use -p or -a");
 	if (options->overwrite || events_tracer(options->events))
 		return error_new(ENOTSUP, "--off-cpu is not supported with %s",
 				 options->overwrite ? "--overwrite" : "a hardware trace");
@@ -130,6 +128,14 @@ struct sonde_error *plan_options(struct record_options *options)
 		options->has_clock = true;
 		options->clock = CLOCK_MONOTONIC;
 	}
+	return NULL;
+}
+
+struct event *first_clock(const struct sonde_events *events)
+{
+	vec_each(event, &events->list)
+		if (is_clock(&event->attr))
+			return event;
 	return NULL;
 }
 
@@ -156,14 +162,6 @@ static struct sonde_error *add_default_event(const struct record_options *option
 	if (!has_cycles)
 		options->notify("no hardware PMU samples cycles here, so the CPU clock is sampled");
 	return sonde_events_add(options->events, has_cycles ? "cycles" : "cpu-clock");
-}
-
-static struct event *first_clock(const struct sonde_events *events)
-{
-	vec_each(event, &events->list)
-		if (is_clock(&event->attr))
-			return event;
-	return NULL;
 }
 
 /* The clock's samples must each carry a period, which only those at a frequency do. */

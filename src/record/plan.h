@@ -13,3 +13,6 @@ MUST_CHECK struct sonde_error *plan_options(struct record_options *options);
 MUST_CHECK struct sonde_error *plan_sampling(const struct record_options *options,
 					     const struct arch *arch,
 					     struct sonde_sampler_options *settings);
+
+/* The one whose samples are the running time beside waits; or NULL. */
+struct event *first_clock(const struct sonde_events *events);

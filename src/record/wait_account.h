@@ -13,11 +13,12 @@ struct wait_outlet {
 	uint64_t now; /* it never goes back */
 };
 
-/* What is known of a thread whose state is WALL_NONE. */
+/* What is known of a thread for which no switch has spoken yet. */
 enum limbo {
 	LIMBO_UNKNOWN,
 	LIMBO_RUNNABLE, /* running or preempted, as its next record will show */
-	LIMBO_NEWBORN,	/* waiting for its first turn, if it is followed at all */
+	LIMBO_SEEN_BLOCKED,
+	LIMBO_NEWBORN, /* waiting for its first turn, if it is followed at all */
 	LIMBO_EXITED,
 };
 

@@ -5,6 +5,7 @@
 
 #include "kernel/sampler.h"
 #include "kernel/syscalls.h"
+#include "record/plan.h"
 
 /*
  * A stack is taken at every Nth switch. The kernel's frequency mode will not do: it limits each
@@ -71,11 +72,12 @@ static struct sonde_error *open_sampler(const struct sonde_events *list,
 	}
 }
 
-static struct sonde_error *add_event(struct sonde_events *list, const char *name,
-				     struct perf_event_attr attr, uint64_t period)
+static struct sonde_error *add_event(const struct wait_events *events, struct sonde_events *list,
+				     const char *name, struct perf_event_attr attr, uint64_t period)
 {
 	attr.sample_period = period;
-	return events_join(list, (struct event){ (char *)name, attr }, list->list.count);
+	return events_join(list, (struct event){ (char *)name, attr, .cgroup = events->cgroup },
+			   list->list.count);
 }
 
 static struct sonde_error *open_switches(struct wait_events *events,
@@ -89,7 +91,7 @@ static struct sonde_error *open_switches(struct wait_events *events,
 	attr.clockid = events->attr.clockid;
 	settings.flags |= SONDE_TRACK_SWITCHES | SONDE_TRACK_TASKS;
 	settings.ring_size = ring_size_for(SWITCH_RING);
-	TRY(add_event(&list, "dummy", attr, 1));
+	TRY(add_event(events, &list, "dummy", attr, 1));
 	return open_sampler(&list, settings, targets, &events->switches);
 }
 
@@ -105,7 +107,7 @@ static struct sonde_error *open_stacks(struct wait_events *events,
 	attr->sample_stack_user =
 		(uint32_t)MIN(attr->sample_stack_user, settings.ring_size / FEWEST_STACKS_IN_RING);
 	for (size_t i = 0; i < ARRAY_SIZE(strides); i++)
-		TRY(add_event(&list, "context-switches", *attr, strides[i]));
+		TRY(add_event(events, &list, "context-switches", *attr, strides[i]));
 	return open_sampler(&list, settings, targets, &events->stacks);
 }
 
@@ -143,6 +145,7 @@ struct sonde_error *wait_events_open(struct wait_events *events,
 		.sample_type = settings->sample_type & TRAILER_FIELDS,
 	};
 
+	events->cgroup = first_clock(options->events)->cgroup;
 	events->attr = stack_attr(options, arch);
 	events->switches_allowed =
 		STACKS_PER_WINDOW * (uint64_t)howmany(get_nprocs(), CPUS_PER_ALLOWANCE);

@@ -12,6 +12,7 @@ struct wait_events {
 	struct sonde_sampler *switches;
 	struct sonde_sampler *stacks; /* NULL for a user who may not sample the kernel */
 	struct perf_event_attr attr;  /* of what comes with a stack */
+	char *cgroup;		      /* that of the clock, or NULL */
 
 	size_t gear; /* which of the events of `stacks` is on */
 	uint64_t window_start, window_switches, switches_allowed;

@@ -12,6 +12,9 @@
 /* Under -a a thread still switches after its exit, and must not be taken for a new one. */
 #define LONGEST_LIMBO (5 * NS_PER_S)
 
+/* A thread that started while we attached may have two of each event, which both tell. */
+#define LONGEST_ECHO (NS_PER_MS / 10)
+
 void ledger_free(struct ledger *ledger)
 {
 	table_each(slot, &ledger->accounts)
@@ -78,8 +81,11 @@ static struct sonde_error *on_switch(struct ledger *ledger, struct account *acco
 {
 	bool comes_in = state == WALL_RUNNING;
 
-	/* The switch in between is missing, or else this one has come twice. */
-	if (account->state && (account->state == WALL_RUNNING) == comes_in)
+	if (account->limbo == LIMBO_SEEN_BLOCKED && !comes_in) /* it was seen after this switch */
+		account->state = WALL_RUNNING;
+	if (account->state == state && ledger->outlet.now - account->began < LONGEST_ECHO)
+		return NULL;
+	if (account->state && (account->state == WALL_RUNNING) == comes_in) /* one is missing */
 		count_as_lost(ledger, account_abandon(account));
 	leave_limbo(account, comes_in ? WALL_PREEMPTED : WALL_RUNNING);
 	return account_enter(account, state);
@@ -94,9 +100,16 @@ static struct sonde_error *close_account(struct account *account)
 	return account_settle(account, true);
 }
 
+static void show_running(struct account *account)
+{
+	if (account->limbo == LIMBO_RUNNABLE)
+		leave_limbo(account, WALL_RUNNING);
+}
+
+/* Under -G, the forks, execs and exits of strangers come too. They never switch in. */
 static struct sonde_error *on_exit_of(struct account *account)
 {
-	leave_limbo(account, WALL_RUNNING);
+	show_running(account);
 	TRY(close_account(account));
 	account->limbo = LIMBO_EXITED;
 	return NULL;
@@ -118,7 +131,9 @@ static struct sonde_error *on_thread_news(struct ledger *ledger, const struct it
 	case NEWS_IS_PREEMPTED:
 		return on_switch(ledger, account, WALL_PREEMPTED);
 	case NEWS_WAS_BLOCKED:
-		return account_enter(account, WALL_BLOCKED);
+		TRY(account_enter(account, WALL_BLOCKED));
+		account->limbo = LIMBO_SEEN_BLOCKED;
+		return NULL;
 	case NEWS_WAS_RUNNABLE:
 		account->limbo = LIMBO_RUNNABLE;
 		return NULL;
@@ -212,8 +227,8 @@ static struct sonde_error *on_clock(struct ledger *ledger, const struct item *it
 
 	TRY(find_living(ledger, item, &account));
 	ledger->gap_sampled += item->sample.period;
-	if (account && account->limbo == LIMBO_RUNNABLE)
-		leave_limbo(account, WALL_RUNNING);
+	if (account)
+		show_running(account);
 	return account && account->state ? account_take_clock(account, item)
 					 : pass_on(ledger, item);
 }
@@ -238,13 +253,15 @@ static struct sonde_error *on_task(struct ledger *ledger, const struct item *ite
 }
 
 /* A thread that execs takes the place and the tid of its main thread, and its own has no exit. */
-static struct sonde_error *end_other_threads(struct ledger *ledger, pid_t pid)
+static struct sonde_error *end_other_threads(struct ledger *ledger, pid_t pid, bool *any_ran)
 {
 	table_each(slot, &ledger->accounts) {
 		struct account *account = slot->pointer;
 
-		if (account->pid == pid && account->limbo != LIMBO_EXITED)
-			TRY(on_exit_of(account));
+		if (account->pid != pid || !account->state)
+			continue;
+		*any_ran = true;
+		TRY(on_exit_of(account));
 	}
 	return NULL;
 }
@@ -257,10 +274,15 @@ static struct sonde_error *on_exec(struct ledger *ledger, const struct item *ite
 	TRY(find_account(ledger, item->sample.pid, item->sample.tid, &account));
 	if (!account)
 		return NULL;
+	show_running(account);
+
+	bool is_followed = account->state || ledger->awaits_exec;
+
+	ledger->awaits_exec = false;
 	if (account->limbo == LIMBO_EXITED)
-		TRY(end_other_threads(ledger, account->pid));
-	leave_limbo(account, WALL_RUNNING);
-	TRY(account_enter(account, WALL_RUNNING));
+		TRY(end_other_threads(ledger, account->pid, &is_followed));
+	if (is_followed)
+		TRY(account_enter(account, WALL_RUNNING));
 	return account_settle(account, true);
 }
 
@@ -285,10 +307,11 @@ static struct sonde_error *take_item(void *context, const struct item *item)
 	return pass_on(ledger, item);
 }
 
-void ledger_start(struct ledger *ledger, struct pipeline *pipeline)
+void ledger_start(struct ledger *ledger, struct pipeline *pipeline, bool starts_at_exec)
 {
 	*ledger = (struct ledger){ { pipeline, pipeline->sink, pipeline->sink_context },
-				   .own_pid = getpid() };
+				   .own_pid = getpid(),
+				   .awaits_exec = starts_at_exec };
 	for (enum wall_state state = WALL_RUNNING; state < WALL_STATES; state++)
 		ledger->outlet.events[state] = wall_event(pipeline->catalog, state);
 	pipeline->sink = take_item;

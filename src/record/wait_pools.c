@@ -4,7 +4,11 @@
 #define LONGEST_POOLED (10 * NS_PER_MS)
 
 enum {
-	SHORTEST_CLASS = 12, /* 4 microseconds */
+	/*
+	 * Waits of under 131 microseconds are one class. Taking a stack lengthens a wait by
+	 * several, which must not lift the witnesses out of their pool.
+	 */
+	SHORTEST_CLASS = 16,
 	/* The length of a preemption says little about where it struck. */
 	PREEMPTED_CLASSES_IN_ONE = 3,
 	MOST_WITNESSES = 1024,

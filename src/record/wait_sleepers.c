@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "kernel/cgroup.h"
 #include "kernel/tasks.h"
 
 /* A wait that is younger would most likely end while its stack is being read. */
@@ -79,6 +80,26 @@ static struct sonde_error *add_everything(struct sleepers *sleepers)
 	return NULL;
 }
 
+/* The threads of the groups below it become known when they first run. */
+struct sonde_error *sleepers_add_cgroup(struct sleepers *sleepers, const char *name)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	AUTO_CLOSE int folder = -1;
+
+	TRY(cgroup_open(name, &folder));
+	TRY(file_read(folder,
+		      faccessat(folder, "cgroup.threads", F_OK, 0) ? "tasks" : "cgroup.threads",
+		      &text));
+	put_char(&text, '\0');
+	TRY(buffer_check(&text));
+	for (char *next = text.data; strchr(next, '\n'); next++) {
+		pid_t tid = (pid_t)strtol(next, &next, 10);
+
+		TRY(add_thread(sleepers, process_of_thread(tid), tid));
+	}
+	return NULL;
+}
+
 struct sonde_error *sleepers_add_target(struct sleepers *sleepers,
 					const struct sonde_target *target)
 {
@@ -134,22 +155,17 @@ void sleepers_take_census(struct sleepers *sleepers, uint64_t now)
 	}
 }
 
-/* The line is "running", or else it ends in these two. */
-static bool read_registers(struct sleepers *sleepers, const struct sleeper *sleeper, uint64_t *sp,
-			   uint64_t *pc)
+/* Unless the line is "running", it ends in these two. A thread of the kernel has neither. */
+static bool parse_registers(char *line, uint64_t *sp, uint64_t *pc)
 {
-	char text[256], *space;
+	char *space = strrchr(line, ' ');
 
-	if (!read_proc(sleeper, "syscall", text, sizeof text)) {
-		sleepers->was_refused |= errno == EPERM || errno == EACCES;
-		return false;
-	}
-	if (!(space = strrchr(text, ' ')))
+	if (!space)
 		return false;
 	*pc = strtoull(space, NULL, 16);
 	*space = '\0';
-	*sp = strtoull(strrchr(text, ' ') ?: "", NULL, 16);
-	return *sp && *pc; /* a thread of the kernel has neither */
+	*sp = strtoull(strrchr(line, ' ') ?: "", NULL, 16);
+	return *sp && *pc;
 }
 
 /* Page by page, so that the read gives all that lies before the stack's end. */
@@ -170,13 +186,18 @@ static size_t read_memory(struct sleepers *sleepers, pid_t tid, uint64_t start, 
 	return (size_t)MAX(got, 0);
 }
 
-static void read_stack(struct sleepers *sleepers, const struct sleeper *sleeper, uint64_t now)
+static void read_stack(struct sleepers *sleepers, struct sleeper *sleeper, uint64_t now)
 {
 	const struct perf_event_attr *attr = &sleepers->herald->attr;
 	const struct arch *arch = sleepers->arch;
 	uint64_t values[64], *value = values, sp, pc;
+	char line[256] = "";
 
-	if (!read_registers(sleepers, sleeper, &sp, &pc))
+	if (!read_proc(sleeper, "syscall", line, sizeof line))
+		sleepers->was_refused |= errno == EPERM || errno == EACCES;
+	if (!equal(line, "running")) /* as it also is for a moment after its switch */
+		sleeper->read_at = sleeper->blocked_at;
+	if (!parse_registers(line, &sp, &pc))
 		return;
 	for (uint64_t left = attr->sample_regs_user; left; left &= left - 1) {
 		int number = __builtin_ctzll(left);
@@ -226,7 +247,6 @@ void sleepers_read_stacks(struct sleepers *sleepers, uint64_t began)
 
 		if (now - began > (is_old ? TIME_FOR_OLD : TIME_FOR_YOUNG))
 			break;
-		sleeper->read_at = began;
 		read_stack(sleepers, sleeper, now);
 	}
 }

@@ -14,7 +14,8 @@
 /* Rings are read one after the other, so only the latest time of each kind is kept. */
 struct sleeper {
 	pid_t pid, tid, cpu;
-	uint64_t ran_at, blocked_at, read_at;
+	uint64_t ran_at, blocked_at;
+	uint64_t read_at; /* the start of the last wait whose stack was taken */
 };
 
 /* All zeroes can be freed. */
@@ -36,7 +37,8 @@ void sleepers_free(struct sleepers *sleepers);
 struct sleeper *sleepers_get(struct sleepers *sleepers, pid_t pid, pid_t tid);
 void sleepers_forget(struct sleepers *sleepers, pid_t tid);
 
-/* Adds the threads that the target has now. */
+/* These add the threads that it has now. */
+MUST_CHECK struct sonde_error *sleepers_add_cgroup(struct sleepers *sleepers, const char *name);
 MUST_CHECK struct sonde_error *sleepers_add_target(struct sleepers *sleepers,
 						   const struct sonde_target *target);
 

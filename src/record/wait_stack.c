@@ -18,7 +18,8 @@ static bool is_schedulers(const struct frame *frame)
 
 static void release(const struct frame *frames, size_t count)
 {
-	(void)frames, (void)count;
+	for (size_t i = 0; i < count; i++)
+		frames[i].module->holders--;
 }
 
 static void drop_newest(struct wait_stack *stack, size_t count)
@@ -46,6 +47,8 @@ struct wait_stack *wait_stack_new(const struct item *item)
 		return NULL;
 	*stack = (struct wait_stack){ .end = item->end, .depth = item->depth };
 	memcpy(stack->frames, item->frames, item->depth * sizeof *item->frames);
+	for (size_t i = 0; i < stack->depth; i++)
+		stack->frames[i].module->holders++;
 	while (count + 1 < stack->depth && is_schedulers(&stack->frames[count]))
 		count++;
 	drop_newest(stack, count);

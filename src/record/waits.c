@@ -22,6 +22,15 @@ struct waits {
 	uint64_t ticked_at;
 };
 
+static struct sonde_error *list_sleepers(struct waits *waits, const target_list *targets)
+{
+	if (waits->events.cgroup)
+		return sleepers_add_cgroup(&waits->sleepers, waits->events.cgroup);
+	vec_each(target, targets)
+		TRY(sleepers_add_target(&waits->sleepers, target));
+	return NULL;
+}
+
 struct sonde_error *waits_open(const struct record_options *options,
 			       const struct sonde_sampler_options *settings,
 			       const target_list *targets, struct backlog *backlog,
@@ -34,14 +43,14 @@ struct sonde_error *waits_open(const struct record_options *options,
 	waits->options = options;
 	waits->backlog = backlog;
 	waits->own_pid = getpid();
-	waits->follows_forks = settings->flags & SONDE_INHERIT || targets_cpus(options);
 	waits->awaits_exec = settings->flags & SONDE_ENABLE_ON_EXEC;
 	waits->sleepers.herald = &waits->herald;
 	waits->sleepers.arch = arch;
 	waits->sleepers.roots = backlog->roots;
 	TRY(wait_events_open(&waits->events, options, arch, settings, targets));
-	vec_each(target, targets)
-		TRY(sleepers_add_target(&waits->sleepers, target));
+	TRY(list_sleepers(waits, targets));
+	waits->follows_forks =
+		settings->flags & SONDE_INHERIT || (targets_cpus(options) && !waits->events.cgroup);
 	if (!waits->events.stacks)
 		options->notify("without the right to sample the kernel, preempted time and the "
 				"shortest waits have no stacks; kernel.perf_event_paranoid=1 gives "
@@ -94,7 +103,7 @@ struct sonde_error *waits_describe(struct waits *waits, struct catalog *catalog)
 void waits_keep_ledger(struct waits *waits, struct pipeline *pipeline)
 {
 	if (waits)
-		ledger_start(&waits->ledger, pipeline);
+		ledger_start(&waits->ledger, pipeline, waits->awaits_exec);
 }
 
 static uint64_t time_now(const struct waits *waits)
