@@ -278,8 +278,8 @@ static bool count_is_sampled(const struct recorder *recorder)
 
 	const struct event *first = sonde_sampler_events(recorder->source.sampler)->list.items;
 
-	if (first->attr.exclude_idle && targets_cpus(recorder->options))
-		return false; /* a clock counts idle time all the same */
+	if (recorder->options->off_cpu && is_clock(&first->attr))
+		return false; /* the switches tell what its samples miss */
 	/* IBS counts what its filters drop too. */
 	return !recorder->options->overwrite && !first->only_counts && first->unit != UNIT_IBS &&
 	       !event_fills_aux(first);
