@@ -69,8 +69,10 @@ include(cmake/page.cmake)
 include(cmake/bpf.cmake)
 
 layer_sources(command_sources cli)
-add_executable(sonde ${command_sources})
-target_link_libraries(sonde PRIVATE sonde_core)
+add_library(sonde_commands OBJECT ${command_sources})
+target_link_libraries(sonde_commands PUBLIC sonde_core)
+add_executable(sonde)
+target_link_libraries(sonde PRIVATE sonde_commands)
 
 file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
 foreach(source ${examples})

@@ -41,9 +41,11 @@ endif()
 
 # The command once more, on a simulated kernel with hardware that this machine lacks.
 file(GLOB simulated_sources CONFIGURE_DEPENDS simulated/*.c)
-add_executable(sonde_simulated ${command_sources} ${simulated_sources})
-target_link_libraries(sonde_simulated PRIVATE sonde_core)
+add_executable(sonde_simulated ${simulated_sources})
+target_link_libraries(sonde_simulated PRIVATE sonde_commands)
 target_link_options(sonde_simulated PRIVATE LINKER:--wrap=poll,--wrap=ppoll,--wrap=epoll_wait)
+
+include(../cmake/fuzz.cmake)
 
 set(environment SONDE=$<TARGET_FILE:sonde> SONDE_BUILD=${PROJECT_BINARY_DIR})
 if(SONDE_SANITIZE)
