@@ -1,7 +1,6 @@
 #include "record/rotation.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -165,18 +164,14 @@ static bool has_its_name(const struct destination *destination)
 struct sonde_error *rotation_end(struct rotation *rotation)
 {
 	AUTO_BUFFER struct buffer path = { 0 };
-	const struct store *store = rotation->store;
-	uint64_t samples = store->pipeline->quality.samples - store->earlier.samples;
 
-	rotation->files++;
 	if (!has_its_name(rotation->destination)) {
 		rotation->options->notify("%s was moved or removed while it was being written",
 					  rotation->options->output);
 		return NULL;
 	}
 	TRY(stamp(rotation, clock_now(CLOCK_REALTIME), &path));
-	rotation->options->notify("wrote %s, with %" PRIu64 " sample%s", buffer_text(&path),
-				  samples, samples == 1 ? "" : "s");
+	rotation->options->notify("finished %s", buffer_text(&path));
 	return keep_newest(rotation, buffer_text(&path));
 }
 

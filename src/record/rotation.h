@@ -24,7 +24,7 @@ struct rotation {
 
 	/* The worker's own. */
 	VEC(char *) kept; /* the paths of finished files, oldest first, if only some are kept */
-	uint64_t files, last_stamp, earlier_bytes;
+	uint64_t last_stamp, earlier_bytes;
 	uint64_t begun_at, size_at_begin;
 };
 

@@ -1,10 +1,12 @@
 """Recording all day: a series of files, and a recorder that frees what it no longer needs."""
 
+import errno
 import os
 import re
 import resource
 import shutil
 import signal
+import time
 import unittest
 from pathlib import Path
 
@@ -105,6 +107,27 @@ class Contents(SeriesTest):
         self.assertEqual(sum(by_file, []), ["inherited", "own"] * 2)
         self.assertNotIn(["inherited", "own"] * 2, by_file)
 
+    def test_samples_by_ptrace_switch_too(self):
+        launcher = [support.build("deny_perf_events.c"), errno.EACCES, support.SONDE]
+        path, steps = self.scratch / "perf.data", ["burn=60", "pause", "burn=60"]
+        job = self.start(*launcher, "record", "-o", path, "--switch-output", chores(), *steps)
+        job.path = path
+        job.expect("pause")
+        self.switch(job)
+        self.assertIn("ptrace", job.finish().stderr)
+        self.assertEqual([count_in("step_burn", file) > 0 for file in finished(path)], [True] * 2)
+
+    def test_a_long_wait_is_shared_out_among_the_files(self):
+        began = time.monotonic_ns()
+        result = record("--off-cpu", "--switch-output=200ms", "sleep", 0.7)
+        elapsed = time.monotonic_ns() - began
+        blocked = [
+            sum(one["period"] for one in samples(path) if one["event"] == "offcpu-time")
+            for path in finished(result.path)
+        ]
+        self.assertGreater(len(list(filter(None, blocked))), 1)
+        self.assertTrue(0.65e9 < sum(blocked) < elapsed, blocked)
+
     def test_each_file_of_a_simulated_trace_decodes(self):
         if not simulated.PROGRAM.exists():
             self.skipTest("the simulated PMU is not built")
@@ -124,7 +147,7 @@ class Files(SeriesTest):
         other.write_text("an earlier run's")
         flags = ["--switch-output=30ms", "--switch-max-files=2"]
         said = record(*flags, "sleep", 0.3, output=path).stderr
-        written = list(map(Path, re.findall(r"wrote (\S+), with", said)))
+        written = list(map(Path, re.findall(r"finished (\S+)", said)))
         self.assertGreater(len(written), 3)
         self.assertEqual(written, sorted(set(written)))
         self.assertEqual(sorted(self.scratch.iterdir()), [other, *written[-2:]])
