@@ -63,14 +63,25 @@ static struct sonde_error *add_in_order(struct feed *feed, const struct perf_eve
 	return carried_symbols_follow(&feed->symbols, feed->pipeline, record);
 }
 
+static struct sonde_error *add_deferrable(struct feed *feed, const struct perf_event_header *record,
+					  struct buffer *joined)
+{
+	const struct catalog *catalog = feed->pipeline->catalog;
+	const struct catalog_event *event = catalog_owner(catalog, record);
+
+	if (event && record_is_whole(&event->attr, record))
+		return deferred_add(&feed->deferred, catalog, record, joined);
+	feed->replay->skipped.malformed++;
+	return NULL;
+}
+
 static struct sonde_error *add_joined(struct feed *feed, struct run run, bool is_last)
 {
 	struct buffer *joined = &feed->joined[feed->runs % ARRAY_SIZE(feed->joined)];
 
 	joined->size = 0;
 	for (size_t i = 0; i < run.count; i++)
-		TRY(deferred_add(&feed->deferred, feed->pipeline->catalog, run.items[i].record,
-				 joined));
+		TRY(add_deferrable(feed, run.items[i].record, joined));
 	if (is_last)
 		TRY(deferred_flush(&feed->deferred, joined));
 	feed->replay->skipped.user_chains = feed->deferred.lost;
@@ -143,6 +154,18 @@ static struct sonde_error *add_trace(struct feed *feed, const struct perf_event_
 	return pipeline_run(feed->pipeline);
 }
 
+/* One that lacks fields costs names or counts, and no samples. */
+static struct sonde_error *add_note(struct feed *feed, const struct perf_event_header *record)
+{
+	struct sonde_error *error = pipeline_add(feed->pipeline, record);
+
+	if (!error || sonde_error_code(error) != EBADMSG)
+		return error;
+	sonde_error_free(error);
+	feed->replay->skipped.malformed++;
+	return NULL;
+}
+
 static struct sonde_error *add_user_record(struct feed *feed,
 					   const struct perf_event_header *record)
 {
@@ -152,7 +175,7 @@ static struct sonde_error *add_user_record(struct feed *feed,
 		return replay_add_trace_events(feed->replay);
 	if (record->type == RECORD_BUILD_ID)
 		return add_late_build_id(feed->pipeline, cursor_over(record, record->size));
-	return pipeline_add(feed->pipeline, record);
+	return add_note(feed, record);
 }
 
 static struct sonde_error *add_record(struct feed *feed, const struct perf_event_header *record)
@@ -169,8 +192,8 @@ static struct sonde_error *add_record(struct feed *feed, const struct perf_event
 		return add_user_record(feed, record);
 	else if (!event)
 		replay->skipped.ownerless++;
-	else if (!record_is_whole(&event->attr, record))
-		replay->skipped.malformed++;
+	else if (record->type != PERF_RECORD_SAMPLE && !record_is_whole(&event->attr, record))
+		replay->skipped.malformed++; /* samples are judged where they are decoded anyway */
 	else
 		TRY(timeline_add(&feed->timeline, record));
 	return timeline_is_due(&feed->timeline) ? release(feed) : NULL;
@@ -227,6 +250,8 @@ struct sonde_error *replay_feed(struct replay *replay)
 
 	struct sonde_error *error = feed_all(&feed);
 
+	replay->skipped.malformed += pipeline->malformed;
+	pipeline->malformed = 0;
 	reader_progress(replay->reader, &done, &size);
 	if (replay->show_progress)
 		replay->show_progress(size ?: done, size ?: done);
