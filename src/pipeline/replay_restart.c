@@ -103,20 +103,9 @@ static struct sonde_error *renew_kernel(struct namer *namer)
 	return modules_renew_kernel(&namer->machine->modules);
 }
 
-/* Sites lie in its places, so those stay taken. */
-static void restart_jit(struct jit *jit)
-{
-	struct jit fresh = { jit->namer, .rules = jit->rules, .has_warned = jit->has_warned,
-			     .places = jit->places };
-
-	memset(&jit->places, 0, sizeof jit->places);
-	jit_free(jit);
-	*jit = fresh;
-}
-
 static struct sonde_error *forget_processes(struct pipeline *pipeline)
 {
-	restart_jit(&pipeline->jit);
+	jit_restart(&pipeline->jit);
 	notes_free(&pipeline->notes);
 	pipeline->notes = (struct notes){ 0 };
 	table_free(&pipeline->last_counts);
