@@ -9,6 +9,7 @@
 #include "binary/kernel_running.h"
 #include "kernel/tasks.h"
 #include "process/module.h"
+#include "record/introduction.h"
 
 static void put_comm(const struct existing *existing, struct comm_record comm)
 {
@@ -121,21 +122,6 @@ static void put_image(const struct existing *existing, const struct kallsyms *ka
 	put_mmap(existing, mmap);
 }
 
-static void put_bpf_function(const struct existing *existing, const struct symbol *symbol)
-{
-	struct buffer *out = existing->out;
-	size_t start = record_begin(out, PERF_RECORD_KSYMBOL, 0);
-
-	put_u64(out, symbol->start);
-	put_u32(out, symbol->size);
-	put_u16(out, PERF_RECORD_KSYMBOL_TYPE_BPF);
-	put_u16(out, 0);
-	put_string(out, symbol->name);
-	put_repeated(out, 0, align8(out->size - start) - (out->size - start));
-	trailer_encode(out, existing->attr, &(struct sonde_sample){ .pid = -1 });
-	record_end(out, start);
-}
-
 struct sonde_error *existing_put_kernel(const struct existing *existing,
 					const struct kallsyms *kallsyms)
 {
@@ -149,6 +135,8 @@ struct sonde_error *existing_put_kernel(const struct existing *existing,
 		put_mmap(existing, kernel_mapping(module->start, module->size, module->name));
 	vec_each(symbol, &kallsyms->added)
 		if (equal(kallsyms_owner(symbol->name), "[bpf]"))
-			put_bpf_function(existing, symbol);
+			introduce_kernel_function(
+				&(struct introduction){ existing->out, existing->attr },
+				symbol->start, symbol->size, symbol->name);
 	return NULL;
 }
