@@ -17,7 +17,7 @@ static const uint64_t strides[] = { 1, 13, 127 };
 #define WINDOW (100 * NS_PER_MS)
 
 enum {
-	STACKS_PER_WINDOW = 400,
+	STACKS_PER_WINDOW = 800,
 	CPUS_PER_ALLOWANCE = 4,
 
 	SWITCH_RING = MiB(2),

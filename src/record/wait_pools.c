@@ -12,6 +12,8 @@ enum {
 	/* The length of a preemption says little about where it struck. */
 	PREEMPTED_CLASSES_IN_ONE = 3,
 	MOST_WITNESSES = 1024,
+	/* Witnesses get at most this many times their weight; the rest is better left unplaced. */
+	FURTHEST_STRETCH = 4,
 };
 
 static void forget_witnesses(struct wait_pool *pool)
@@ -78,15 +80,18 @@ static struct sonde_error *share_by_weight(const struct wait_pool *pool, share_t
 
 	vec_each(witness, &pool->witnesses)
 		total += witness->weight;
+
+	double shared = MIN((double)pool->time, FURTHEST_STRETCH * total);
+
 	vec_each(witness, &pool->witnesses) {
 		sum += witness->weight;
 
-		uint64_t due = (uint64_t)((double)pool->time * (sum / total));
+		uint64_t due = (uint64_t)(shared * (sum / total));
 
 		TRY(take(context, pool->state, witness->stack, due - given));
 		given = due;
 	}
-	return NULL;
+	return take(context, pool->state, NULL, pool->time - given);
 }
 
 struct sonde_error *wait_pool_share(struct wait_pool *pool, uint64_t now, bool is_last,
@@ -99,8 +104,7 @@ struct sonde_error *wait_pool_share(struct wait_pool *pool, uint64_t now, bool i
 		forget_witnesses(pool);
 	if (!pool->time || !is_due)
 		return NULL;
-	TRY(pool->witnesses.count ? share_by_weight(pool, take, context)
-				  : take(context, pool->state, NULL, pool->time));
+	TRY(share_by_weight(pool, take, context));
 	pool->time = 0;
 	return NULL;
 }

@@ -13,6 +13,7 @@ struct waits {
 	const struct record_options *options;
 	struct backlog *backlog;
 	struct wait_events events;
+	struct deep_stacks deep; /* of events.stacks; each tick drains it */
 	struct wait_herald herald;
 	struct sleepers sleepers;
 	struct ledger ledger; /* the worker's */
@@ -47,7 +48,9 @@ struct sonde_error *waits_open(const struct record_options *options,
 	waits->sleepers.herald = &waits->herald;
 	waits->sleepers.arch = arch;
 	waits->sleepers.roots = backlog->roots;
+	deep_stacks_prepare(&waits->deep, options);
 	TRY(wait_events_open(&waits->events, options, arch, settings, targets));
+	TRY(deep_stacks_attach(&waits->deep, waits->events.stacks));
 	TRY(list_sleepers(waits, targets));
 	waits->follows_forks =
 		settings->flags & SONDE_INHERIT || (targets_cpus(options) && !waits->events.cgroup);
@@ -63,6 +66,7 @@ void waits_close(struct waits *waits)
 	if (!waits)
 		return;
 	wait_events_close(&waits->events);
+	deep_stacks_free(&waits->deep);
 	sleepers_free(&waits->sleepers);
 	ledger_free(&waits->ledger);
 	free(waits);
@@ -170,20 +174,27 @@ static bool on_stack_record(void *context, const struct sonde_record *record)
 	struct waits *waits = context;
 	struct sonde_sample sample = record->sample;
 	const struct arch *arch = waits->sleepers.arch;
-	bool is_wanted = record->header->type == PERF_RECORD_SAMPLE && has_room_for_stacks(waits);
-	struct sleeper *sleeper = is_wanted ? find_sleeper(waits, sample.pid, sample.tid) : NULL;
+
+	if (record->header->type != PERF_RECORD_SAMPLE)
+		return true;
+
+	uint64_t sp = arch ? register_value(sample.user_registers, arch->sampled_registers,
+					    arch->sampled_sp)
+			   : 0;
+	const struct deep_entry *deep = deep_stacks_find(&waits->deep, record, sp);
+	uint16_t misc = record->header->misc | MISC_STACK_AT_SWITCH | (deep ? MISC_DEEP_COPY : 0);
+	struct sleeper *sleeper =
+		has_room_for_stacks(waits) ? find_sleeper(waits, sample.pid, sample.tid) : NULL;
 
 	if (!sleeper)
 		return true;
 	sleeper->read_at = MAX(sleeper->read_at, sample.time);
-	if (arch)
-		sample.stack.size =
-			stack_roots_trim(waits->backlog->roots, sample.tid,
-					 register_value(sample.user_registers,
-							arch->sampled_registers, arch->sampled_sp),
-					 sample.stack.size);
+	sample.stack.size =
+		stack_roots_trim(waits->backlog->roots, sample.tid, sp, sample.stack.size);
 	sample.period = wait_events_stride(record->event);
-	herald_put_stack(&waits->herald, record->header->misc | MISC_STACK_AT_SWITCH, sample);
+	herald_put_stack(&waits->herald, misc, sample);
+	if (deep)
+		deep_stacks_put(&waits->deep, deep, waits->herald.out);
 	return true;
 }
 
@@ -202,6 +213,7 @@ static void drain(struct waits *waits)
 
 	if (waits->events.stacks)
 		sonde_sampler_drain(waits->events.stacks, on_stack_record, waits);
+	deep_stacks_end_drain(&waits->deep);
 	sonde_sampler_drain(waits->events.switches, on_switch_record, waits);
 	if (full_since && waits->is_on) {
 		announce(waits, NEWS_GAP, full_since);

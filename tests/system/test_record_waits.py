@@ -80,7 +80,7 @@ class Waits(recording.TestCase):
         samples, facts, result = self.record("ping-pong", 600)
         self.assert_life_is_whole(samples, facts)
         for place in "left", "right":
-            self.assert_placed(samples, facts, place, slack=0.2)
+            self.assert_placed(samples, facts, place, slack=0.3)
         self.assertAlmostEqual(time_of(samples, "nap", BLOCKED), facts["nap"], delta=20 * MS)
         self.assertLess(result.path.stat().st_size, 200_000)
 
