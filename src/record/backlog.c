@@ -3,6 +3,7 @@
 #include "record/deep_records.h"
 
 enum {
+	DEEP_PAGES_LIMIT = MiB(32), /* the rest is kept for the inner frames */
 	STACKS_LIMIT = MiB(40),
 	HARD_LIMIT = MiB(56),
 	/* Spare batches save page faults, but those of a burst must not be kept for ever. */
@@ -112,7 +113,11 @@ static void copy_sample(struct backlog *backlog, const struct sonde_record *reco
 
 	if (!lend_stack(backlog, record, attr, misc, sample))
 		sample_encode(&backlog->filling, misc, attr, &sample);
-	if (deep && sample.stack_room)
+	if (!(misc & MISC_DEEP_COPY))
+		return;
+	if (bytes_held(backlog) > DEEP_PAGES_LIMIT)
+		deep_copy_begin(&backlog->filling, NULL, DEEP_DROPPED, 0);
+	else
 		deep_stacks_put(&backlog->deep, deep, &backlog->filling);
 }
 

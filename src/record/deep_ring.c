@@ -2,7 +2,7 @@
 
 #include <linux/bpf.h>
 
-/* If an entry's sample has not come when others this much later have, it was lost. */
+/* If an entry's sample has not come a drain after others this much later, it was lost. */
 #define PATIENCE (20 * NS_PER_MS)
 
 static const struct deep_entry *entry_at(const struct deep_program *program, uint64_t position)
@@ -110,7 +110,7 @@ static bool is_done(const struct deep_ring *ring, uint64_t position)
 
 	if (is_busy(entry))
 		return false;
-	return entry->cpu >= ring->lanes.count || entry->time + PATIENCE < ring->latest ||
+	return entry->cpu >= ring->lanes.count || entry->time + PATIENCE < ring->settled ||
 	       !is_later(ring, entry, ring->lanes.items[entry->cpu].last_time);
 }
 
@@ -122,4 +122,5 @@ void deep_ring_release(struct deep_ring *ring)
 	for (uint64_t head = head_of(program); tail < head && is_done(ring, tail);)
 		tail = after(program, tail);
 	__atomic_store_n(program->tail, tail, __ATOMIC_RELEASE);
+	ring->settled = ring->latest;
 }

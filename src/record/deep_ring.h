@@ -20,6 +20,7 @@ struct deep_ring {
 	bool runs_first; /* before the sample gets its time, as up to Linux 6.2; else after */
 	VEC(struct deep_lane) lanes; /* by CPU */
 	uint64_t latest;	     /* of the samples' times */
+	uint64_t settled;	     /* what that was a whole drain ago */
 };
 
 struct deep_query {
@@ -38,5 +39,5 @@ const struct deep_entry *deep_ring_find(struct deep_ring *ring, const struct dee
 const struct deep_entry *deep_ring_oldest(const struct deep_program *program);
 size_t deep_entry_pages(const struct deep_entry *entry);
 
-/* Gives back the space of entries that have been asked for, or will not be. */
+/* After each drain: gives back the space of entries that have been asked for, or will not be. */
 void deep_ring_release(struct deep_ring *ring);
