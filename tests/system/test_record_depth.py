@@ -3,7 +3,6 @@
 import functools
 import re
 import signal
-import unittest
 from pathlib import Path
 
 import guest
@@ -141,6 +140,16 @@ class Depth(DepthCase):
         path = record(*PROBE, *command("coroutine", "levels")).path
         for sample, (leaf, side) in zip(samples(path), LEAVES.items(), strict=True):
             self.assertEqual(names(sample)[:204], [leaf, *SHAPES["levels"][1], side, "alternate"])
+
+    def test_stacks_at_context_switches(self):
+        sleepy = [depths(), "main", *SHAPES["levels"][0], 5, -2000]
+        for flags in [("-e", "context-switches", "-c", 1), ("--off-cpu",)]:
+            with self.subTest(flags=flags):
+                stacks = list(map(names, samples(record(*flags, *sleepy).path)))
+                asleep = [stack for stack in stacks if LEAVES.keys() & stack[1:]]
+                whole = [stack for stack in asleep if stack[-1] == "_start"]
+                self.assertEqual({stack.count("level") for stack in whole}, {200})
+                self.assertGreater(len(whole), len(asleep) / 2)
 
     def test_a_given_size_means_no_bpf(self):
         self.assert_cut(
