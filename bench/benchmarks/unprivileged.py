@@ -20,37 +20,22 @@ def shares(bench: Bench) -> dict[str, float]:
     counts: collections.Counter[str] = collections.Counter()
     script = [bench.sonde.path, "script", "--json", "-i", str(bench.recording)]
     for line in output_of(script).splitlines():
-        user = [
-            frame
-            for frame in json.loads(line)["stack"]
-            if int(frame["ip"], 16) < 1 << 63
-        ]
+        user = [frame for frame in json.loads(line)["stack"] if int(frame["ip"], 16) < 1 << 63]
         counts.update(str(frame["sym"]) for frame in user[:1])
     return {name: 100 * count / counts.total() for name, count in counts.items()}
 
 
-def compare(
-    bench: Bench, name: str, workload: Command, launcher: Command
-) -> Iterator[Row]:
+def compare(bench: Bench, name: str, workload: Command, launcher: Command) -> Iterator[Row]:
     record = bench.sonde.record_command(bench.recording, workload, RATE)
-    turns = [
-        (measure(workload), measure([*launcher, *record])) for _ in range(bench.runs)
-    ]
-    ratio = statistics.median(
-        traced.wall_seconds / plain.wall_seconds for plain, traced in turns
-    )
+    turns = [(measure(workload), measure([*launcher, *record])) for _ in range(bench.runs)]
+    ratio = statistics.median(traced.wall_seconds / plain.wall_seconds for plain, traced in turns)
     yield Row(f"Slowdown by ptrace: {name}", "{:.1f}%", None, 100 * (ratio - 1))
     by_ptrace = shares(bench)
     measure(record)
     by_events = shares(bench)
-    gap = max(
-        abs(by_ptrace.get(f, 0) - by_events.get(f, 0)) for f in {*by_ptrace, *by_events}
-    )
+    gap = max(abs(by_ptrace.get(f, 0) - by_events.get(f, 0)) for f in {*by_ptrace, *by_events})
     yield Row(
-        "  largest difference from perf_event's shares",
-        "{:.1f} points",
-        Target("<=", 3),
-        gap,
+        "  largest difference from perf_event's shares", "{:.1f} points", Target("<=", 3), gap
     )
 
 

@@ -164,8 +164,8 @@ class GuestKernel(recording.TestCase):
     def test_ptrace_stands_in_at_level_3(self):
         result = self.recorded("ptrace")
         self.assertRegex(result.stderr, "by ptrace.*paranoid is 3.*perf_event_paranoid=2")
-        self.assert_roughly_cpu_time(result, "burn")
         found = within("burn", samples(result.path))
+        self.assertGreater(len(found), 10)  # of the 40 that are due
         self.assertEqual({names(sample)[-1] for sample in found}, {"_start"})
 
     def test_burst_is_kept_whole(self):

@@ -33,12 +33,7 @@ def require_x86_64(purpose):
 
 
 def confined(*args, denial=errno.EPERM):
-    return [
-        support.build("deny_perf_events.c"),
-        denial,
-        support.public(support.SONDE),
-        *args,
-    ]
+    return [support.build("deny_perf_events.c"), denial, support.public(support.SONDE), *args]
 
 
 class Case(recording.TestCase):
@@ -56,9 +51,7 @@ class Case(recording.TestCase):
         return result
 
     def start_confined(self, *args):
-        return self.start(
-            *confined("record", "-o", self.path, *args), **support.AS_USER
-        )
+        return self.start(*confined("record", "-o", self.path, *args), **support.AS_USER)
 
 
 class Choice(Case):
@@ -68,25 +61,19 @@ class Choice(Case):
                 result = self.record(chores(), "burn=20", denial=code)
                 self.assertRegex(result.stderr.splitlines()[0], NOTICE)
                 self.assertTrue(support.report(self.path)["trust"]["by_ptrace"])
-        self.assertIn(
-            "by ptrace", support.sonde("report", "-f", "-i", self.path).stdout
-        )
+        self.assertIn("by ptrace", support.sonde("report", "-f", "-i", self.path).stdout)
 
     def test_what_needs_perf_event_is_refused_by_name(self):
         for flags in ["-e", "cpu-clock"], ["-d"], ["--switch-events"], ["--overwrite"]:
             with self.subTest(flags[0]):
                 result = self.record(*flags, "echo", "ran", status=1)
-                self.assertRegex(
-                    result.stderr, "seccomp filter.*\n *To fix it: .*PERFMON"
-                )
+                self.assertRegex(result.stderr, "seccomp filter.*\n *To fix it: .*PERFMON")
                 self.assertEqual(f"drop {flags[0]}," in result.stderr, flags[0] != "-e")
                 self.assertEqual((result.stdout, os.listdir(self.scratch)), ("", []))
 
     def test_both_refusals_are_explained_before_the_command_runs(self):
         result = self.record("echo", "ran", denial=f"{errno.EPERM},ptrace", status=1)
-        self.assertRegex(
-            result.stderr, "(?s)blocks perf_event_open.*PERFMON.*ptrace.*SYS_PTRACE"
-        )
+        self.assertRegex(result.stderr, "(?s)blocks perf_event_open.*PERFMON.*ptrace.*SYS_PTRACE")
         self.assertEqual((result.stdout, os.listdir(self.scratch)), ("", []))
 
     def test_view_records_too(self):
@@ -134,30 +121,18 @@ class Samples(Case):
             for name in ("first", "other")
         }
         self.record(
-            undisturbed(),
-            "libraries",
-            plugins["first"],
-            "first",
-            plugins["other"],
-            "other",
+            undisturbed(), "libraries", plugins["first"], "first", plugins["other"], "other"
         )
         found = within("burn", samples(self.path))
         for name in plugins:
-            self.assertAlmostEqual(
-                len(within(name, found)) / len(found), 0.5, delta=0.3
-            )
+            self.assertAlmostEqual(len(within(name, found)) / len(found), 0.5, delta=0.3)
 
     def test_frame_pointers_and_no_stacks(self):
         self.record("--call-graph", "fp", duties("-O0"), "deep")
-        depths = {
-            names(sample).count("descend")
-            for sample in within("burn", samples(self.path))
-        }
+        depths = {names(sample).count("descend") for sample in within("burn", samples(self.path))}
         self.assertEqual(depths, {300})
         self.record("--call-graph", "none", "-c", 2_000_000, chores(), "burn=40")
-        self.assertEqual(
-            {(len(s["stack"]), s["period"]) for s in samples(self.path)}, {(1, 2e6)}
-        )
+        self.assertEqual({(len(s["stack"]), s["period"]) for s in samples(self.path)}, {(1, 2e6)})
 
     def test_no_inherit_and_delay(self):
         result = self.record("-i", "sh", "-c", f"{chores()} burn=30; true")
@@ -168,9 +143,7 @@ class Samples(Case):
 
     def test_a_series_of_files(self):
         self.record("--switch-output=signal", "sh", "-c", SWITCHING.format(chores()))
-        counts = [
-            len(hits("burn", path)) for path in sorted(self.scratch.glob("perf.data.*"))
-        ]
+        counts = [len(hits("burn", path)) for path in sorted(self.scratch.glob("perf.data.*"))]
         self.assertEqual(len(counts), 2)
         self.assertTrue(all(counts))
 
@@ -179,9 +152,7 @@ class Samples(Case):
         for version, perf in support.perfs().items():
             with self.subTest(version):
                 home = {"HOME": str(self.scratch), "PATH": os.environ["PATH"]}
-                text = support.run(
-                    perf, "script", "-f", "-i", self.path, env=home
-                ).stdout
+                text = support.run(perf, "script", "-f", "-i", self.path, env=home).stdout
                 self.assertEqual(text.count("cpu-clock"), len(samples(self.path)))
                 self.assertIn(" burn", text)
 
@@ -210,9 +181,7 @@ class Transparency(Case):
 
     def test_exec_from_a_thread_is_followed(self):
         self.check("exec_from_thread", chores(), "burn=30")
-        self.assertEqual(
-            set(hits("burn", self.path, "comm")), {"undisturbed", "chores"}
-        )
+        self.assertEqual(set(hits("burn", self.path, "comm")), {"undisturbed", "chores"})
 
     def test_setuid_programs_get_their_privileges(self):
         recording.require_root("make a setuid program")
@@ -220,16 +189,12 @@ class Transparency(Case):
         program = shutil.copy(undisturbed(), self.scratch)
         os.chown(program, support.USER_ID - 1, -1)
         os.chmod(program, 0o4755)
-        if support.run(
-            program, "privileged", status=None, **support.AS_USER
-        ).returncode:
+        if support.run(program, "privileged", status=None, **support.AS_USER).returncode:
             self.skipTest("setuid has no effect here")
         launcher, denial, *sonde = confined("record", "-o", self.path, *OFTEN)
         user = [f"--re{kind}id={support.USER_ID}" for kind in "ug"] + ["--clear-groups"]
         command = [undisturbed(), "spawns", program, "privileged"]
-        support.run(
-            launcher, denial, support.require("setpriv"), *user, *sonde, *command
-        )
+        support.run(launcher, denial, support.require("setpriv"), *user, *sonde, *command)
 
     def test_status_and_fatal_signal_are_kept(self):
         self.record("sh", "-c", f"{chores()} burn=10; exit 7", status=7)
