@@ -11,10 +11,10 @@ FILES = 24 * 60
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    """The files are copies of one, with about the samples of a busy core's minute at 49 Hz."""
+    """The files are copies of one recording of CPython."""
     day = bench.scratch / "day"
     day.mkdir()
-    bench.record(bench.sonde, programs.clang(), ["-F", "2999"])
+    bench.record(bench.sonde, programs.cpython(), ["-F", "499"])
     for number in range(FILES):
         shutil.copy(bench.recording, day / f"perf.data.{number}")
     for name, path in (("one file", bench.recording), (f"{FILES:,} files", day)):
