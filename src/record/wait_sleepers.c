@@ -231,7 +231,7 @@ static int compare_age(const void *a, const void *b)
 			   (*(struct sleeper *const *)b)->blocked_at);
 }
 
-void sleepers_read_stacks(struct sleepers *sleepers, uint64_t began)
+void sleepers_read_stacks(struct sleepers *sleepers, uint64_t began, bool young_too)
 {
 	if (!sleepers->arch)
 		return;
@@ -245,7 +245,8 @@ void sleepers_read_stacks(struct sleepers *sleepers, uint64_t began)
 		uint64_t now = clock_now(sleepers->herald->attr.clockid);
 		bool is_old = sleeper->blocked_at + WAIT_TICK < began;
 
-		if (now - began > (is_old ? TIME_FOR_OLD : TIME_FOR_YOUNG))
+		if (!(is_old || young_too) ||
+		    now - began > (is_old ? TIME_FOR_OLD : TIME_FOR_YOUNG))
 			break;
 		read_stack(sleepers, sleeper, now);
 	}

@@ -46,7 +46,7 @@ MUST_CHECK struct sonde_error *sleepers_add_target(struct sleepers *sleepers,
 void sleepers_take_census(struct sleepers *sleepers, uint64_t now);
 
 /* Reads the stacks that are missing, those of the oldest waits first, for a limited time. */
-void sleepers_read_stacks(struct sleepers *sleepers, uint64_t now);
+void sleepers_read_stacks(struct sleepers *sleepers, uint64_t began, bool young_too);
 
 /* Now and then, looks for threads whose exits went unseen. */
 void sleepers_sweep(struct sleepers *sleepers, uint64_t now);

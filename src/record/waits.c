@@ -6,7 +6,9 @@
 #include "record/wait_sleepers.h"
 
 enum {
-	LONGEST_BACKLOG = MiB(16), /* beyond it, waits do without stacks */
+	/* While the worker is behind, as at its start, what room there is goes to long waits. */
+	BACKLOG_FOR_ANY_STACK = MiB(16),
+	BACKLOG_FOR_LONG_WAITS = MiB(36),
 };
 
 struct waits {
@@ -164,9 +166,9 @@ static bool on_switch_record(void *context, const struct sonde_record *record)
 	return true;
 }
 
-static bool has_room_for_stacks(const struct waits *waits)
+static bool backlog_is_under(const struct waits *waits, size_t limit)
 {
-	return __atomic_load_n(&waits->backlog->bytes, __ATOMIC_RELAXED) < LONGEST_BACKLOG;
+	return __atomic_load_n(&waits->backlog->bytes, __ATOMIC_RELAXED) < limit;
 }
 
 static bool on_stack_record(void *context, const struct sonde_record *record)
@@ -183,8 +185,9 @@ static bool on_stack_record(void *context, const struct sonde_record *record)
 			   : 0;
 	const struct deep_entry *deep = deep_stacks_find(&waits->deep, record, sp);
 	uint16_t misc = record->header->misc | MISC_STACK_AT_SWITCH | (deep ? MISC_DEEP_COPY : 0);
-	struct sleeper *sleeper =
-		has_room_for_stacks(waits) ? find_sleeper(waits, sample.pid, sample.tid) : NULL;
+	struct sleeper *sleeper = backlog_is_under(waits, BACKLOG_FOR_ANY_STACK)
+					  ? find_sleeper(waits, sample.pid, sample.tid)
+					  : NULL;
 
 	if (!sleeper)
 		return true;
@@ -264,8 +267,9 @@ void waits_copy(struct waits *waits)
 	if (!waits->is_on)
 		return;
 	announce(waits, NEWS_TICK, now);
-	if (has_room_for_stacks(waits))
-		sleepers_read_stacks(&waits->sleepers, time_now(waits));
+	if (backlog_is_under(waits, BACKLOG_FOR_LONG_WAITS))
+		sleepers_read_stacks(&waits->sleepers, time_now(waits),
+				     backlog_is_under(waits, BACKLOG_FOR_ANY_STACK));
 	wait_events_choose_gear(&waits->events, now);
 	explain_refusal(waits);
 }

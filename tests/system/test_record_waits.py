@@ -81,7 +81,8 @@ class Waits(recording.TestCase):
         self.assert_life_is_whole(samples, facts)
         for place in "left", "right":
             self.assert_placed(samples, facts, place, slack=0.3)
-        self.assertAlmostEqual(time_of(samples, "nap", BLOCKED), facts["nap"], delta=20 * MS)
+        self.assertGreater(time_of(samples, "nap", BLOCKED), 95 * MS)
+        self.assertLess(time_of(samples, "nap", BLOCKED), facts["nap"] + MS)
         self.assertLess(result.path.stat().st_size, 200_000)
 
     def test_alternating_waits_keep_apart(self):
