@@ -141,8 +141,11 @@ static void put_coverage(struct page *page, const struct quality *quality)
 		put_text(&page->line, "while the kernel throttled the event (lower -F), or ");
 	if (quality->kernel_denied && quality->counts_time)
 		put_text(&page->line, "in the kernel, or ");
-	put_text(&page->line, "in tasks too short-lived to be sampled (raise -F), or in ticks that "
-			      "a hypervisor held up");
+	put_text(&page->line, "in tasks too short-lived to be sampled (raise -F), ");
+	put_text(&page->line,
+		 quality->by_ptrace
+			 ? "in exits, or in tasks that cannot be traced, as under a debugger"
+			 : "or in ticks that a hypervisor held up");
 	end_line(page);
 }
 
