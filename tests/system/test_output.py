@@ -263,7 +263,7 @@ class Errors(TestCase):
             (["report", "--nonsense"], 2, "--nonsense"),
             (["script", "--nonsense"], 2, "--nonsense"),
             (["script", "-Z"], 2, "-Z"),
-            (["script", "stray"], 2, "stray"),
+            (["script", "stray"], 1, "stray: No such file"),
             (["script", "--max-stack"], 2, "--max-stack"),
             (["script", "--max-stack", "-1"], 2, "--max-stack.*'-1'"),
             (["script", "-F", "ip,nonsense"], 2, "'nonsense'.*comm, pid"),
