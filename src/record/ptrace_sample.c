@@ -1,6 +1,7 @@
 /* The samples of a thread that is stopped. */
 #include "record/ptrace_cpu.h"
 #include "record/ptrace_tracer.h"
+#include "unwind/deep_copy.h"
 
 enum {
 	FOREIGN_STACK_COPY = KiB(64),
@@ -21,6 +22,8 @@ static size_t stack_extent(const struct tracer *tracer, const struct traced_thre
 		to_top <= PLAUSIBLE_DEPTH ? MIN(to_top, PTRACE_STACK_LIMIT) : FOREIGN_STACK_COPY;
 
 	size = stack_roots_trim(tracer->roots, thread->files.tid, state->sp, size);
+	if (size > FOREIGN_STACK_COPY / 2) /* the backlog keeps only whole pages of a deep stack */
+		size = roundup(state->sp + size, DEEP_PAGE) - state->sp;
 	return align8(MIN(size, tracer->options->stack_size ?: size));
 }
 

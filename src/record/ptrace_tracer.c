@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "record/limits.h"
 
-#define SHORTEST_ROUND (2 * NS_PER_MS)
+#define SHORTEST_ROUND (4 * NS_PER_MS)
 
 enum {
 	SCOUT_THRIFT = 40, /* it works for at most this part of the time */

@@ -113,7 +113,7 @@ class Samples(Case):
         self.record("-F", 200, duties(), "deep")
         found = within("burn", samples(self.path))
         self.assertEqual({names(sample).count("descend") for sample in found}, {300})
-        self.assertEqual(within(support.CUT, found), [])
+        self.assertEqual(len(within(support.CUT, found)), 0)
 
     def test_a_library_is_told_from_the_one_that_it_replaces(self):
         plugins = {
