@@ -45,11 +45,12 @@ struct wait_stack *wait_stack_new(const struct item *item)
 
 	if (!stack)
 		return NULL;
-	*stack = (struct wait_stack){ .end = item->end, .depth = item->depth };
+	stack->end = item->end;
+	stack->depth = item->depth;
 	memcpy(stack->frames, item->frames, item->depth * sizeof *item->frames);
-	for (size_t i = 0; i < stack->depth; i++)
-		stack->frames[i].module->holders++;
-	while (count + 1 < stack->depth && is_schedulers(&stack->frames[count]))
+	for (size_t i = 0; i < item->depth; i++)
+		item->frames[i].module->holders++;
+	while (count + 1 < item->depth && is_schedulers(&item->frames[count]))
 		count++;
 	drop_newest(stack, count);
 	return stack;

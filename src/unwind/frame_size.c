@@ -35,7 +35,7 @@ static bool moves_sp_freely(const uint8_t *code)
 /* By how much the instruction grows the frame, if it adds or subtracts a constant. */
 static int64_t growth_of(const uint8_t *code)
 {
-	int32_t constant = (int8_t)code[3];
+	int32_t constant = code[3] > INT8_MAX ? code[3] - 256 : code[3];
 
 	if (code[0] != REX_W || (code[1] != WITH_BYTE && code[1] != WITH_LONG))
 		return 0;
