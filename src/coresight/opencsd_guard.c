@@ -1,5 +1,11 @@
 #include "coresight/opencsd_guard.h"
 
+#include <opencsd/ocsd_if_version.h>
+
+enum {
+	FIRST_TO_KEEP_TIMING = 0x010303, /* that is known to: an earlier release loops for ever */
+};
+
 enum element {
 	ELEMENT_ATOM,
 	ELEMENT_OTHER_P0,
@@ -39,16 +45,18 @@ static bool commit(struct opencsd_guard *guard, uint32_t count)
 
 static bool cancel(struct opencsd_guard *guard, uint32_t count)
 {
+	bool keeps_timing = false;
+
 	if (count > guard->pending)
 		return false;
 	for (guard->pending -= count; count && guard->known;) {
 		enum element element = take_newest(guard);
 
-		if (element == ELEMENT_TIMING)
-			return false;
+		keeps_timing |= element == ELEMENT_TIMING;
 		count -= element <= ELEMENT_OTHER_P0;
 	}
-	return !count;
+	add(guard, ELEMENT_TIMING, keeps_timing);
+	return !count && (!keeps_timing || OCSD_VER_NUM >= FIRST_TO_KEEP_TIMING);
 }
 
 /* It removes the addresses that follow the newest atom, which is safe only at the very end. */

@@ -83,7 +83,7 @@ static void run(const struct command *command, const char *path)
 		words[count] = strsep(&rest, " ");
 	/* A new scan, for getopt; and the sanitizer's handler, which the command replaces. */
 	optind = 0;
-	getopt(1, words, "+");
+	REQUIRE(getopt(1, words, "+") == -1);
 	sigaction(SIGBUS, NULL, &on_bus_error);
 	REQUIRE(command->run(count, words) != EXIT_USAGE);
 	sigaction(SIGBUS, &on_bus_error, NULL);

@@ -230,7 +230,7 @@ def etm_traces():
         recording, core = toured(ete=ete, per_cpu=True)
         registers, trace = (recording.unit(0) + [0])[:8], core.drain()
         for depth in 0, 8:
-            registers[5] = depth
+            registers[2], registers[5] = registers[2] | 3 << 15, depth  # with Q elements
             head = u32(*registers) + u32(nop, call, branch, ret) * 4
             yield from choosing([ete], head + trace)
         yield from choosing([ete], head + trace[:40] + SPECULATION + trace[40:])

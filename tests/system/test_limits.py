@@ -37,11 +37,11 @@ def bomb(unit, size=8 * GiB):
 
 
 class TestCase(support.TestCase):
-    def run_on(self, data, *command):
+    def run_on(self, data, *command, **options):
         path = self.scratch / "perf.data"
         path.write_bytes(data)
         self.assertLess(len(data), 2 * MiB)
-        return support.sonde(*command, "-i", path, preexec_fn=capped)
+        return support.sonde(*command, "-i", path, preexec_fn=capped, **options)
 
 
 class Recordings(TestCase):
@@ -139,15 +139,17 @@ class Speculation(TestCase):
         (self.scratch / "code").write_bytes(bytes.fromhex("00000054 c0035fd6"))
         recording = etm.Recording(raw=True)
         registers = recording.unit(0)
+        registers[2] |= 3 << 15  # TRCIDR0.QSUPP
         recording.unit = lambda cpu: [*registers[:5], depth, *registers[6:]]
         recording.records[1] = record(etm.AUXTRACE_INFO, words(3, *recording.info()))
         recording.map(self.scratch / "code", 0x1000, 8, 0)
         core = recording.start(0, "tour")
         core.bytes = bytearray(etm.SYNC + info + b"".join(packets))
-        text = self.run_on(recording.file(), "script", "--itrace=be", "-F", "ip,addr").stdout
-        return [line.split() for line in text.splitlines()].count(["1000", "=>", "1000"]), (
-            "code 3" in text
-        )
+        command = "script", "--itrace=be", "-F", "ip,addr"
+        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # OpenCSD loses elements
+        text = self.run_on(recording.file(), *command, env=environment).stdout
+        branches = [line.split() for line in text.splitlines()]
+        return branches.count(["1000", "=>", "1000"]), "code 3" in text
 
     def test_what_is_cancelled_or_mispredicted_does_not_count(self):
         start, last = [self.START, self.TAKEN, self.COMMIT], [self.NOT_TAKEN, self.COMMIT]
@@ -161,10 +163,14 @@ class Speculation(TestCase):
             with self.subTest(packets=packets):
                 self.assertEqual(self.decode(*start, *packets, *last), (taken, False))
 
+    def test_a_cancel_across_a_timestamp_ends(self):
+        """Old releases of OpenCSD cannot decode it, and then it counts as damage."""
+        packets = self.TAKEN, self.TIMESTAMP, self.CANCEL, self.TAKEN, self.NOT_TAKEN, b"\x2d\2"
+        self.assertIn(self.decode(self.START, *packets), [(1, False), (0, True)])
+
     def test_what_opencsd_cannot_bear_is_damage(self):
         for packets in [
             [self.TAKEN, self.COMMIT, self.ADDRESS, self.MISPREDICT],
-            [self.TAKEN, self.TIMESTAMP, self.CANCEL],
             [self.TAKEN, self.EXCEPTION, self.ADDRESS, self.MISPREDICT, b"\x2d\2"],
             [self.EXCEPTION, self.COMMIT],
             [self.Q, self.COMMIT],
