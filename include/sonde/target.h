@@ -8,7 +8,7 @@
 enum sonde_target_kind {
 	SONDE_TARGET_THREAD,  /* the thread `id`; 0 is the calling one */
 	SONDE_TARGET_PROCESS, /* every thread that the process `id` has now; 0 is this one */
-	SONDE_TARGET_CGROUP,  /* every task in the cgroup whose directory is `cgroup` */
+	SONDE_TARGET_CGROUP,  /* every task in `cgroup`: a directory, or a name below the mount */
 	SONDE_TARGET_CPUS,    /* every task */
 };
 

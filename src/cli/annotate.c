@@ -176,6 +176,8 @@ static const struct command_spec command = {
 	specs,
 	apply,
 	.takes_operands = true,
+	.examples = "  sonde annotate             # the hottest functions\n"
+		    "  sonde annotate parse_line  # one function\n",
 };
 
 /* Options may follow the symbol. */

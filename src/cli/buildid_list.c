@@ -259,6 +259,7 @@ int run_buildid_list(int argc, char **argv)
 		"Lists the build IDs of the binaries in a recording.\n",
 		options,
 		apply,
+		.examples = "  sonde buildid-list -i run.data  # to find the binaries elsewhere\n",
 	};
 	struct settings settings = { 0 };
 	int status;

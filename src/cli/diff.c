@@ -179,13 +179,16 @@ static bool read_settings(struct settings *settings, int argc, char **argv, int 
 {
 	static const struct command_spec command = {
 		"Usage: sonde diff [OPTION]... [BEFORE AFTER]\n"
-		"       sonde diff [OPTION]... BEFORE... --vs AFTER...\n"
+		"  or:  sonde diff [OPTION]... BEFORE... --vs AFTER...\n"
 		"Says which functions gained and lost, and tells real changes from noise.\n"
 		"The recordings are perf.data.old and perf.data, unless they are named.\n"
 		"A folder of recordings, or a pattern in quotes, stands for their sum.\n"
 		"The exit status is 1 for a regression above --fail-above, and 2 for an error.\n",
 		options,
 		apply,
+		.examples = "  sonde diff                               # the last two recordings\n"
+			    "  sonde diff a.data b.data -o diff.html    # with a flame graph\n"
+			    "  sonde diff a.data b.data --fail-above 5  # in CI\n",
 	};
 
 	if (!input_read_options(&command, argc, argv, settings, status))

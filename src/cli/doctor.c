@@ -139,6 +139,8 @@ int run_doctor(int argc, char **argv)
 		options,
 		apply,
 		.takes_operands = true,
+		.examples = "  sonde doctor                # every check\n"
+			    "  sonde doctor wakeup_events  # one of them\n",
 	};
 	struct settings settings = { .timeout_ms = USUAL_TIMEOUT_MS };
 	AUTO_VEC trial_list trials = { 0 };

@@ -230,6 +230,7 @@ int run_evlist(int argc, char **argv)
 		"Lists the events of a recording.\n",
 		options,
 		apply,
+		.examples = "  sonde evlist -v  # with each event's attr\n",
 	};
 	struct settings settings = { 0 };
 	int status;

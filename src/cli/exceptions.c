@@ -86,6 +86,7 @@ int run_exceptions(int argc, char **argv)
 		"how often, and where they resume.\n",
 		specs,
 		apply,
+		.examples = "  sonde exceptions -i trace.data  # of a recording with cs_etm\n",
 	};
 	CLEANUP(settings_free)
 	struct settings settings = { .options.screen = screen_of(STDOUT_FILENO) };

@@ -192,6 +192,9 @@ int run_export(int argc, char **argv)
 		"Writes a recording, or an Arm trace snapshot, in a form that other tools read.\n",
 		options,
 		apply,
+		.examples = "  sonde export -o cpu.pb.gz          # for go tool pprof\n"
+			    "  sonde export -o cpu.json.gz        # for the Firefox Profiler\n"
+			    "  sonde export --format folded -o -  # for flame graph tools\n",
 	};
 	struct settings settings = { 0 };
 	int status;

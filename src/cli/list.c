@@ -198,6 +198,8 @@ int run_list(int argc, char **argv)
 		options,
 		apply,
 		.takes_operands = true,
+		.examples = "  sonde list sw         # the kernel's own events\n"
+			    "  sonde list 'sched:*'  # the scheduler's tracepoints\n",
 	};
 	struct listing listing = { 0 };
 	int status;

@@ -38,9 +38,9 @@ static void print_usage(FILE *stream)
 		fprintf(stream, "  %-12s  %s\n", commands[i].name, commands[i].summary);
 	fputs("\n'sonde COMMAND --help' lists a command's options.\n\n"
 	      "Examples:\n"
-	      "  sonde record -- make  sample a command and all that it starts\n"
-	      "  sonde report          show where the time went\n"
-	      "  sonde view            the same as a flame graph\n\n"
+	      "  sonde record -- make  # sample a command and all that it starts\n"
+	      "  sonde report          # show where the time went\n"
+	      "  sonde view            # the same as a flame graph\n\n"
 	      "Exit status:\n"
 	      "  0  success\n"
 	      "  1  failure; for diff, a regression\n"

@@ -129,6 +129,7 @@ int run_mem_record(int argc, char **argv)
 		specs,
 		apply,
 		.takes_operands = true,
+		.examples = "  sonde mem record -- ./server  # then: sonde mem report\n",
 	};
 	struct mem_settings settings = { 0 };
 	struct record_options *options = &settings.record.options;

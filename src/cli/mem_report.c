@@ -299,6 +299,8 @@ int run_mem_report(int argc, char **argv)
 		"them.\n",
 		specs,
 		apply,
+		.examples = "  sonde mem report          # one screen\n"
+			    "  sonde mem report --stdio  # perf's table\n",
 	};
 	CLEANUP(settings_free) struct mem_settings settings = { .argv = argv };
 	int status;

@@ -19,7 +19,7 @@ struct command_spec {
 	const struct option_spec *options; /* ends with an id of 0 */
 	struct sonde_error *(*apply)(void *settings, int id, const char *value);
 	bool takes_operands;
-	const char *examples; /* for the help: lines of a command, two spaces, and what it does */
+	const char *examples; /* for the help: indented lines of shell */
 };
 
 /*

@@ -68,12 +68,17 @@ int run_record(int argc, char **argv)
 {
 	static const struct command_spec command = {
 		"Usage: sonde record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-		"       sonde record [OPTION]... -p PID | -t TID | -a | -C CPUS [-- COMMAND]\n"
+		"  or:  sonde record [OPTION]... -p PID | -t TID | -a | -C CPUS [-- COMMAND]\n"
 		"Samples whole call stacks into a perf.data file. With -p, -t, -a or -C, the\n"
 		"recording lasts as long as COMMAND, or until Ctrl-C.\n",
 		record_option_specs,
 		record_option_apply,
 		.takes_operands = true,
+		.examples = "  sonde record -- make -j8                   # a command and all that "
+			    "it starts\n"
+			    "  sonde record -p 1234 --duration 30         # a running process\n"
+			    "  sonde record --off-cpu -- ./server         # waiting time too\n"
+			    "  sonde record -a -F 49 --switch-output=10m  # the machine, all day\n",
 	};
 	struct record_settings settings;
 	int status = say_error(record_settings_init(&settings, argv), EXIT_FAILURE);

@@ -410,6 +410,10 @@ bool report_settings_read(struct report_settings *settings, int argc, char **arg
 		specs,
 		apply,
 		.takes_operands = true,
+		.examples =
+			"  sonde report                               # one screen, of perf.data\n"
+			"  sonde report --tui -i run.data             # browse another file\n"
+			"  sonde report --stdio --no-children -s dso  # perf's table, by module\n",
 	};
 
 	*settings = (struct report_settings){

@@ -246,6 +246,8 @@ int run_script(int argc, char **argv)
 		"event.\n",
 		options,
 		apply,
+		.examples = "  sonde script                        # each sample with its stack\n"
+			    "  sonde script -G -F tid,time,ip,sym  # a line for each\n",
 	};
 	struct settings settings = { .script.max_stack = SIZE_MAX };
 	int status;

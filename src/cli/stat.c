@@ -134,12 +134,14 @@ static bool settings_read(int argc, char **argv, struct settings *settings, int 
 {
 	static const struct command_spec command = {
 		"Usage: sonde stat [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-		"       sonde stat [OPTION]... -p PID | -t TID | -a | -C CPUS [-- COMMAND]\n"
+		"  or:  sonde stat [OPTION]... -p PID | -t TID | -a | -C CPUS [-- COMMAND]\n"
 		"Counts events. With -p, -t, -a or -C, it counts for as long as COMMAND runs,\n"
 		"or until Ctrl-C. With neither those nor a command, -a is meant.\n",
 		specs,
 		apply,
 		.takes_operands = true,
+		.examples = "  sonde stat -- make                       # the usual counts\n"
+			    "  sonde stat -r 5 -e page-faults -- ./app  # the mean of five runs\n",
 	};
 
 	*settings = (struct settings){ .runs = 1 };

@@ -263,6 +263,8 @@ int run_top(int argc, char **argv)
 		specs,
 		apply,
 		.takes_operands = true,
+		.examples = "  sonde top          # all CPUs\n"
+			    "  sonde top -p 1234  # one process\n",
 	};
 	struct settings settings = { .delay = DEFAULT_DELAY };
 	int status = say_error(record_settings_init(&settings.record, argv), EXIT_FAILURE);

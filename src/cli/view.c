@@ -12,9 +12,13 @@
 #include "cli/weight.h"
 #include "output/page.h"
 
+#define EXAMPLES                                                      \
+	"  sonde view                    # perf.data, as perf.html\n" \
+	"  sonde view --source -- ./app  # record first, and embed the source\n"
+
 #define USAGE                                                                           \
 	"Usage: sonde view [OPTION]... [RECORDING]...\n"                                \
-	"       sonde view [OPTION]... -- COMMAND [ARGUMENT]...\n"                      \
+	"  or:  sonde view [OPTION]... -- COMMAND [ARGUMENT]...\n"                      \
 	"Writes a recording as one HTML file, and opens it where there is a desktop.\n" \
 	"With a command it records that first, and takes the options of record.\n"
 
@@ -218,7 +222,8 @@ static int run_with_command(struct settings *settings, int argc, char **argv)
 		{ 0 },
 	};
 	struct option_spec specs[MOST_RECORD_OPTIONS] = { 0 };
-	const struct command_spec command = { USAGE, specs, apply, .takes_operands = true };
+	const struct command_spec command = { USAGE, specs, apply, .takes_operands = true,
+					      EXAMPLES };
 	int status = say_error(record_settings_init(&settings->record, argv), EXIT_FAILURE);
 	bool runs;
 
@@ -237,7 +242,7 @@ int run_view(int argc, char **argv)
 	static const struct option_spec specs[] = {
 		INPUT_OPTIONS, PAGE_OPTIONS, FILTER_OPTIONS, SEARCH_OPTIONS, { 0 },
 	};
-	static const struct command_spec command = { USAGE, specs, apply };
+	static const struct command_spec command = { USAGE, specs, apply, .examples = EXAMPLES };
 	struct settings settings = { .output = "perf.html" };
 	int status;
 

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shlex
 from pathlib import Path
 
 import support
@@ -95,3 +96,19 @@ class Help(support.TestCase):
             (["report", "--quite-unlike-any"], "--help lists"),
         ]:
             self.assertIn(message, support.sonde(*words, status=2).stderr)
+
+    def test_the_examples_are_understood(self):
+        commands = re.findall(r"^  ([a-z-]+)  ", run(SONDE, "--help").stdout, re.MULTILINE)
+        for command in {*commands, "mem record", "mem report"} - {"mem", "workload"}:
+            text = run(SONDE, *command.split(), "--help").stdout
+            examples = re.findall(r"^  sonde (.*?) +#", text, re.MULTILINE)
+            self.assertTrue(examples, command)
+            for words in map(shlex.split, examples):
+                # --help ends the command once the options before it are read, so nothing runs.
+                options = words[: words.index("--")] if "--" in words else words
+                while options[-1:] and not any(word[0] == "-" for word in options[-2:]):
+                    options = options[:-1]
+                with self.subTest(words):
+                    self.assertEqual(
+                        support.sonde(*options or command.split(), "--help").stdout, text
+                    )
