@@ -18,6 +18,8 @@
 
 enum {
 	UNKNOWN_REGISTER = 1, /* no address, and not the 0 that ends a stack */
+	FLAGS_FIELD = 7,      /* of stat, after the name */
+	KERNEL_THREAD = 0x200000,
 	SMALLEST_PAGE = KiB(4),
 	MOST_PAGES = RECORD_MAX_SIZE / SMALLEST_PAGE + 2,
 };
@@ -129,26 +131,36 @@ static bool read_proc(const struct sleeper *sleeper, const char *name, char *tex
 }
 
 /* The letter that ps shows. The name before it may hold anything, but nothing after it a ')'. */
-static char read_state(const struct sleeper *sleeper)
+static char read_state(const struct sleeper *sleeper, bool *is_kernels)
 {
-	char text[128];
-	const char *name_end =
+	char text[256];
+	const char *field =
 		read_proc(sleeper, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
 
-	return name_end && name_end[1] ? name_end[2] : 'X';
+	if (!field || !field[1])
+		return 'X';
+
+	char state = field[2];
+
+	for (int i = 0; field && i < FLAGS_FIELD; i++)
+		field = strchr(field + 1, ' ');
+	*is_kernels = field && strtoul(field, NULL, 10) & KERNEL_THREAD;
+	return state;
 }
 
 void sleepers_take_census(struct sleepers *sleepers, uint64_t now)
 {
 	table_each(slot, &sleepers->by_tid) {
 		struct sleeper *sleeper = slot->pointer;
-		char state = read_state(sleeper);
+		bool is_kernels = false;
+		char state = read_state(sleeper, &is_kernels);
 
 		sleeper->ran_at = sleeper->read_at = sleeper->blocked_at = 0;
 		if (state == 'X' || state == 'Z')
 			continue;
 		sleeper->ran_at = now - 1;
 		sleeper->blocked_at = state == 'R' ? 0 : now;
+		sleeper->read_at = is_kernels ? now : 0; /* it has no user stack to queue for */
 		herald_put_news(sleepers->herald,
 				state == 'R' ? NEWS_WAS_RUNNABLE : NEWS_WAS_BLOCKED,
 				sample_of(sleeper, now));
