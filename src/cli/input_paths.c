@@ -61,7 +61,8 @@ static struct sonde_error *add_members(const char *folder, struct buffer *paths)
 	}
 	if (paths->size == size)
 		return error_new(ENOENT,
-				 "cannot read %s: it is a directory that holds no recording",
+				 "cannot read %s: it is a directory that holds no recording, and "
+				 "no snapshot.ini",
 				 folder);
 	return buffer_check(&path);
 }
