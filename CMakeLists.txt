@@ -34,6 +34,9 @@ if(SONDE_SANITIZE)
   set(sanitizer_flag -fsanitize=${SONDE_SANITIZE})
   target_compile_options(sonde_checks INTERFACE ${sanitizer_flag} -fno-sanitize-recover=all)
   target_link_options(sonde_checks INTERFACE ${sanitizer_flag})
+  # OpenCSD throws exceptions, which clang's ASan bears only if it has seen libstdc++ at the start.
+  target_link_options(sonde_checks INTERFACE
+    "$<$<C_COMPILER_ID:Clang>:LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state>")
 endif()
 
 # The same, for code that may see the internal headers.
