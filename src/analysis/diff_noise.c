@@ -357,12 +357,13 @@ static bool is_steady(const struct judge *judge, const struct witness *witness)
  */
 static void choose_reference(struct judge *judge)
 {
-	double steady = 0;
+	double steady[SIDES] = { 0 };
 
 	vec_each(witness, &judge->witnesses)
-		if (is_steady(judge, witness))
-			steady += share_in(judge->diff, witness->change, BEFORE);
-	judge->expects_no_drift = steady >= LEAST_STEADY;
+		for (enum side side = BEFORE; side < SIDES && is_steady(judge, witness); side++)
+			steady[side] += share_in(judge->diff, witness->change, side);
+	/* On either side: what remains when a hot spot is mended was little beside it. */
+	judge->expects_no_drift = fmax(steady[BEFORE], steady[AFTER]) >= LEAST_STEADY;
 	if (judge->expects_no_drift &&
 	    is_beyond_machines(judge, log1p(growth_of(&judge->diff->whole))))
 		vec_each(witness, &judge->witnesses)

@@ -116,6 +116,13 @@ class Simulated(support.TestCase):
         after = simulate({**dict.fromkeys("abc", 4000), "d": 2000})
         self.assertEqual(changes(diff(before, after)), dict.fromkeys("abc", "gained"))
 
+    def test_a_mended_hot_spot_is_not_taken_for_drift(self):
+        rest = {"read": 300, "write": 100}
+        slow, fast = simulate({**rest, "hot": 8000}), simulate({**rest, "hot": 100})
+        self.assertEqual(changes(diff(slow, fast)), {"hot": "lost"})
+        self.assertEqual(changes(diff(fast, slow)), {"hot": "gained"})
+        self.assertEqual(changes(diff(slow, simulate(rest))), {"hot": "lost"})
+
     def test_more_of_everything_is_the_wholes_change(self):
         before = simulate({"a": 3000, "b": 1000, "c": 500})
         for factor in (1.1, 3):
