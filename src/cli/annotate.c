@@ -1,5 +1,3 @@
-#include <getopt.h>
-
 #include "cli/annotate_choice.h"
 #include "cli/cli.h"
 #include "cli/input.h"
@@ -169,36 +167,29 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	}
 }
 
+static struct sonde_error *take_operand(void *settings, const char *word)
+{
+	return apply(settings, names_recordings(word) ? 'i' : 's', word);
+}
+
 static const struct command_spec command = {
 	"Usage: sonde annotate [OPTION]... [RECORDING]... [SYMBOL]\n"
 	"Shows a function's source and instructions, with the cost of each.\n"
 	"Without SYMBOL, it shows the functions that have samples, the hottest first.\n",
 	specs,
 	apply,
-	.takes_operands = true,
+	take_operand,
 	.examples = "  sonde annotate             # the hottest functions\n"
 		    "  sonde annotate parse_line  # one function\n",
 };
 
-/* Options may follow the symbol. */
 static bool read_settings(struct settings *settings, int argc, char **argv, int *status)
 {
-	while (options_read(&command, argc, argv, settings, status)) {
-		struct sonde_error *error = NULL;
-
-		if (optind < argc)
-			error = names_recordings(argv[optind])
-					? input_apply(&settings->input, 'i', argv[optind])
-					: set_symbol(settings, argv[optind]);
-		else if (settings->prefix_strip && !settings->prefix)
-			error = error_new(EINVAL, "--prefix-strip needs --prefix");
-		*status = say_error(error, EXIT_USAGE);
-		if (*status || optind >= argc)
-			return !*status;
-		argc -= optind - 1;
-		argv += optind - 1;
-	}
-	return false;
+	if (!options_read(&command, argc, argv, settings, status))
+		return false;
+	if (settings->prefix_strip && !settings->prefix)
+		*status = say_error(error_new(EINVAL, "--prefix-strip needs --prefix"), EXIT_USAGE);
+	return !*status;
 }
 
 struct run {

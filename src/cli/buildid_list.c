@@ -255,7 +255,7 @@ static struct sonde_error *list_build_ids(struct settings *settings)
 int run_buildid_list(int argc, char **argv)
 {
 	static const struct command_spec command = {
-		"Usage: sonde buildid-list [OPTION]...\n"
+		"Usage: sonde buildid-list [OPTION]... [RECORDING]\n"
 		"Lists the build IDs of the binaries in a recording.\n",
 		options,
 		apply,

@@ -191,7 +191,7 @@ static bool read_settings(struct settings *settings, int argc, char **argv, int 
 			    "  sonde diff a.data b.data --fail-above 5  # in CI\n",
 	};
 
-	if (!input_read_options(&command, argc, argv, settings, status))
+	if (!options_read(&command, argc, argv, settings, status))
 		return false;
 	*status = say_error(name_sides(settings), EXIT_USAGE);
 	return !*status;

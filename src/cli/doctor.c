@@ -19,6 +19,7 @@ enum {
 struct settings {
 	bool as_json;
 	uint64_t timeout_ms;
+	struct buffer wanted; /* the names of checks */
 };
 
 static const struct option_spec options[] = {
@@ -43,24 +44,24 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	return NULL;
 }
 
-/* Those that are named, or else all, in the order of the table. */
-static struct sonde_error *choose(char **names, trial_list *trials)
+static struct sonde_error *take_operand(void *context, const char *name)
 {
+	struct settings *settings = context;
 	AUTO_BUFFER struct buffer known = { 0 };
-	AUTO_BUFFER struct buffer wanted = { 0 };
 
 	for (size_t i = 0; i < check_count; i++)
 		put_string(&known, checks[i].name);
-	for (; *names; names++) {
-		if (**names == '-')
-			return error_new(EINVAL, "%s must come before the names of checks", *names);
-		if (!names_find(&known, *names))
-			return names_error_unknown("check", *names, &known);
-		put_string(&wanted, *names);
-	}
-	TRY(buffer_check(&wanted));
+	if (!names_find(&known, name))
+		return names_error_unknown("check", name, &known);
+	put_string(&settings->wanted, name);
+	return buffer_check(&settings->wanted);
+}
+
+/* Those that are named, or else all, in the order of the table. */
+static struct sonde_error *choose(const struct buffer *wanted, trial_list *trials)
+{
 	for (size_t i = 0; i < check_count; i++)
-		if (!wanted.size || names_find(&wanted, checks[i].name))
+		if (!wanted->size || names_find(wanted, checks[i].name))
 			TRY_ALLOC(vec_push(trials, (struct trial){ &checks[i] }));
 	return NULL;
 }
@@ -118,15 +119,17 @@ static void put_table(struct buffer *out, const trial_list *trials)
 	}
 }
 
-static struct sonde_error *examine(const struct settings *settings, trial_list *trials)
+static struct sonde_error *examine(const struct settings *settings)
 {
+	AUTO_VEC trial_list trials = { 0 };
 	AUTO_BUFFER struct buffer out = { 0 };
 
-	TRY(trials_run(trials, settings->timeout_ms * NS_PER_MS));
+	TRY(choose(&settings->wanted, &trials));
+	TRY(trials_run(&trials, settings->timeout_ms * NS_PER_MS));
 	if (settings->as_json)
-		put_json(&out, trials);
+		put_json(&out, &trials);
 	else
-		put_table(&out, trials);
+		put_table(&out, &trials);
 	return print_buffer(&out);
 }
 
@@ -138,16 +141,15 @@ int run_doctor(int argc, char **argv)
 		"Runs the checks that are named, or all of them.\n",
 		options,
 		apply,
-		.takes_operands = true,
+		take_operand,
 		.examples = "  sonde doctor                # every check\n"
 			    "  sonde doctor wakeup_events  # one of them\n",
 	};
 	struct settings settings = { .timeout_ms = USUAL_TIMEOUT_MS };
-	AUTO_VEC trial_list trials = { 0 };
 	int status;
 
-	if (!options_read(&command, argc, argv, &settings, &status))
-		return status;
-	status = say_error(choose(argv + optind, &trials), EXIT_USAGE);
-	return status ?: say_error(examine(&settings, &trials), EXIT_FAILURE);
+	if (options_read(&command, argc, argv, &settings, &status))
+		status = say_error(examine(&settings), EXIT_FAILURE);
+	buffer_free(&settings.wanted);
+	return status;
 }

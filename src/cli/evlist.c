@@ -226,7 +226,7 @@ static struct sonde_error *list_events(struct settings *settings)
 int run_evlist(int argc, char **argv)
 {
 	static const struct command_spec command = {
-		"Usage: sonde evlist [OPTION]...\n"
+		"Usage: sonde evlist [OPTION]... [RECORDING]\n"
 		"Lists the events of a recording.\n",
 		options,
 		apply,

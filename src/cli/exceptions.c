@@ -81,7 +81,7 @@ static struct sonde_error *show(struct settings *settings)
 int run_exceptions(int argc, char **argv)
 {
 	static const struct command_spec command = {
-		"Usage: sonde exceptions [OPTION]...\n"
+		"Usage: sonde exceptions [OPTION]... [RECORDING]\n"
 		"Shows which instructions of a CoreSight trace fault, trap or are interrupted,\n"
 		"how often, and where they resume.\n",
 		specs,

@@ -199,7 +199,7 @@ int run_export(int argc, char **argv)
 	struct settings settings = { 0 };
 	int status;
 
-	if (input_read_options(&command, argc, argv, &settings, &status))
+	if (options_read(&command, argc, argv, &settings, &status))
 		status = say_error(complete(&settings), EXIT_USAGE)
 				 ?: say_error(export(&settings), EXIT_FAILURE);
 	input_free(&settings.input);

@@ -1,6 +1,5 @@
 #include "cli/input.h"
 
-#include <getopt.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -82,27 +81,6 @@ struct sonde_error *input_apply(struct input *input, int id, const char *value)
 	default:
 		return NULL;
 	}
-}
-
-bool input_read_options(const struct command_spec *command, int argc, char **argv, void *settings,
-			int *status)
-{
-	struct command_spec with_operands = *command;
-
-	with_operands.takes_operands = true;
-	while (options_read(&with_operands, argc, argv, settings, status)) {
-		bool has_options = !equal(argv[optind - 1], "--");
-		int at = optind;
-
-		for (; at < argc && !*status && (!has_options || *argv[at] != '-' || !argv[at][1]);
-		     at++)
-			*status = say_error(command->apply(settings, 'i', argv[at]), EXIT_USAGE);
-		if (*status || at == argc)
-			return !*status;
-		memmove(argv + 2, argv + at, (size_t)(argc - at + 1) * sizeof *argv);
-		argc -= at - 2;
-	}
-	return false;
 }
 
 static bool is_piped_to(void)

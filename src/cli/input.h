@@ -53,10 +53,6 @@ struct input {
 /* Ignores the options that are not among those above. */
 MUST_CHECK struct sonde_error *input_apply(struct input *input, int id, const char *value);
 
-/* As options_read, but each operand counts as an -i. It reorders argv. */
-bool input_read_options(const struct command_spec *command, int argc, char **argv, void *settings,
-			int *status);
-
 /* Hands the filter on to the replay. Close that even if this fails. */
 MUST_CHECK struct sonde_error *input_open(struct input *input, struct replay *replay);
 

@@ -1,5 +1,4 @@
 #include <fnmatch.h>
-#include <getopt.h>
 
 #include "cli/cli.h"
 #include "cli/options.h"
@@ -25,7 +24,7 @@ static const struct {
 };
 
 struct listing {
-	bool as_json, names_only, no_descriptions;
+	bool as_json, names_only, no_descriptions, has_operands;
 	bool whole[KIND_COUNT]; /* the kinds that were asked for as such */
 	VEC(const char *) patterns;
 	struct buffer out;
@@ -51,8 +50,11 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	return NULL;
 }
 
-static struct sonde_error *add_operand(struct listing *listing, const char *word)
+static struct sonde_error *take_operand(void *context, const char *word)
 {
+	struct listing *listing = context;
+
+	listing->has_operands = true;
 	if (equal(word, "metric") || equal(word, "metricgroup") || equal(word, "sdt"))
 		return error_new(ENOTSUP, "perf's list of '%s' is not supported", word);
 	for (size_t kind = 0; kind < KIND_COUNT; kind++) {
@@ -143,19 +145,17 @@ static void say_absent(enum event_kind kind, const struct sonde_error *reason)
 	    has_command ? rest + strspn(rest, "\n ") - 1 : "");
 }
 
-static struct sonde_error *list(struct listing *listing, char **operands)
+static struct sonde_error *list(struct listing *listing)
 {
 	struct survey survey = { wants, take, listing };
 
-	for (char **word = operands; *word; word++)
-		TRY(add_operand(listing, *word));
 	listing->json.out = &listing->out;
 	if (listing->as_json) {
 		json_open(&listing->json, NULL, '{');
 		json_open(&listing->json, "events", '[');
 	}
 	for (enum event_kind kind = 0; kind < KIND_COUNT; kind++) {
-		listing->whole[kind] |= !*operands;
+		listing->whole[kind] |= !listing->has_operands;
 		if (!listing->whole[kind] && !listing->patterns.count)
 			continue;
 
@@ -177,19 +177,6 @@ static struct sonde_error *list(struct listing *listing, char **operands)
 	return print_buffer(&listing->out);
 }
 
-/* Options may follow patterns, and none of ours takes a value. */
-static void move_options_first(char **words)
-{
-	for (char **word = words; *word && !equal(*word, "--"); word++) {
-		char *option = *word;
-
-		if (*option != '-')
-			continue;
-		memmove(words + 1, words, (size_t)(word - words) * sizeof *words);
-		*words++ = option;
-	}
-}
-
 int run_list(int argc, char **argv)
 {
 	static const struct command_spec command = {
@@ -197,17 +184,15 @@ int run_list(int argc, char **argv)
 		"Shows the events that open on this machine, for this user.\n",
 		options,
 		apply,
-		.takes_operands = true,
+		take_operand,
 		.examples = "  sonde list sw         # the kernel's own events\n"
 			    "  sonde list 'sched:*'  # the scheduler's tracepoints\n",
 	};
 	struct listing listing = { 0 };
 	int status;
 
-	move_options_first(argv + 2);
-	if (!options_read(&command, argc, argv, &listing, &status))
-		return status;
-	status = say_error(list(&listing, argv + optind), EXIT_FAILURE);
+	if (options_read(&command, argc, argv, &listing, &status))
+		status = say_error(list(&listing), EXIT_FAILURE);
 	vec_free(&listing.patterns);
 	buffer_free(&listing.out);
 	return status;

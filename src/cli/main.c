@@ -28,6 +28,18 @@ static const struct {
 	{ "workload", run_workload, "run one of the small programs that doctor tests with" },
 };
 
+/* perf's commands whose work one of ours does. */
+static const struct {
+	const char *name, *ours;
+} counterparts[] = {
+	{ "c2c", "mem record, and then sonde mem report" },
+	{ "sched", "record --off-cpu" },
+	{ "timechart", "view" },
+	{ "inject", "export --format perf; JIT code and traces need no such step" },
+	{ "data", "export, or sonde script --json" },
+	{ "probe", "record -e ./PROGRAM:FUNCTION" },
+};
+
 static void print_usage(FILE *stream)
 {
 	fputs("Usage: sonde [--buildid-dir FOLDER] COMMAND [OPTION]...\n"
@@ -45,8 +57,27 @@ static void print_usage(FILE *stream)
 	      "  0  success\n"
 	      "  1  failure; for diff, a regression\n"
 	      "  2  a wrong command line; for diff, any failure\n"
-	      "A command that runs a program ends as that program did.\n",
+	      "A command that runs a program ends as that program did; or if it cannot start it,\n"
+	      "with 127 or 126, as a shell does.\n",
 	      stream);
+}
+
+static struct sonde_error *refuse(const char *word, const struct buffer *names)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(counterparts); i++)
+		if (equal(word, counterparts[i].name))
+			return error_new(
+				EINVAL,
+				"there is no command '%s'; the nearest to perf's is sonde %s", word,
+				counterparts[i].ours);
+	if (equal(word, "--buildid-dir"))
+		return error_new(EINVAL, "%s needs a value", word);
+	if (*word == '-')
+		return error_new(EINVAL, "a command must come before %s; sonde --help lists them",
+				 word);
+	if (!names_nearest(names, word))
+		return error_new(EINVAL, "unknown command '%s'; sonde --help lists them", word);
+	return names_error_unknown("command", word, names);
 }
 
 static int run_command(int argc, char **argv)
@@ -58,7 +89,7 @@ static int run_command(int argc, char **argv)
 			return commands[i].run(argc, argv);
 		put_string(&names, commands[i].name);
 	}
-	return say_error(names_error_unknown("command", argv[1], &names), EXIT_USAGE);
+	return say_error(refuse(argv[1], &names), EXIT_USAGE);
 }
 
 /* Else a file that we open would take the place of a closed stream, and get our messages. */
@@ -97,6 +128,8 @@ int main(int argc, char **argv)
 		print_usage(stderr);
 		return EXIT_USAGE;
 	}
+	if (equal(argv[1], "help") && argc > 3 && equal(argv[2], "mem"))
+		return run_command(4, (char *[]){ argv[0], argv[2], argv[3], help_option, NULL });
 	if (equal(argv[1], "help") && argc > 2)
 		return run_command(3, (char *[]){ argv[0], argv[2], help_option, NULL });
 	if (equal(argv[1], "help") || equal(argv[1], "--help") || equal(argv[1], "-h"))

@@ -128,7 +128,7 @@ int run_mem_record(int argc, char **argv)
 		"Intel's PEBS, AMD's IBS or Arm's SPE. Without those, it records page faults.\n",
 		specs,
 		apply,
-		.takes_operands = true,
+		.runs_program = true,
 		.examples = "  sonde mem record -- ./server  # then: sonde mem report\n",
 	};
 	struct mem_settings settings = { 0 };

@@ -305,7 +305,7 @@ int run_mem_report(int argc, char **argv)
 	CLEANUP(settings_free) struct mem_settings settings = { .argv = argv };
 	int status;
 
-	if (!input_read_options(&command, argc, argv, &settings, &status) ||
+	if (!options_read(&command, argc, argv, &settings, &status) ||
 	    (status = say_error(complete(&settings), EXIT_USAGE)))
 		return status;
 	return settings.is_table && !settings.is_dump ? run_table(&settings)

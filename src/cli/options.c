@@ -101,6 +101,22 @@ static struct sonde_error *refuse(const struct option_spec *specs, const char *o
 			 option);
 }
 
+/* "-stdio" is -s with a value to getopt, and its error would only puzzle. */
+static struct sonde_error *blame_lone_dash(const struct option_spec *specs, const char *word,
+					   struct sonde_error *error)
+{
+	size_t length = strcspn(word + 1, "=");
+
+	for (const struct option_spec *spec = specs; spec->id; spec++) {
+		if (spec->name && strlen(spec->name) == length &&
+		    starts_with(word + 1, spec->name)) {
+			sonde_error_free(error);
+			return error_new(EINVAL, "-%s needs two dashes: -%s", spec->name, word);
+		}
+	}
+	return error;
+}
+
 static struct sonde_error *apply(const struct command_spec *command, void *settings, int id,
 				 const char *word)
 {
@@ -120,29 +136,43 @@ static struct sonde_error *apply(const struct command_spec *command, void *setti
 	return error ? error_wrap(error, "%s", option) : NULL;
 }
 
+static struct sonde_error *take_operand(const struct command_spec *command, void *settings,
+					const char *word)
+{
+	if (command->take_operand)
+		return command->take_operand(settings, word);
+	return command->apply(settings, 'i', word);
+}
+
 bool options_read(const struct command_spec *command, int argc, char **argv, void *settings,
 		  int *status)
 {
 	struct getopt_tables tables = { 0 };
 	struct sonde_error *error = NULL;
+	bool has_options = true;
 
 	fill_tables(command->options, &tables);
-	for (optind = 2; !error;) {
+	for (optind = 2; !error && optind < argc;) {
 		const char *word = argv[optind];
-		int id = getopt_long(argc, argv, tables.letters, tables.words, NULL);
+		int id = has_options ? getopt_long(argc, argv, tables.letters, tables.words, NULL)
+				     : -1;
 
-		if (id == -1)
-			break;
 		if (id == 'h') {
 			print_help(command);
 			*status = 0;
 			return false;
 		}
-		error = apply(command, settings, id, word);
+		if (id != -1) {
+			error = apply(command, settings, id, word);
+			error = error ? blame_lone_dash(command->options, word, error) : NULL;
+		} else if (command->runs_program) {
+			break;
+		} else if (has_options && equal(word, "--")) {
+			has_options = false;
+		} else {
+			error = take_operand(command, settings, argv[optind++]);
+		}
 	}
-	if (!error && optind < argc && !command->takes_operands)
-		error = error_new(EINVAL, "%s takes no operand such as '%s'; -i names the file",
-				  argv[1], argv[optind]);
 	*status = say_error(error, EXIT_USAGE);
 	return !*status;
 }

@@ -18,12 +18,14 @@ struct command_spec {
 	const char *usage;
 	const struct option_spec *options; /* ends with an id of 0 */
 	struct sonde_error *(*apply)(void *settings, int id, const char *value);
-	bool takes_operands;
+	struct sonde_error *(*take_operand)(void *settings, const char *word); /* NULL for -i */
+	bool runs_program;    /* its first operand starts another command line */
 	const char *examples; /* for the help: indented lines of shell */
 };
 
 /*
- * Reads the options that follow the command's name in argv[1]; optind is then at the operands.
+ * Reads the options and operands that follow the command's name in argv[1], in any order; optind
+ * is then at the program to run, if there is one.
  * False if the program should exit with `status`, after its help or an error.
  */
 bool options_read(const struct command_spec *command, int argc, char **argv, void *settings,

@@ -73,7 +73,7 @@ int run_record(int argc, char **argv)
 		"recording lasts as long as COMMAND, or until Ctrl-C.\n",
 		record_option_specs,
 		record_option_apply,
-		.takes_operands = true,
+		.runs_program = true,
 		.examples = "  sonde record -- make -j8                   # a command and all that "
 			    "it starts\n"
 			    "  sonde record -p 1234 --duration 30         # a running process\n"

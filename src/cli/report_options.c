@@ -371,8 +371,10 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	return input_apply(&settings->input, id, value);
 }
 
-static struct sonde_error *take_operand(struct report_settings *settings, const char *word)
+static struct sonde_error *take_operand(void *context, const char *word)
 {
+	struct report_settings *settings = context;
+
 	if (names_recordings(word))
 		return input_apply(&settings->input, 'i', word);
 	if (settings->options.symbol_filter)
@@ -409,7 +411,7 @@ bool report_settings_read(struct report_settings *settings, int argc, char **arg
 		"or with --stdio all of them, as perf does.\n",
 		specs,
 		apply,
-		.takes_operands = true,
+		take_operand,
 		.examples =
 			"  sonde report                               # one screen, of perf.data\n"
 			"  sonde report --tui -i run.data             # browse another file\n"
@@ -420,19 +422,10 @@ bool report_settings_read(struct report_settings *settings, int argc, char **arg
 		.options = { .graph.threshold = 0.5, .time_quantum = 100 * NS_PER_MS },
 		.argv = argv,
 	};
-	/* Options may follow the operand. */
-	while (options_read(&command, argc, settings->argv, settings, status)) {
-		bool is_done = optind >= argc;
-
-		*status = say_error(is_done ? complete(settings)
-					    : take_operand(settings, settings->argv[optind]),
-				    EXIT_USAGE);
-		if (*status || is_done)
-			return !*status;
-		argc -= optind - 1;
-		settings->argv += optind - 1;
-	}
-	return false;
+	if (!options_read(&command, argc, argv, settings, status))
+		return false;
+	*status = say_error(complete(settings), EXIT_USAGE);
+	return !*status;
 }
 
 void report_settings_free(struct report_settings *settings)

@@ -252,7 +252,7 @@ int run_script(int argc, char **argv)
 	struct settings settings = { .script.max_stack = SIZE_MAX };
 	int status;
 
-	if (input_read_options(&command, argc, argv, &settings, &status))
+	if (options_read(&command, argc, argv, &settings, &status))
 		status = say_error(print_all(&settings), EXIT_FAILURE);
 	input_free(&settings.input);
 	return status;

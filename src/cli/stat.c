@@ -139,7 +139,7 @@ static bool settings_read(int argc, char **argv, struct settings *settings, int 
 		"or until Ctrl-C. With neither those nor a command, -a is meant.\n",
 		specs,
 		apply,
-		.takes_operands = true,
+		.runs_program = true,
 		.examples = "  sonde stat -- make                       # the usual counts\n"
 			    "  sonde stat -r 5 -e page-faults -- ./app  # the mean of five runs\n",
 	};

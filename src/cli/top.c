@@ -262,7 +262,7 @@ int run_top(int argc, char **argv)
 		"keys.\n",
 		specs,
 		apply,
-		.takes_operands = true,
+		.runs_program = true,
 		.examples = "  sonde top          # all CPUs\n"
 			    "  sonde top -p 1234  # one process\n",
 	};

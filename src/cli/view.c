@@ -80,13 +80,18 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		return parse_weight(value, &settings->page.weighing);
 	else if (settings->records)
 		return record_option_apply(context, id == OPTION_KEEP ? 'o' : id, value);
-	else if (id == 'i' && is_like_command(value))
-		return error_new(EINVAL,
-				 "'%s' is no recording; to profile a command: sonde view -- %s",
-				 value, value);
 	else
 		return input_apply(&settings->input, id, value);
 	return NULL;
+}
+
+static struct sonde_error *take_operand(void *settings, const char *word)
+{
+	if (is_like_command(word))
+		return error_new(EINVAL,
+				 "'%s' is no recording; to profile a command: sonde view -- %s",
+				 word, word);
+	return apply(settings, 'i', word);
 }
 
 static bool has_desktop(void)
@@ -222,8 +227,8 @@ static int run_with_command(struct settings *settings, int argc, char **argv)
 		{ 0 },
 	};
 	struct option_spec specs[MOST_RECORD_OPTIONS] = { 0 };
-	const struct command_spec command = { USAGE, specs, apply, .takes_operands = true,
-					      EXAMPLES };
+	const struct command_spec command = { USAGE, specs, apply, .runs_program = true,
+					      .examples = EXAMPLES };
 	int status = say_error(record_settings_init(&settings->record, argv), EXIT_FAILURE);
 	bool runs;
 
@@ -242,7 +247,8 @@ int run_view(int argc, char **argv)
 	static const struct option_spec specs[] = {
 		INPUT_OPTIONS, PAGE_OPTIONS, FILTER_OPTIONS, SEARCH_OPTIONS, { 0 },
 	};
-	static const struct command_spec command = { USAGE, specs, apply, .examples = EXAMPLES };
+	static const struct command_spec command = { USAGE, specs, apply, take_operand,
+						     .examples = EXAMPLES };
 	struct settings settings = { .output = "perf.html" };
 	int status;
 
@@ -250,7 +256,7 @@ int run_view(int argc, char **argv)
 		settings.records |= equal(argv[i], "--");
 	if (settings.records)
 		return run_with_command(&settings, argc, argv);
-	if (input_read_options(&command, argc, argv, &settings, &status))
+	if (options_read(&command, argc, argv, &settings, &status))
 		status = say_error(view(&settings), EXIT_FAILURE);
 	input_free(&settings.input);
 	return status;

@@ -25,6 +25,16 @@ static int run_by_name(const char *name)
 	return say_error(names_error_unknown("workload", name, &known), EXIT_USAGE);
 }
 
+static struct sonde_error *take_operand(void *context, const char *word)
+{
+	const char **name = context;
+
+	if (*name)
+		return error_new(EINVAL, "workload takes one name, so '%s' is too many", word);
+	*name = word;
+	return NULL;
+}
+
 int run_workload(int argc, char **argv)
 {
 	static const struct option_spec no_options[] = { { 0 } };
@@ -32,16 +42,14 @@ int run_workload(int argc, char **argv)
 		"Usage: sonde workload [NAME]\n"
 		"Runs one of the small programs that doctor tests with, or lists them.\n",
 		no_options,
-		.takes_operands = true,
+		.take_operand = take_operand,
+		.examples = "  sonde stat -- sonde workload page_fault_loop  # a known count of "
+			    "faults\n",
 	};
+	const char *name = NULL;
 	int status;
 
-	if (!options_read(&command, argc, argv, NULL, &status))
+	if (!options_read(&command, argc, argv, (void *)&name, &status))
 		return status;
-	if (optind == argc)
-		return say_error(list_workloads(), EXIT_FAILURE);
-	if (optind + 1 == argc)
-		return run_by_name(argv[optind]);
-	say("workload takes one name, so '%s' is too many", argv[optind + 1]);
-	return EXIT_USAGE;
+	return name ? run_by_name(name) : say_error(list_workloads(), EXIT_FAILURE);
 }

@@ -104,3 +104,19 @@ struct sonde_error *names_error_unknown(const char *kind, const char *name,
 		return error_new(ENOENT, "unknown %s '%s'", kind, name);
 	return error_new(ENOENT, "unknown %s '%s'; did you mean '%s'?", kind, name, nearest);
 }
+
+struct sonde_error *names_error_unsupported(const char *kind, const char *name,
+					    const struct buffer *known)
+{
+	AUTO_BUFFER struct buffer list = { 0 };
+	const char *nearest = names_nearest(known, name);
+
+	for (const char *one = NULL; names_next(known, &one);)
+		put_format(&list, "%s%s", list.size ? ", " : "", one);
+	if (nearest)
+		return error_new(EINVAL,
+				 "the %s '%s' is not supported; did you mean '%s'?\nThese are: %s",
+				 kind, name, nearest, buffer_text(&list));
+	return error_new(EINVAL, "the %s '%s' is not supported; these are: %s", kind, name,
+			 buffer_text(&list));
+}

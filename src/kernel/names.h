@@ -20,3 +20,7 @@ const char *names_nearest(const struct buffer *known, const char *name);
 /* Says that there is no `kind` called `name`, and suggests the nearest of `known` if it is near. */
 MAKES_ERROR struct sonde_error *names_error_unknown(const char *kind, const char *name,
 						    const struct buffer *known);
+
+/* The same for what may be perf's and not ours. It also lists all of `known`. */
+MAKES_ERROR struct sonde_error *names_error_unsupported(const char *kind, const char *name,
+							const struct buffer *known);

@@ -1,5 +1,7 @@
 #include "output/fields.h"
 
+#include "kernel/names.h"
+
 #define CODE_FIELDS (FIELD(IP) | FIELD(SYM) | FIELD(SYMOFF) | FIELD(DSO))
 #define MEMORY_FIELDS                                                                         \
 	(FIELD(ADDR) | FIELD(DATA_SRC) | FIELD(WEIGHT) | FIELD(INS_LAT) | FIELD(RETIRE_LAT) | \
@@ -81,10 +83,9 @@ static struct sonde_error *field_by_name(const char *name, field_set *field)
 		*field = BIT(i);
 		if (equal(name, known_fields[i].name))
 			return NULL;
-		put_format(&names, "%s%s", i ? ", " : "", known_fields[i].name);
+		put_string(&names, known_fields[i].name);
 	}
-	return error_new(EINVAL, "the field '%s' is not supported; these are: %s", name,
-			 buffer_text(&names));
+	return names_error_unsupported("field", name, &names);
 }
 
 static struct sonde_error *parse_names(const char *list, struct fields_of_type *wish)

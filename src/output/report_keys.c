@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "kernel/names.h"
 #include "output/report_kinds.h"
 #include "output/text.h"
 
@@ -160,9 +161,8 @@ struct sonde_error *column_kind_find(const char *name, const struct column_kind 
 		for (*kind = *family; (*kind)->name; ++*kind) {
 			if (strncasecmp((*kind)->name, name, strlen(name)) == 0)
 				return NULL;
-			put_format(&names, " %s", (*kind)->name);
+			put_string(&names, (*kind)->name);
 		}
 	}
-	return error_new(EINVAL, "the key '%s' is not supported; these are:%s", name,
-			 buffer_text(&names));
+	return names_error_unsupported("key", name, &names);
 }

@@ -101,7 +101,6 @@ class ThisKernel(Case):
     def test_bad_command_lines(self):
         for words, complaint in {
             "doctor wakeup_event": "wakeup_events",
-            "doctor perf_event --json": "--json must come before",
             "doctor --timeout 0": "--timeout",
             "workload page_fault_lop": "page_fault_loop",
             "workload sleep_loop sleep_loop": "one name",

@@ -37,7 +37,7 @@ class List(recording.TestCase):
         self.assertIn("no event that opens here matches", result.stderr)
 
     def test_what_we_lack_is_refused_by_name(self):
-        self.assertIn("'metricgroup'", sonde("list", "metricgroup", status=1).stderr)
+        self.assertIn("'metricgroup'", sonde("list", "metricgroup", status=2).stderr)
 
     def test_each_kind_is_shown_or_explained_in_one_line(self):
         for as_user in [False, True]:

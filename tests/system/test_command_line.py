@@ -1,0 +1,89 @@
+"""What all commands share: exit statuses, help, hints, and the order of options and operands."""
+
+import re
+import shlex
+
+import perfdata
+import support
+
+READERS = ["report", "script", "annotate", "view --no-open", "export -o out.folded", "evlist"]
+READERS += ["buildid-list", "mem report", "exceptions"]
+RUNNERS = ["record", "stat", "view --no-open", "top --stdio", "mem record"]
+
+# A command line, its exit status, and some of what it says.
+ENDINGS = [
+    ("", 2, "Usage"),
+    ("reprot", 2, "did you mean 'report'"),
+    ("flamegraph", 2, "--help lists"),
+    ("c2c", 2, "sonde mem report"),
+    ("-i good.data report", 2, "a command must come before -i"),
+    ("--buildid-dir", 2, "needs a value"),
+    ("mem reprot", 2, "'record' or 'report'"),
+    ("report --stdoi", 2, "did you mean --stdio"),
+    ("report -stdio", 2, "two dashes: --stdio"),
+    ("report -s symbl", 2, "did you mean 'symbol'"),
+    ("report -i", 2, "needs a value"),
+    ("report --tui --json", 2, "does not take"),
+    ("script -F comn", 2, "did you mean 'comm'"),
+    ("export good.data", 2, "needs -o"),
+    ("export --format prof -o out", 2, "did you mean 'pprof'"),
+    ("export good.data -o none/out.folded", 1, "none/out.folded"),
+    ("view make", 2, "sonde view -- make"),
+    ("record -e cpu-clok true", 2, "did you mean 'cpu-clock'"),
+    ("record -o none/out.data true", 1, "none/out.data"),
+    ("doctor perf_evnt", 2, "did you mean 'perf_event'"),
+    ("workload one two", 2, "too many"),
+    ("diff good.data good.data", 0, ""),
+    ("diff good.data none.data", 2, "cannot read none.data"),
+    ("diff good.data text.data", 2, "text.data"),
+    ("script -- --none.data", 1, "cannot read --none.data"),
+    *((f"{reader} -i none", 1, "cannot read none") for reader in READERS),
+    *((f"{reader} none.data", 1, "cannot read none.data") for reader in READERS),
+    *((f"{reader} text.data", 1, "text.data") for reader in READERS),
+    *((f"{runner} -- sh -c 'exit 7'", 7, "") for runner in RUNNERS),
+    *((f"{runner} -- ./none", 127, "cannot run ./none") for runner in RUNNERS),
+    *((f"{runner} -- ./text.data", 126, "cannot run ./text.data") for runner in RUNNERS),
+]
+
+
+class CommandLine(support.TestCase):
+    def setUp(self):
+        super().setUp()
+        recording = perfdata.file([perfdata.sample(1, [0x1000], 0x1000)], [perfdata.attr()])
+        (self.scratch / "good.data").write_bytes(recording)
+        (self.scratch / "text.data").write_text("This is no recording.\n" * 20)
+
+    def sonde(self, line, status=0):
+        return support.sonde(*shlex.split(line), status=status, cwd=self.scratch)
+
+    def test_exit_statuses_and_hints(self):
+        for line, status, words in ENDINGS:
+            with self.subTest(line):
+                self.assertIn(words, self.sonde(line, status).stderr)
+
+    def test_each_command_has_examples_and_refuses_an_unknown_option(self):
+        commands = re.findall(r"^  (?!sonde)([a-z-]+)  ", self.sonde("--help").stdout, re.MULTILINE)
+        commands.remove("mem")
+        for command in [*commands, "mem record", "mem report"]:
+            with self.subTest(command):
+                text = self.sonde(f"help {command}").stdout
+                self.assertRegex(text, f"(?s)^Usage: sonde {command} .*\nExamples:\n")
+                self.assertIn("--bogus", self.sonde(f"{command} --bogus", 2).stderr)
+
+    def test_options_may_follow_operands(self):
+        for command, options, operand in [
+            ("report", "--stdio -g none", "good.data"),
+            ("script", "-F ip", "good.data"),
+            ("export", "--format folded -o -", "good.data"),
+            ("evlist", "-v", "good.data"),
+            ("diff", "--json", "good.data good.data"),
+            ("list", "--raw-dump", "sw"),
+            ("doctor", "--json", "perf_event"),
+        ]:
+            with self.subTest(command):
+                text = self.sonde(f"{command} {operand} {options}").stdout
+                self.assertEqual(text, self.sonde(f"{command} {options} {operand}").stdout)
+                self.assertTrue(text)
+
+    def test_options_after_a_program_are_its_own(self):
+        self.assertEqual(self.sonde("stat echo x --help").stdout, "x --help\n")
