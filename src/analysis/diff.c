@@ -21,6 +21,7 @@ static void cost_add(struct cost *sum, struct cost cost)
 	sum->period += cost.period;
 	sum->samples += cost.samples;
 	sum->squares += cost.squares;
+	sum->blocked += cost.blocked;
 }
 
 static struct sonde_error *note_inlined(struct diff *diff, const struct profile *profile)
@@ -109,16 +110,16 @@ static struct sonde_error *descend(struct joiner *joiner, const struct function 
 	return NULL;
 }
 
-/* Blocked time is measured and not drawn, so one long wait is as sure as many samples. */
 static struct cost cost_of(const struct joiner *joiner, const struct site *site,
 			   struct weight weight)
 {
 	double period = (double)weight.period, each = period / (double)MAX(weight.samples, 1);
-	bool is_measured = wall_state_of(joiner->source->event) == WALL_BLOCKED ||
-			   state_at(site->function) == WALL_BLOCKED;
 
-	return (struct cost){ weight.period, weight.samples,
-			      period * (is_measured ? MIN(each, (double)NS_PER_MS) : each) };
+	if (wall_state_of(joiner->source->event) == WALL_BLOCKED ||
+	    state_at(site->function) == WALL_BLOCKED)
+		return (struct cost){ weight.period, weight.samples, period * BLOCKED_GRAIN,
+				      weight.period };
+	return (struct cost){ weight.period, weight.samples, period * each };
 }
 
 static struct sonde_error *add_stacks(struct joiner *joiner, const struct trie *stacks)

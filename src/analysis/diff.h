@@ -11,9 +11,13 @@ enum side {
 	SIDES,
 };
 
+/* Blocked time is measured, not drawn. It is taken to be as sure as samples of this period. */
+#define BLOCKED_GRAIN 1e6
+
 struct cost {
 	uint64_t period, samples;
-	double squares; /* of the samples' periods */
+	double squares;	  /* of the samples' periods */
+	uint64_t blocked; /* a part of the period */
 };
 
 enum verdict {
