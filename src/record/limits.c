@@ -20,6 +20,12 @@ void raise_limits(void)
 	raise_limit(RLIMIT_MEMLOCK);
 }
 
+void ask_for_priority(pid_t tid)
+{
+	if (getpriority(PRIO_PROCESS, (id_t)tid) == 0)
+		setpriority(PRIO_PROCESS, (id_t)tid, PRIO_MIN);
+}
+
 /* From Linux 6.12, the runtime of an ordinary thread is its time slice, and short ones go first. */
 void ask_for_prompt_wakeups(void)
 {
@@ -36,6 +42,5 @@ void ask_for_prompt_wakeups(void)
 	attr.runtime = NS_PER_MS / 10;
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 	/* A short slice helps only while the thread has had no more than its share. */
-	if (attr.nice == 0)
-		setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
+	ask_for_priority(gettid());
 }

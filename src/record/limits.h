@@ -1,8 +1,13 @@
 /* What a profiler asks for itself from the system. Each is a wish: a refusal is no error. */
 #pragma once
 
+#include <sys/types.h>
+
 /* Raises the soft limits on descriptors and locked memory to the hard ones. */
 void raise_limits(void);
+
+/* Gives one of our threads the highest priority, unless the user has chosen another. */
+void ask_for_priority(pid_t tid);
 
 /* Lets the calling thread preempt others soon after it wakes. */
 void ask_for_prompt_wakeups(void);

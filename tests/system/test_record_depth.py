@@ -1,6 +1,7 @@
 """Stacks beyond the kernel's copy, on this kernel and on Linux 6.1. depths.c knows the answers."""
 
 import functools
+import os
 import re
 import signal
 from pathlib import Path
@@ -89,6 +90,17 @@ class Depth(DepthCase):
                 overload = report(path)["trust"]["cut_by_cause"].get("overload", 0)
                 self.assertGreater(whole, 20)
                 self.assertLessEqual(count - whole, overload)
+
+    def test_crowd_of_threads_is_whole_while_the_kernels_names_are_read(self):
+        if os.nice(0) or support.run("nice", "-n", -1, "nice").stdout.strip() != "-1":
+            self.skipTest("sonde cannot raise its priority here")
+        allowed = os.sched_getaffinity(0)
+        self.addCleanup(os.sched_setaffinity, 0, allowed)
+        os.sched_setaffinity(0, [min(allowed)])
+        script = ["sh", "-c", '"$@" & "$@" & "$@" & "$@"; wait', "sh"]
+        crowd = command("threads", "levels", 200, 200_000)
+        trust = report(record("-e", "cpu-clock", *script, *crowd).path)["trust"]
+        self.assertLess(trust["cut_by_cause"].get("overload", 0), trust["samples"] / 4)
 
     def test_in_a_pid_namespace(self):
         unshare = [support.require("unshare"), "--pid", "--fork"]
@@ -180,7 +192,7 @@ class OldKernel(DepthCase):
             "a": (probe, "main", "frame", 2, 0),
             "b": (probe, "threads", "levels", 2, 0),
             "c": (probe, "forks", "holes", 2, 0),
-            "timer": (f"{timer} -F 200", "forks", "levels", 100, 200_000),
+            "timer": (f"{timer} -F 200", "forks", "levels", 200, 200_000),
             "lossy": (f"{probe} -m 128K --call-graph dwarf", "forks", "frame", 300, 0),
         }
         lines = [
