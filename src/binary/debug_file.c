@@ -2,11 +2,13 @@
 #include <libdeflate.h>
 #include <stdio.h>
 
+#include "base/untrusted.h"
 #include "binary/binary.h"
 
 struct debug_link {
 	const struct binary *binary;
 	uint32_t checksum;
+	bool looks_beside; /* the binary, where others may be able to write */
 };
 
 static const char *symfs_of(const struct binary *binary)
@@ -44,6 +46,25 @@ static uint32_t checksum_of(int fd)
 	return checksum;
 }
 
+/* Neither a build ID nor a checksum is a secret, so anyone can make a file that fits. */
+static bool is_planted_beside(const struct binary *binary, int fd)
+{
+	struct stat own, other;
+
+	return fstat(binary->file.fd, &own) || fstat(fd, &other) ||
+	       (other.st_uid != own.st_uid && could_be_planted(binary->path, other.st_uid));
+}
+
+static void warn_of_planted(const struct binary *binary)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	put_format(&text, "the debug file beside %s is not used, as it belongs to another user",
+		   binary->path);
+	if (binary->finder && binary->finder->search->warn)
+		binary->finder->search->warn(buffer_text(&text));
+}
+
 static bool is_linked_file(const struct quest *quest, const struct elf_file *file)
 {
 	const struct debug_link *link = quest->context;
@@ -51,6 +72,10 @@ static bool is_linked_file(const struct quest *quest, const struct elf_file *fil
 
 	if (!has_more(link->binary, file->elf))
 		return false;
+	if (link->looks_beside && is_planted_beside(link->binary, file->fd)) {
+		warn_of_planted(link->binary);
+		return false;
+	}
 	return id.size && link->binary->build_id.size ? build_id_equal(&id, &link->binary->build_id)
 						      : checksum_of(file->fd) == link->checksum;
 }
@@ -62,13 +87,14 @@ static struct elf_file follow_debug_link(const struct binary *binary)
 
 	take_bytes(&bytes, 3 - strlen(name) % 4);
 
-	struct debug_link link = { binary, take_u32(&bytes) };
+	struct debug_link link = { binary, take_u32(&bytes), .looks_beside = !*root };
 	struct quest quest = { binary->finder, .accepts = is_linked_file, .context = &link };
 
 	if (bytes.overrun || !path)
 		return quest.found;
 	quest_try(&quest, "%s%.*s%s", root, folder_length(path), path, name);
 	quest_try(&quest, "%s%.*s.debug/%s", root, folder_length(path), path, name);
+	link.looks_beside = false;
 	quest_try(&quest, "%s" DEBUG_FOLDER "%.*s%s", root, folder_length(path), path, name);
 	if (symfs_of(binary))
 		quest_try(&quest, "%s/%s", symfs_of(binary), name);

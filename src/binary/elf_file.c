@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/untrusted.h"
 
 /* libelf keeps a copy of each part that it reads, and any number of headers can name the same. */
 enum {
@@ -16,9 +17,7 @@ int open_regular_file(const char *path)
 {
 	struct stat status;
 
-	if (stat(path, &status) || !S_ISREG(status.st_mode))
-		return -1;
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return open_regular_at(AT_FDCWD, path, 0, &status);
 }
 
 struct elf_file elf_file_open(int fd, bool map_it)

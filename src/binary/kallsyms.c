@@ -1,7 +1,10 @@
 #include "binary/kallsyms.h"
 
+#include "base/untrusted.h"
 #include "binary/elf_file.h"
 #include "binary/kernel_running.h"
+
+#define RUNNING_KALLSYMS "/proc/kallsyms"
 
 enum {
 	/* The last function before a gap must not lend its name to whatever comes to lie there. */
@@ -107,7 +110,8 @@ static struct sonde_error *add_lines(struct kallsyms *kallsyms, struct buffer *t
 static void start_reading(struct kallsyms *kallsyms, const char *path)
 {
 	kallsyms->tried = true;
-	kallsyms->fd = open_regular_file(path);
+	kallsyms->fd = equal(path, RUNNING_KALLSYMS) ? open(path, O_RDONLY | O_CLOEXEC)
+						     : open_regular_file(path);
 	kallsyms->has_more = kallsyms->fd >= 0;
 }
 
@@ -154,7 +158,7 @@ struct sonde_error *kallsyms_load_text(struct kallsyms *kallsyms)
 
 	if (kallsyms->tried)
 		return NULL;
-	start_reading(kallsyms, "/proc/kallsyms");
+	start_reading(kallsyms, RUNNING_KALLSYMS);
 	while (kallsyms->has_more && !end) {
 		size_t before = text->size;
 

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
-#include "base/file.h"
 #include "base/table.h"
+#include "base/untrusted.h"
 
 enum {
 	MAX_PACKED_SIZE = MiB(256),
@@ -219,11 +219,11 @@ static struct sonde_error *try_compressed(struct quest *quest, const char *path)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
 	struct stat status;
+	AUTO_CLOSE int fd = quest->found.elf ? -1 : open_regular_at(AT_FDCWD, path, 0, &status);
 
-	if (quest->found.elf || stat(path, &status) || !S_ISREG(status.st_mode) ||
-	    !status.st_size || (size_t)status.st_size > MAX_PACKED_SIZE)
+	if (fd < 0 || !status.st_size || (size_t)status.st_size > MAX_PACKED_SIZE)
 		return NULL;
-	sonde_error_free(file_read(AT_FDCWD, path, &packed));
+	put_file_start(&packed, fd, (size_t)status.st_size);
 
 	CLEANUP(contents_free) struct contents contents = packed_contents(&packed);
 

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "base/untrusted.h"
 
 #define HEAD_NAME "data"
 #define PART_PREFIX HEAD_NAME "."
@@ -107,8 +108,11 @@ static struct sonde_error *open_pipe(struct part *part, int fd, struct file_head
 
 static struct sonde_error *map_member(struct part *part, int folder, const char *name)
 {
-	AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct stat status;
+	AUTO_CLOSE int fd = open_regular_at(folder, name, 0, &status);
 
+	if (fd < 0 && errno == EINVAL)
+		return error_new(EINVAL, "its file %s: it is not a regular file", name);
 	if (fd < 0)
 		return error_errno("its file %s", name);
 

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "base/sized.h"
+#include "base/untrusted.h"
 #include "kernel/sampler.h"
 #include "perfdata/host.h"
 #include "perfdata/public_reader.h"
@@ -132,11 +133,12 @@ static struct sonde_error *open_writer(const char *path, int fd,
 	TRY_ALLOC(opened = calloc(1, sizeof *opened));
 	opened->settings.fd = -1;
 	TRY(prepare(opened, &options));
-	opened->settings.fd = path ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600)
-				   : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (path)
+		TRY(open_output(path, O_CREAT, 0600, &opened->settings.fd));
+	else
+		opened->settings.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (opened->settings.fd < 0)
-		return path ? error_errno("cannot create %s", path)
-			    : error_errno("cannot use descriptor %d", fd);
+		return error_errno("cannot use descriptor %d", fd);
 	TRY(start(opened, options.reader));
 	*writer = TAKE(opened);
 	return NULL;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/untrusted.h"
 
 #define FILE_CLOCK_LAG (20 * NS_PER_MS) /* files are stamped with the time of the last tick */
 #define EXIT_LAG (10 * NS_PER_S)
@@ -100,8 +101,8 @@ static const char *objection(const struct jit_files *files, const struct jit_rul
 
 	if (!S_ISREG(status->st_mode) || status->st_nlink > 1)
 		return "is not used, as it is a link or no regular file";
-	if (owner && owner != geteuid() && owner != rules->recording_owner &&
-	    owner != files->user && !rules->any_owner)
+	if (is_other_user(owner) && owner != rules->recording_owner && owner != files->user &&
+	    !rules->any_owner)
 		return rules->recording ? "is not used, as it belongs to another user; -f uses it"
 					: "is not used, as it belongs to another user";
 	return NULL;
@@ -111,16 +112,13 @@ static const char *objection(const struct jit_files *files, const struct jit_rul
 static bool open_trusted(const struct jit_files *files, struct jit_rules *rules, int folder,
 			 const char *path, const char *shown, struct stat *status, int *fd)
 {
-	if (fstatat(folder, path, status, AT_SYMLINK_NOFOLLOW))
+	int opened = open_regular_at(folder, path, O_NOFOLLOW, status);
+
+	if (!status->st_mode)
 		return false;
 
-	const char *why = objection(files, rules, status);
-	int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-	int opened = why ? -1 : openat(folder, path, flags);
+	const char *why = objection(files, rules, status) ?: opened < 0 ? "cannot be read" : NULL;
 
-	if (!why) /* again, as it may have been swapped */
-		why = opened < 0 || fstat(opened, status) ? "cannot be read"
-							  : objection(files, rules, status);
 	if (why) {
 		doubt(rules, shown, why);
 		close_descriptor(&opened);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/untrusted.h"
 #include "kernel/names.h"
 #include "pipeline/replay_feed.h"
 #include "pipeline/replay_join.h"
@@ -14,23 +15,36 @@
 #define X86_64_REGISTERS UINT64_C(0xff0fff)
 #define ARM64_REGISTERS (BIT(33) - 1)
 
+static struct sonde_error *open_recording(const char *path, int flags, bool any_owner, int *fd)
+{
+	bool is_stdin = equal(path, "-");
+	struct sonde_error *error = NULL;
+	struct stat status;
+
+	if (is_stdin || any_owner)
+		*fd = is_stdin ? dup(STDIN_FILENO) : open(path, flags);
+	else
+		error = open_unless_planted(path, flags, 0, fd);
+	if (error && sonde_error_code(error) != EPERM)
+		return error;
+	if (!error && (*fd < 0 || fstat(*fd, &status)))
+		return error_new(errno, "%s", strerror(errno));
+	if (error || (!any_owner && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) &&
+		      is_other_user(status.st_uid))) {
+		sonde_error_free(error);
+		return error_new(EPERM, "it belongs to another user; -f reads it all the same");
+	}
+	return isatty(*fd) ? error_new(EINVAL, "it is a terminal") : NULL;
+}
+
 struct sonde_error *replay_open_reader(struct replay *replay, const char *path, bool any_owner)
 {
 	*replay = (struct replay){ path, -1, .kallsyms_fd = -1 };
 
-	bool is_stdin = equal(replay->path, "-");
-	bool needs_conversion = !is_stdin && is_snapshot(replay->path);
+	bool needs_conversion = !equal(path, "-") && is_snapshot(path);
 	int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | (needs_conversion ? O_NONBLOCK : 0);
-	struct stat status;
 
-	replay->fd = is_stdin ? dup(STDIN_FILENO) : open(replay->path, flags);
-	if (replay->fd < 0 || fstat(replay->fd, &status))
-		return error_new(errno, "%s", strerror(errno));
-	if (isatty(replay->fd))
-		return error_new(EINVAL, "it is a terminal");
-	if (!any_owner && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) && status.st_uid &&
-	    status.st_uid != geteuid())
-		return error_new(EPERM, "it belongs to another user; -f reads it all the same");
+	TRY(open_recording(path, flags, any_owner, &replay->fd));
 	if (needs_conversion) {
 		close_descriptor(&replay->fd);
 		TRY(snapshot_read(&replay->snapshot, replay->path));

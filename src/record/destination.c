@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/untrusted.h"
 #include "record/kcore.h"
 
 static struct sonde_error *open_stream(struct destination *destination)
@@ -11,8 +12,10 @@ static struct sonde_error *open_stream(struct destination *destination)
 	const char *path = destination->path;
 
 	destination->is_pipe = true;
-	destination->fd = is_standard_output(path) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-						   : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (is_standard_output(path))
+		destination->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	else
+		TRY(open_output(path, 0, 0, &destination->fd));
 	if (destination->fd < 0)
 		return error_errno("cannot write to %s", path);
 	if (isatty(destination->fd))
@@ -43,7 +46,7 @@ static int make_folder(char *template)
 	if (!mkdtemp(template))
 		return -1;
 
-	AUTO_CLOSE int folder = open(template, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int folder = open(template, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	mkdirat(folder, KCORE_FOLDER, 0700);
 	return openat(folder, "data", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/untrusted.h"
 #include "record/host.h"
 
 #define NS_PER_STAMP (10 * NS_PER_MS)
@@ -71,12 +72,13 @@ static struct sonde_error *stamp(struct rotation *rotation, uint64_t time, struc
 /* What a killed run has left belongs to its series. As FILE.old, the next kill would replace it. */
 static void rescue_unfinished(struct rotation *rotation)
 {
-	AUTO_CLOSE int fd = open(rotation->options->output, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
+	AUTO_CLOSE int fd =
+		open_regular_at(AT_FDCWD, rotation->options->output, O_NOFOLLOW, &status);
 	AUTO_BUFFER struct buffer path = { 0 };
 	struct file_header header;
-	struct stat status;
 
-	if (read(fd, &header, sizeof header) != sizeof header || fstat(fd, &status) ||
+	if (read(fd, &header, sizeof header) != sizeof header ||
 	    memcmp(header.magic, PERFDATA_MAGIC, sizeof header.magic) != 0 ||
 	    header.size != sizeof header || header.data.size)
 		return;
