@@ -3,6 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/untrusted.h"
+#include "binary/damage.h"
+
 static bool is_wanted(const struct quest *quest, const struct elf_file *file)
 {
 	struct build_id id = quest->id.size ? elf_build_id(file->elf) : quest->id;
@@ -10,9 +13,28 @@ static bool is_wanted(const struct quest *quest, const struct elf_file *file)
 	return build_id_equal(&id, &quest->id) && (!quest->accepts || quest->accepts(quest, file));
 }
 
-static void try_descriptor(struct quest *quest, int fd)
+static void warn_of_damage(const struct search *search, const char *name, Elf *elf, uint64_t size)
 {
-	quest->found = elf_file_open(fd, quest->finder && quest->finder->is_for_replay);
+	AUTO_BUFFER struct buffer damage = { 0 }, text = { 0 };
+
+	put_elf_damage(&damage, elf, size);
+	if (!damage.size)
+		return;
+	put_format(&text, "%s %s, so names or lines may be missing", name, buffer_text(&damage));
+	search->warn(buffer_text(&text));
+}
+
+/* `name` is for messages. */
+static void try_descriptor(struct quest *quest, int fd, const char *name)
+{
+	const struct finder *finder = quest->finder;
+	struct stat status;
+	bool is_inspected = fd >= 0 && finder && finder->search->warn && starts_like_elf(fd) &&
+			    fstat(fd, &status) == 0;
+
+	quest->found = elf_file_open(fd, finder && finder->is_for_replay);
+	if (is_inspected)
+		warn_of_damage(finder->search, name, quest->found.elf, (uint64_t)status.st_size);
 	if (quest->found.elf && !is_wanted(quest, &quest->found))
 		elf_file_close(&quest->found);
 }
@@ -30,7 +52,7 @@ void quest_try(struct quest *quest, const char *path_format, ...)
 
 	va_end(arguments);
 	if ((size_t)length < sizeof path)
-		try_descriptor(quest, open_regular_file(path));
+		try_descriptor(quest, open_regular_file(path), path);
 }
 
 void quest_try_debug_folder(struct quest *quest, const char *root, const char *suffix)
@@ -75,6 +97,8 @@ void quest_try_download(struct quest *quest, enum download_kind kind, const char
 	struct finder *finder = quest->finder;
 
 	if (!quest->found.elf && quest->id.size && finder && finder->is_for_replay)
-		try_descriptor(quest, download(&finder->downloads, finder->search, kind, &quest->id,
-					       label));
+		try_descriptor(
+			quest,
+			download(&finder->downloads, finder->search, kind, &quest->id, label),
+			"a file from debuginfod");
 }

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "binary/damage.h"
 #include "process/module.h"
 
 #define DELETED " (deleted)"
@@ -226,6 +227,24 @@ static void warn_of_refusal(const struct module *module)
 	owner->search.warn(buffer_text(&text));
 }
 
+/* Programs map other kinds of file too, but only ELF has a build ID. */
+static void warn_if_not_elf(const struct attempt *attempt)
+{
+	const struct module *module = attempt->module;
+	AUTO_BUFFER struct buffer path = { 0 };
+
+	if (!module->owner->search.warn || !module_build_id(module)->size)
+		return;
+	put_format(&path, "%s%s", attempt->root ?: "", attempt->path);
+
+	AUTO_CLOSE int fd = open_regular_file(buffer_text(&path));
+
+	if (fd < 0 || starts_like_elf(fd))
+		return;
+	put_text(&path, " has no ELF header at offset 0, so it lends no names");
+	module->owner->search.warn(buffer_text(&path));
+}
+
 struct sonde_error *module_open(struct module *module)
 {
 	if (module->open_tried || (module->kind != MODULE_FILE && module->kind != MODULE_VDSO))
@@ -245,8 +264,11 @@ struct sonde_error *module_open(struct module *module)
 		TRY(try_own_path(&attempt));
 	if (!module->binary && !attempt.is_hopeless && !module->sighting.pid)
 		TRY(try_by_build_id(&attempt));
-	if (!module->binary && module->kind == MODULE_FILE &&
-	    (attempt.was_refused || attempt.is_hopeless))
+	if (module->binary)
+		return finish(&attempt);
+	if (module->kind == MODULE_FILE && (attempt.was_refused || attempt.is_hopeless))
 		warn_of_refusal(module);
-	return module->binary ? finish(&attempt) : NULL;
+	else if (module->kind == MODULE_FILE)
+		warn_if_not_elf(&attempt);
+	return NULL;
 }
