@@ -45,7 +45,8 @@ static struct sonde_error *open_file(struct source_finder *finder, const struct 
 	const char *first_line;
 
 	TRY(move_path(finder, scope->file, &file->path));
-	TRY(source_line_of(&finder->lines, &(struct scope){ NULL, file->path, 1 }, &first_line));
+	TRY(source_line_of(&finder->lines, &(struct scope){ scope->function, file->path, 1 },
+			   &first_line));
 	if (!first_line)
 		file->state = SOURCE_MISSING;
 	else if (is_newer_than(file->path, scope->function->module->binary))
@@ -71,7 +72,8 @@ struct sonde_error *source_find(struct source_finder *finder, const struct scope
 	const struct source_file *file = slot->pointer;
 
 	*code = (struct source_code){ NULL, file->state, file->path };
-	TRY(source_line_of(&finder->lines, &(struct scope){ NULL, file->path, scope->line },
+	TRY(source_line_of(&finder->lines,
+			   &(struct scope){ scope->function, file->path, scope->line },
 			   &code->text));
 	if (!code->text && code->state == SOURCE_FOUND)
 		code->state = SOURCE_CHANGED; /* it has become shorter */

@@ -2,7 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/file.h"
+#include "base/untrusted.h"
+#include "output/source_access.h"
 #include "output/text.h"
 
 enum {
@@ -11,24 +12,38 @@ enum {
 
 struct source_text {
 	const char *path;
+	uid_t author;
 	struct buffer text;
 	VEC(char *) lines;
 };
 
-/* The size also keeps out the files of /proc, some of which block. */
-static bool is_readable(const char *path)
+static void warn_once(struct source_lines *lines, const struct module *module, const char *path,
+		      const char *objection)
 {
-	struct stat status;
+	AUTO_BUFFER struct buffer text = { 0 };
 
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size &&
-	       status.st_size <= MAX_SOURCE_SIZE;
+	put_format(&text, "source is left out: %s %s", path, objection);
+	if (!lines->has_warned && module->owner->search.warn)
+		module->owner->search.warn(buffer_text(&text));
+	lines->has_warned = true;
 }
 
-static struct sonde_error *load(struct source_text *file)
+static struct sonde_error *load(struct source_lines *lines, const struct module *module,
+				struct source_text *file)
 {
-	if (!is_readable(file->path))
+	struct stat status;
+	AUTO_CLOSE int fd = open_regular_at(AT_FDCWD, file->path, 0, &status);
+
+	if (fd < 0 || status.st_size > MAX_SOURCE_SIZE)
 		return NULL;
-	sonde_error_free(file_read(AT_FDCWD, file->path, &file->text));
+
+	const char *objection = source_objection(fd, file->path, file->author);
+
+	if (objection) {
+		warn_once(lines, module, file->path, objection);
+		return NULL;
+	}
+	put_file_start(&file->text, fd, (size_t)status.st_size);
 	put_char(&file->text, '\0');
 	TRY(buffer_check(&file->text));
 	for (char *rest = file->text.data; rest && *rest;) {
@@ -40,10 +55,14 @@ static struct sonde_error *load(struct source_text *file)
 	return NULL;
 }
 
-static struct sonde_error *find_file(struct source_lines *lines, const char *path, void **found)
+static struct sonde_error *find_file(struct source_lines *lines, const struct scope *scope,
+				     void **found)
 {
+	const struct module *module = scope->function->module;
+	uid_t author = author_of(module);
+
 	vec_each(known, &lines->files) {
-		if (equal((*known)->path, path)) {
+		if ((*known)->author == author && equal((*known)->path, scope->file)) {
 			*found = *known;
 			return NULL;
 		}
@@ -54,8 +73,8 @@ static struct sonde_error *find_file(struct source_lines *lines, const char *pat
 	TRY_ALLOC(vec_reserve(&lines->files, 1));
 	TRY_ALLOC(*found = file = calloc(1, sizeof *file));
 	lines->files.items[lines->files.count++] = file;
-	file->path = path;
-	return load(file);
+	*file = (struct source_text){ scope->file, author };
+	return load(lines, module, file);
 }
 
 struct sonde_error *source_line_of(struct source_lines *lines, const struct scope *scope,
@@ -69,7 +88,7 @@ struct sonde_error *source_line_of(struct source_lines *lines, const struct scop
 
 	TRY_ALLOC(slot);
 	if (!slot->pointer)
-		TRY(find_file(lines, scope->file, &slot->pointer));
+		TRY(find_file(lines, scope, &slot->pointer));
 
 	const struct source_text *file = slot->pointer;
 

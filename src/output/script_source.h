@@ -10,6 +10,7 @@ struct source_lines {
 	VEC(struct source_text *) files;
 	struct table by_path_pointer;
 	struct table last_by_thread;
+	bool has_warned;
 };
 
 /* The scope's line without its end, if it can be read. The text lasts as long as `lines`. */
