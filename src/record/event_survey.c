@@ -4,9 +4,11 @@
 
 #include "abi/event_name.h"
 #include "base/file.h"
+#include "kernel/diagnose.h"
 #include "kernel/event_set.h"
 #include "kernel/names.h"
 #include "kernel/pmu.h"
+#include "kernel/probe.h"
 #include "kernel/syscalls.h"
 #include "kernel/tracefs.h"
 #include "record/event_resolver.h"
@@ -40,17 +42,35 @@ static const char *const software_descriptions[] = {
 	[PERF_COUNT_SW_CGROUP_SWITCHES] = "switches to a task of another cgroup",
 };
 
-static struct sonde_error *try_attr(const struct perf_event_attr *attr, struct place place)
+/* Explaining a refusal reads much of sysfs, and only the first is shown. */
+static struct sonde_error *try_attr(const struct survey *survey, const struct perf_event_attr *attr,
+				    struct place place)
 {
-	struct descriptor descriptor;
+	int fd = sys_event_open(attr, place.task, place.cpu, -1, 0);
 
-	TRY(descriptor_open(attr, place, -1, &descriptor));
-	sys_event_close(descriptor.fd);
-	return NULL;
+	if (fd >= 0) {
+		sys_event_close(fd);
+		return NULL;
+	}
+	return survey->refusal ? error_errno("it does not open")
+			       : diagnose_open(attr, place.task, place.cpu, errno);
+}
+
+/* Closing a tracepoint waits for an RCU grace period. To count one takes no more than this does. */
+static bool may_count_tracepoints(void)
+{
+	struct perf_event_attr attr = dummy_attr();
+
+	attr.exclude_kernel = attr.exclude_hv = 0;
+
+	int fd = sys_event_open(&attr, 0, ANY_CPU, -1, 0);
+
+	sys_event_close(fd);
+	return fd >= 0;
 }
 
 /* It is never enabled. It is tried on this thread, in user mode, and last on its PMU's CPU. */
-static struct sonde_error *try_event(const struct event *event)
+static struct sonde_error *try_event(const struct survey *survey, const struct event *event)
 {
 	struct place self = { 0, ANY_CPU }, cpu = { ALL_TASKS, cpus_from(&event->cpus, 0) };
 	struct perf_event_attr attr = event->attr;
@@ -58,11 +78,11 @@ static struct sonde_error *try_event(const struct event *event)
 	attr.disabled = 1;
 
 	struct perf_event_attr user_mode = attr;
-	struct sonde_error *error = try_attr(&attr, self);
+	struct sonde_error *error = try_attr(survey, &attr, self);
 
 	user_mode.exclude_kernel = user_mode.exclude_hv = 1;
 	if (error && sonde_error_code(error) == EACCES && !event_needs_kernel(event)) {
-		struct sonde_error *limited = try_attr(&user_mode, self);
+		struct sonde_error *limited = try_attr(survey, &user_mode, self);
 
 		if (!limited)
 			sonde_error_free(TAKE(error));
@@ -73,7 +93,7 @@ static struct sonde_error *try_event(const struct event *event)
 	if (!error || cpu.cpu < 0)
 		return error;
 	sonde_error_free(error);
-	return try_attr(&attr, cpu);
+	return try_attr(survey, &attr, cpu);
 }
 
 static void free_events(struct sonde_events **events)
@@ -81,14 +101,16 @@ static void free_events(struct sonde_events **events)
 	sonde_events_free(*events);
 }
 
-static struct sonde_error *try_name(const char *name)
+static struct sonde_error *try_offer(const struct survey *survey, const struct offer *offer)
 {
 	CLEANUP(free_events) struct sonde_events *events = NULL;
 
 	TRY(events_new_with_resolvers(&events));
-	TRY(sonde_events_add(events, name));
+	TRY(sonde_events_add(events, offer->name));
+	if (offer->kind == KIND_TRACEPOINT && may_count_tracepoints())
+		return NULL;
 	vec_each(event, &events->list)
-		TRY(try_event(event));
+		TRY(try_event(survey, event));
 	return NULL;
 }
 
@@ -98,9 +120,9 @@ static void consider(struct survey *survey, const struct offer *offer)
 	if (!survey->wants(survey->context, offer))
 		return;
 
-	/* Closing a tracepoint waits for an RCU grace period, so the first stands for all. */
+	/* There are thousands of tracepoints, and the first stands for all. */
 	bool is_decided = offer->kind == KIND_TRACEPOINT && (survey->opened || survey->refusal);
-	struct sonde_error *error = is_decided ? NULL : try_name(offer->name);
+	struct sonde_error *error = is_decided ? NULL : try_offer(survey, offer);
 
 	survey->refusal = error_first(survey->refusal, error);
 	if (is_decided ? !survey->opened : error != NULL)
@@ -190,21 +212,34 @@ static struct sonde_error *survey_pfm(struct survey *survey)
 	return survey->known ? NULL : error_new(ENOENT, "libpfm4 has no table for this CPU");
 }
 
-static struct sonde_error *survey_tracepoints(struct survey *survey)
+/* By their folders alone: to read the ID of each would take several times as long. */
+static struct sonde_error *survey_system(struct survey *survey, int tracefs, const char *system)
 {
-	CLEANUP(tracepoints_free) struct tracepoints all = { 0 };
-	AUTO_CLOSE int tracefs = -1;
-	char name[2 * WORD_SIZE];
+	AUTO_BUFFER struct buffer entries = { 0 };
+	char path[PATH_MAX], name[2 * WORD_SIZE];
 
-	TRY(tracefs_open(&tracefs));
-	TRY(tracefs_match(tracefs, "*", "*", &all));
-	vec_each(tracepoint, &all.list) {
-		/* The tracer's own records have rules of their own, and most do not open. */
-		if (equal(tracepoint->system, "ftrace"))
+	snprintf(path, sizeof path, "events/%s", system);
+	TRY(names_from_directory(tracefs, path, &entries));
+	for (const char *entry = NULL; names_next(&entries, &entry);) {
+		if (equal(entry, "enable") || equal(entry, "filter"))
 			continue;
-		snprintf(name, sizeof name, "%s:%s", tracepoint->system, tracepoint->name);
+		snprintf(name, sizeof name, "%s:%s", system, entry);
 		consider(survey, &(struct offer){ KIND_TRACEPOINT, name });
 	}
+	return NULL;
+}
+
+static struct sonde_error *survey_tracepoints(struct survey *survey)
+{
+	AUTO_BUFFER struct buffer systems = { 0 };
+	AUTO_CLOSE int tracefs = -1;
+
+	TRY(tracefs_open(&tracefs));
+	TRY(names_from_directory(tracefs, "events", &systems));
+	/* The tracer's own records have rules of their own, and most do not open. */
+	for (const char *system = NULL; names_next(&systems, &system);)
+		if (!equal(system, "ftrace"))
+			TRY(survey_system(survey, tracefs, system));
 	return NULL;
 }
 
