@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/untrusted.h"
 #include "cli/cli.h"
 #include "cli/ending.h"
 #include "cli/options.h"
@@ -165,13 +166,11 @@ struct printer {
 static struct sonde_error *printer_open(struct printer *printer)
 {
 	const struct settings *settings = printer->settings;
-	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (settings->append ? O_APPEND : O_TRUNC);
+	int flags = O_CREAT | (settings->append ? O_APPEND : O_TRUNC);
 
 	if (!settings->output)
 		return NULL;
-	printer->fd = open(settings->output, flags, 0666);
-	if (printer->fd < 0)
-		return error_errno("cannot write to %s", settings->output);
+	TRY(open_output(settings->output, flags, 0666, &printer->fd));
 	put_counts_date(&printer->text, &settings->style);
 	return NULL;
 }

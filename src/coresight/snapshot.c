@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/untrusted.h"
 #include "coresight/snapshot_ini.h"
 
 enum {
@@ -85,7 +86,8 @@ static struct sonde_error *read_ini(struct reading *reading, const char *name, s
 
 	TRY(find_file(reading, name, &path, &size));
 
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct stat status;
+	AUTO_CLOSE int fd = open_regular_at(AT_FDCWD, path, 0, &status);
 
 	TRY(fd < 0 ? error_errno("%s", name) : ini_read(ini, fd, name));
 	TRY_ALLOC(vec_push(&reading->snapshot->texts, ini->text.data));

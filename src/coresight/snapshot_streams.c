@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/untrusted.h"
 
 enum {
 	SMALL_SNAPSHOT = MiB(8),
@@ -112,10 +113,11 @@ static struct sonde_error *part_bytes(struct parting *parting, const uint8_t *by
 	return NULL;
 }
 
-/* No more than `left` is read, as some files of /proc are regular and endless. */
+/* No more than `left` is read, as the file may be growing. */
 static struct sonde_error *part_file(struct parting *parting, const char *path, uint64_t *left)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	struct stat status;
+	AUTO_CLOSE int fd = open_regular_at(AT_FDCWD, path, 0, &status);
 	AUTO_FREE uint8_t *bytes = malloc(READ_SIZE);
 
 	TRY_ALLOC(bytes);

@@ -88,6 +88,7 @@ class SharedFolders(support.TestCase):
             ("report", "-i", self.name),
             ("view", "-i", self.input, "-o", self.name),
             ("record", "-o", self.name, "true"),
+            ("stat", "-o", self.name, "true"),
         ]:
             with self.subTest(command=command[0]):
                 self.assertIn("belongs to another user", sonde(*command, status=1).stderr)
@@ -105,6 +106,10 @@ class SharedFolders(support.TestCase):
         self.name.symlink_to(victim)
         self.give_away()
         sonde("view", "-i", self.input, "-o", self.name)
+        self.name.unlink()
+        self.name.symlink_to(victim)
+        self.give_away()
+        sonde("stat", "-o", self.name, "true", status=1)
         self.assertEqual(victim.read_text(), SECRET)
 
 
