@@ -20,3 +20,6 @@ void got_free(struct got *got);
 
 /* All zeroes if there is no such slot. */
 struct got_slot got_slot_at(const struct got *got, uint64_t address);
+
+/* The same without an index, and also for the slots of the PLT. */
+struct got_slot got_search(const struct binary *binary, uint64_t address);

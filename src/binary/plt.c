@@ -5,6 +5,7 @@
 #include "binary/plt.h"
 
 #include "binary/arm64_code.h"
+#include "binary/got.h"
 
 #define ADRP_X16 ARM64(0x9f00001f, 0x90000010)
 #define LDR_X17_X16 ARM64(0xffc003ff, 0xf9400211)
@@ -118,25 +119,6 @@ static uint64_t find_arm64_stub(const struct binary *binary, uint64_t address,
 	return 0;
 }
 
-static bool find_target(Elf *elf, const char *relocations, uint64_t slot, struct plt_stub *stub)
-{
-	GElf_Shdr header;
-	Elf_Data *data = elf_getdata(section_named(elf, relocations, &header), NULL);
-	GElf_Rela entry;
-
-	for (int i = 0; data && gelf_getrela(data, i, &entry); i++) {
-		if (entry.r_offset != slot)
-			continue;
-		if (GELF_R_SYM(entry.r_info))
-			stub->range.name = section_symbol_name(elf, elf_getscn(elf, header.sh_link),
-							       GELF_R_SYM(entry.r_info));
-		else
-			stub->resolver = (uint64_t)entry.r_addend;
-		return true;
-	}
-	return false;
-}
-
 bool plt_stub_at(struct binary *binary, uint64_t address, struct plt_stub *stub)
 {
 	const struct code_range *section = section_at(binary, address);
@@ -151,8 +133,11 @@ bool plt_stub_at(struct binary *binary, uint64_t address, struct plt_stub *stub)
 		slot = find_x86_64_stub(binary, address, &stub->range);
 	else if (binary->machine == EM_AARCH64)
 		slot = find_arm64_stub(binary, address, &stub->range);
-	if (slot && !find_target(binary->file.elf, ".rela.plt", slot, stub))
-		find_target(binary->file.elf, ".rela.dyn", slot, stub);
+
+	struct got_slot target = slot ? got_search(binary, slot) : (struct got_slot){ 0 };
+
+	stub->range.name = target.symbol;
+	stub->resolver = target.address;
 	if (!stub->range.name && !stub->resolver) /* such as the code that binds lazily */
 		stub->range =
 			(struct code_range){ stub->range.start, stub->range.end, section->name };
