@@ -86,3 +86,19 @@ size_t bare_drain(struct bare_event *event, uint32_t type)
 	ring_release(&pass);
 	return count;
 }
+
+struct sonde_error *bare_each_sample(struct bare_event *event, sample_visitor *visit, void *context)
+{
+	struct ring_pass pass = ring_begin(&event->ring);
+	struct ring_scratch scratch;
+	struct sonde_sample sample;
+
+	for (const struct perf_event_header *record; (record = ring_next(&pass, &scratch));) {
+		if (record->type != PERF_RECORD_SAMPLE)
+			continue;
+		TRY(sonde_sample_decode(&event->attr, record, &sample));
+		visit(context, &sample);
+	}
+	ring_release(&pass);
+	return NULL;
+}

@@ -35,3 +35,9 @@ MUST_CHECK struct sonde_error *bare_read(const struct bare_event *event, struct 
 
 /* Empties the ring, and returns how many of its records had this type. */
 size_t bare_drain(struct bare_event *event, uint32_t type);
+
+typedef void sample_visitor(void *context, const struct sonde_sample *sample);
+
+/* Empties the ring, and shows each of its samples to `visit`. */
+MUST_CHECK struct sonde_error *bare_each_sample(struct bare_event *event, sample_visitor *visit,
+						void *context);

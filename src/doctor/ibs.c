@@ -16,45 +16,30 @@ struct tally {
 	size_t samples, decoded, hits;
 };
 
-typedef void sample_judge(struct sonde_bytes raw, struct tally *tally);
-
-static void judge_op(struct sonde_bytes raw, struct tally *tally)
+static void judge_op(void *context, const struct sonde_sample *sample)
 {
+	struct tally *tally = context;
 	const uint32_t needed = SONDE_IBS_OP_HAS_IP | SONDE_IBS_OP_HAS_ADDRESS;
 	struct sonde_ibs_op op = { sizeof op };
 
-	if (!sonde_ibs_op_decode(raw, (struct sonde_ibs_cpu){ 0 }, &op))
+	tally->samples++;
+	if (!sonde_ibs_op_decode(sample->raw, (struct sonde_ibs_cpu){ 0 }, &op))
 		return;
 	tally->decoded++;
 	tally->hits += (op.valid & needed) == needed && op.is_load && is_in_load_loop(op.ip) &&
 		       is_load_loop_data(op.address);
 }
 
-static void judge_fetch(struct sonde_bytes raw, struct tally *tally)
+static void judge_fetch(void *context, const struct sonde_sample *sample)
 {
+	struct tally *tally = context;
 	struct sonde_ibs_fetch fetch = { sizeof fetch };
 
-	if (!sonde_ibs_fetch_decode(raw, (struct sonde_ibs_cpu){ 0 }, &fetch))
+	tally->samples++;
+	if (!sonde_ibs_fetch_decode(sample->raw, (struct sonde_ibs_cpu){ 0 }, &fetch))
 		return;
 	tally->decoded++;
 	tally->hits += is_in_load_loop(fetch.address);
-}
-
-static struct sonde_error *drain(struct bare_event *event, sample_judge *judge, struct tally *tally)
-{
-	struct ring_pass pass = ring_begin(&event->ring);
-	struct ring_scratch scratch;
-	struct sonde_sample sample;
-
-	for (const struct perf_event_header *record; (record = ring_next(&pass, &scratch));) {
-		if (record->type != PERF_RECORD_SAMPLE)
-			continue;
-		TRY(sonde_sample_decode(&event->attr, record, &sample));
-		tally->samples++;
-		judge(sample.raw, tally);
-	}
-	ring_release(&pass);
-	return NULL;
 }
 
 /* Newer kernels let anyone sample user mode; older ones let only root sample, and both modes. */
@@ -74,7 +59,7 @@ static struct sonde_error *open_either(struct bare_event *event, const char *pmu
 	return precise_open(event, buffer_text(&name), UNIT_IBS);
 }
 
-static struct sonde_error *sample_loop(const char *pmu, sample_judge *judge, struct tally *tally)
+static struct sonde_error *sample_loop(const char *pmu, sample_visitor *judge, struct tally *tally)
 {
 	AUTO_EVENT struct bare_event event = {
 		{ .sample_period = PERIOD, .sample_type = PERF_SAMPLE_RAW },
@@ -87,7 +72,7 @@ static struct sonde_error *sample_loop(const char *pmu, sample_judge *judge, str
 		bare_enable(&event);
 		load_loop(LOOP_LOADS);
 		bare_disable(&event);
-		TRY(drain(&event, judge, tally));
+		TRY(bare_each_sample(&event, judge, tally));
 	}
 	return NULL;
 }

@@ -11,24 +11,21 @@ enum {
 	RING_SIZE = KiB(16),
 };
 
-static struct sonde_error *tally_faults(struct bare_event *event, const void *page,
-					struct fault_tally *tally)
-{
-	struct ring_pass pass = ring_begin(&event->ring);
-	struct ring_scratch scratch;
-	struct sonde_sample sample;
+struct watched_page {
+	uintptr_t address;
+	struct fault_tally *tally;
+};
 
-	for (const struct perf_event_header *record; (record = ring_next(&pass, &scratch));) {
-		if (record->type != PERF_RECORD_SAMPLE)
-			continue;
-		TRY(sonde_sample_decode(&event->attr, record, &sample));
-		if (sample.address != (uintptr_t)page)
-			continue;
-		if (!tally->faults++)
-			tally->first_pc = sample.ip;
-		tally->at_first_pc += sample.ip == tally->first_pc;
-	}
-	return NULL;
+static void tally_fault(void *context, const struct sonde_sample *sample)
+{
+	const struct watched_page *page = context;
+	struct fault_tally *tally = page->tally;
+
+	if (sample->address != page->address)
+		return;
+	if (!tally->faults++)
+		tally->first_pc = sample->ip;
+	tally->at_first_pc += sample->ip == tally->first_pc;
 }
 
 struct sonde_error *sample_fault_loop(void *page, struct fault_tally *tally)
@@ -41,7 +38,8 @@ struct sonde_error *sample_fault_loop(void *page, struct fault_tally *tally)
 	bare_enable(&event);
 	page_fault_loop(page, LOOP_FAULTS);
 	bare_disable(&event);
-	return tally_faults(&event, page, tally);
+	return bare_each_sample(&event, tally_fault,
+				&(struct watched_page){ (uintptr_t)page, tally });
 }
 
 struct sonde_error *check_page_fault_loop(struct finding *finding)
