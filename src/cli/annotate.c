@@ -111,10 +111,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		settings->itrace.is_off = true;
 		return NULL;
 	case OPTION_STDIO_COLOR:
-		if (!equal(value, "never") && !equal(value, "auto"))
-			return error_new(EINVAL, "'%s' is not supported; there are no colours",
-					 value);
-		return NULL;
+		return check_colour_choice(value);
 	case OPTION_JSON:
 		settings->as_json = true;
 		return NULL;

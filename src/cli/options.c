@@ -224,6 +224,13 @@ struct sonde_error *parse_percent(const char *text, double *percent)
 	return NULL;
 }
 
+struct sonde_error *check_colour_choice(const char *when)
+{
+	if (!equal(when, "never") && !equal(when, "auto"))
+		return error_new(EINVAL, "'%s' is not supported; there are no colours", when);
+	return NULL;
+}
+
 struct sonde_error *parse_list(const char *list, part_parser *parse, void *result)
 {
 	AUTO_FREE char *copy = strdup(list);

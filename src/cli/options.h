@@ -47,6 +47,9 @@ MUST_CHECK struct sonde_error *parse_quantity(const char *text, const struct uni
 /* From 0 to 100, with or without its sign. */
 MUST_CHECK struct sonde_error *parse_percent(const char *text, double *percent);
 
+/* The value of --stdio-color, which is taken only where it asks for no colours. */
+MUST_CHECK struct sonde_error *check_colour_choice(const char *when);
+
 typedef struct sonde_error *part_parser(char *part, void *result);
 
 MUST_CHECK struct sonde_error *parse_list(const char *list, part_parser *parse, void *result);

@@ -257,10 +257,7 @@ static struct sonde_error *parse_layout_value(struct report_settings *settings, 
 	case OPTION_TIME_QUANTUM:
 		return parse_quantity(value, times, "a time such as 10ms", &options->time_quantum);
 	case OPTION_STDIO_COLOR:
-		if (!equal(value, "never") && !equal(value, "auto"))
-			return error_new(EINVAL, "'%s' is not supported; there are no colours",
-					 value);
-		return NULL;
+		return check_colour_choice(value);
 	default:
 		return NULL;
 	}

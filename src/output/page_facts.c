@@ -37,7 +37,7 @@ void pack_title(struct packer *packer, const struct replay *replay)
 	packer->text.failed |= command.failed;
 }
 
-void pack_pair(struct packer *packer, const char *heading, const char *text)
+static void pack_pair(struct packer *packer, const char *heading, const char *text)
 {
 	json_open(&packer->json, NULL, '[');
 	json_text(&packer->json, NULL, heading);

@@ -9,7 +9,6 @@
 void pack_title(struct packer *packer, const struct replay *replay);
 
 /* These write the elements of "facts", "trust", "events" and "threads". */
-void pack_pair(struct packer *packer, const char *heading, const char *text);
 void pack_facts(struct packer *packer, const struct replay *replay);
 void pack_trust(struct packer *packer, const struct replay *replay);
 void pack_event(struct packer *packer, const struct catalog_event *event, struct weight weight,

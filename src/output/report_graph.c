@@ -45,7 +45,7 @@ void put_percent(struct buffer *out, uint64_t part, uint64_t whole, size_t width
 	insert_padding(out, start, width, ' ');
 }
 
-void put_graph_frame(struct buffer *out, const struct graph_frame *frame)
+static void put_graph_frame(struct buffer *out, const struct graph_frame *frame)
 {
 	put_text(out, frame->name);
 	if (*frame->line) {

@@ -14,7 +14,5 @@ MUST_CHECK struct sonde_error *put_graph(struct buffer *out, struct graph_printe
 					 const struct sheet *sheet, const struct row *row);
 void graph_printer_free(struct graph_printer *printer);
 
-void put_graph_frame(struct buffer *out, const struct graph_frame *frame);
-
 /* As in 12.34%, padded on the left. */
 void put_percent(struct buffer *out, uint64_t part, uint64_t whole, size_t width);
