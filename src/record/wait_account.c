@@ -197,6 +197,13 @@ struct sonde_error *account_settle(struct account *account, bool is_last)
 	return pay_unsampled(account, is_last);
 }
 
+struct sonde_error *account_take_space(struct account *account, const struct space *space)
+{
+	vec_each(pool, &account->pools)
+		TRY(wait_pool_renew(pool, space, account->outlet->now, put_share, account));
+	return NULL;
+}
+
 uint64_t account_abandon(struct account *account)
 {
 	drop_stack(account);

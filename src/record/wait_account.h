@@ -53,5 +53,9 @@ MUST_CHECK struct sonde_error *account_take_clock(struct account *account, const
 /* Writes what has gathered, an open wait included. Unless `is_last`, a little may be held back. */
 MUST_CHECK struct sonde_error *account_settle(struct account *account, bool is_last);
 
+/* Writes the estimates whose code has just been replaced, ahead of the record that says so. */
+MUST_CHECK struct sonde_error *account_take_space(struct account *account,
+						  const struct space *space);
+
 /* Gives the current state up, and returns its time that no sample has. */
 uint64_t account_abandon(struct account *account);

@@ -286,6 +286,25 @@ static struct sonde_error *on_exec(struct ledger *ledger, const struct item *ite
 	return account_settle(account, true);
 }
 
+/* So must those in a library whose place another takes. Most mappings need no search for them. */
+static struct sonde_error *on_mapping(struct ledger *ledger, uint32_t tid)
+{
+	const struct thread *thread = table_pointer(&ledger->outlet.pipeline->machine.threads, tid);
+	struct account *account = table_pointer(&ledger->accounts, tid);
+
+	if (!thread || !account)
+		return NULL;
+	if (thread->process->threads == 1)
+		return account_take_space(account, thread->process->space);
+	table_each(slot, &ledger->accounts) {
+		struct account *other = slot->pointer;
+
+		if (other->pid == account->pid)
+			TRY(account_take_space(other, thread->process->space));
+	}
+	return NULL;
+}
+
 static struct sonde_error *take_item(void *context, const struct item *item)
 {
 	struct ledger *ledger = context;
@@ -304,6 +323,8 @@ static struct sonde_error *take_item(void *context, const struct item *item)
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
 	    item->sample.time)
 		TRY(on_exec(ledger, item));
+	if (item->mapped && item->mapped->kind == MODULE_FILE)
+		TRY(on_mapping(ledger, (uint32_t)item->sample.tid));
 	return pass_on(ledger, item);
 }
 

@@ -108,3 +108,17 @@ struct sonde_error *wait_pool_share(struct wait_pool *pool, uint64_t now, bool i
 	pool->time = 0;
 	return NULL;
 }
+
+struct sonde_error *wait_pool_renew(struct wait_pool *pool, const struct space *space, uint64_t now,
+				    share_taker *take, void *context)
+{
+	bool is_outdated = false;
+
+	vec_each(witness, &pool->witnesses)
+		is_outdated |= wait_stack_is_outdated(witness->stack, space);
+	if (!is_outdated)
+		return NULL;
+	TRY(wait_pool_share(pool, now, true, take, context));
+	forget_witnesses(pool);
+	return NULL;
+}

@@ -48,3 +48,7 @@ typedef struct sonde_error *share_taker(void *context, enum wall_state state,
 /* Hands out the pool's time, unless it is worth waiting for a witness and `is_last` allows that. */
 MUST_CHECK struct sonde_error *wait_pool_share(struct wait_pool *pool, uint64_t now, bool is_last,
 					       share_taker *take, void *context);
+
+/* If one of its witnesses is outdated in that space, hands out its time and starts anew. */
+MUST_CHECK struct sonde_error *wait_pool_renew(struct wait_pool *pool, const struct space *space,
+					       uint64_t now, share_taker *take, void *context);

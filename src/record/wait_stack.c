@@ -63,6 +63,21 @@ void wait_stack_free(struct wait_stack *stack)
 	free(stack);
 }
 
+bool wait_stack_is_outdated(const struct wait_stack *stack, const struct space *space)
+{
+	for (const struct frame *frame = stack->frames; frame < stack->frames + stack->depth;
+	     frame++) {
+		const struct map *map =
+			frame->module->kind == MODULE_FILE
+				? space_find(space, frame->address - frame->is_return)
+				: NULL;
+
+		if (map && map->module != frame->module && map->module->kind == MODULE_FILE)
+			return true;
+	}
+	return false;
+}
+
 void wait_stack_drop_kernel(struct wait_stack *stack)
 {
 	size_t count = 0;

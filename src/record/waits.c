@@ -212,11 +212,13 @@ static void start(struct waits *waits)
 
 static void drain(struct waits *waits)
 {
-	uint64_t full_since = wait_events_full_since(&waits->events);
-
 	if (waits->events.stacks)
 		sonde_sampler_drain(waits->events.stacks, on_stack_record, waits);
 	deep_stacks_end_drain(&waits->deep);
+
+	/* As late as can be: a ring that fills after this goes unnoticed. */
+	uint64_t full_since = wait_events_full_since(&waits->events);
+
 	sonde_sampler_drain(waits->events.switches, on_switch_record, waits);
 	if (full_since && waits->is_on) {
 		announce(waits, NEWS_GAP, full_since);

@@ -67,6 +67,14 @@ class Waits(recording.TestCase):
         if recording.sysctl("perf_event_paranoid") == 2:
             self.assertIn("preempted time and the shortest waits have no stacks", result.stderr)
 
+    def test_estimates_do_not_go_to_a_library_that_took_anothers_place(self):
+        source, flags = "swapped_plugin.c", ("-shared", "-fPIC")
+        plugins = [support.build(source, *flags, f"-DPLUGIN={f}") for f in ("called", "unused")]
+        path = support.record("--off-cpu", support.build(source), *plugins, as_user=True).path
+        samples = support.samples(path)
+        self.assertEqual(time_of(samples, "unused"), 0)
+        self.assertGreater(time_of(samples, "called") + time_without_stack(samples), 130 * MS)
+
     def test_preempted_time_is_told_from_running(self):
         recording.require_paranoid(1)
         samples, facts, _ = self.record("crowd", 200)
@@ -131,7 +139,7 @@ class Waits(recording.TestCase):
     def test_killed_recording_has_the_open_wait(self):
         job = self.start_recording("--off-cpu", program(), "nap", 5000)
         recording.wait_until(
-            lambda: time_of(support.samples(job.path), "nap", BLOCKED),
+            lambda: time_of(support.samples(job.path), "nap", BLOCKED) > 50 * MS,
             "a piece is written",
         )
         job.send_signal(signal.SIGKILL)
