@@ -20,17 +20,19 @@ void describe_waits(struct buffer *lines, const struct quality *quality)
 		const char *what;
 	} doubts[] = {
 		{ wall->lost,
-		  "is missing, as records of switches found their ring full: raise -m" },
+		  "is missing, as the recorder was held up until a ring of switches was full" },
 		{ wall->without_stack[WALL_RUNNING],
-		  is_denied ? "of running has no stack, as it fell in the kernel or between samples"
-			    : "of running has no stack, as it fell between samples: raise -F" },
+		  is_denied ? "is running time without a stack: it fell in the kernel or between "
+			      "samples"
+			    : "is running time without a stack, as it fell between samples: raise "
+			      "-F" },
 		{ waiting_in(wall->without_stack),
-		  is_denied ? "of waiting has no stack; for all: sudo sysctl "
+		  is_denied ? "is waiting without a stack; for more: sudo sysctl "
 			      "kernel.perf_event_paranoid=1"
-			    : "of waiting has no stack, though its length is known" },
+			    : "is waiting without a stack, though its length is known" },
 		{ waiting_in(wall->estimated),
 		  "is of short waits, whose stacks are estimated from those of like length" },
-		{ waiting_in(wall->cut), "of waiting has a stack that is cut" },
+		{ waiting_in(wall->cut), "is waiting whose stack is cut" },
 	};
 
 	put_seconds(lines, wall->time[WALL_BLOCKED]);

@@ -101,7 +101,7 @@ class Reports(support.TestCase):
         text = sonde("report", "-i", path).stdout
         self.assertIn("50.0%  [no stack] > [blocked]", text)
         self.assertIn("samples   100\n", text)
-        self.assertIn("0.500 s (50.0%) of waiting has no stack", text)
+        self.assertIn("0.500 s (50.0%) is waiting without a stack", text)
 
     def test_many_recordings_add_up(self):
         (event,) = events(known(), recording(turns()))
