@@ -139,6 +139,9 @@ static struct sonde_error *apply(const struct command_spec *command, void *setti
 static struct sonde_error *take_operand(const struct command_spec *command, void *settings,
 					const char *word)
 {
+	/* Word processors and blogs make these of "--", and as symbols they would match nothing. */
+	if (starts_with(word, "\u2013") || starts_with(word, "\u2014"))
+		return error_new(EINVAL, "'%s' starts with a typographic dash; type - or --", word);
 	if (command->take_operand)
 		return command->take_operand(settings, word);
 	return command->apply(settings, 'i', word);
