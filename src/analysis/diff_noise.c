@@ -93,6 +93,19 @@ static double grain_of(const struct cost *cost)
 	return cost->period ? cost->squares / (double)cost->period : 0;
 }
 
+static double blocked_part(const struct change *change)
+{
+	const struct cost *costs = change->costs;
+
+	return (double)(costs[BEFORE].blocked + costs[AFTER].blocked) /
+	       (double)MAX(costs[BEFORE].period + costs[AFTER].period, 1);
+}
+
+static bool is_mostly_blocked(const struct change *change)
+{
+	return blocked_part(change) > 0.5;
+}
+
 /* The variance of its samples, as a part of what it would be if they were independent. */
 static double roughness(const struct change *change)
 {
@@ -112,8 +125,10 @@ static double own_variance(const struct judge *judge, const struct change *chang
 /* The period of samples that are all alike, and would give a sum of the same variance. */
 static double grain(const struct judge *judge, const struct change *change, enum side side)
 {
-	return roughness(change) *
-	       fmax(grain_of(&change->costs[side]), grain_of(&judge->diff->whole.costs[side]));
+	double least = is_mostly_blocked(change) ? BLOCKED_GRAIN
+						 : grain_of(&judge->diff->whole.costs[side]);
+
+	return roughness(change) * fmax(grain_of(&change->costs[side]), least);
 }
 
 static double count_of(const struct judge *judge, const struct change *change, enum side side)
@@ -149,9 +164,24 @@ static void decide(struct change *change, double score, double deviation, double
 	change->verdict = score > threshold ? GAINED : score < -threshold ? LOST : WITHIN_NOISE;
 }
 
+/* A slower machine does not sleep longer. A run that does more of everything does. */
+static struct estimate drift_for(const struct judge *judge, const struct change *change,
+				 struct estimate drift)
+{
+	const struct cost *cost = &change->costs[BEFORE];
+
+	if (!cost->blocked || !judge->expects_no_drift)
+		return drift;
+
+	double rest = 1 - (double)cost->blocked / (double)cost->period;
+
+	return (struct estimate){ log1p(rest * expm1(drift.mean)), square(rest) * drift.variance };
+}
+
 static void test(const struct judge *judge, struct change *change, struct estimate drift,
 		 double threshold)
 {
+	drift = drift_for(judge, change, drift);
 	change->drift = exp(drift.mean);
 	change->visible = INFINITY;
 	if (change->costs[BEFORE].period || change->costs[AFTER].period) {
@@ -211,7 +241,8 @@ static struct sonde_error *find_witnesses(struct judge *judge)
 		struct change *self = &function->self;
 		double before = count_of(judge, self, BEFORE), after = count_of(judge, self, AFTER);
 
-		if (fmin(before, after) < FEWEST_SAMPLES)
+		if (fmin(before, after) < FEWEST_SAMPLES ||
+		    (is_mostly_blocked(self) && !judge->rules->only_shares))
 			continue;
 
 		/* The logarithm of a count is biased, but not with half a sample more. */
@@ -363,7 +394,8 @@ static void choose_reference(struct judge *judge)
 		for (enum side side = BEFORE; side < SIDES && is_steady(judge, witness); side++)
 			steady[side] += share_in(judge->diff, witness->change, side);
 	/* On either side: what remains when a hot spot is mended was little beside it. */
-	judge->expects_no_drift = fmax(steady[BEFORE], steady[AFTER]) >= LEAST_STEADY;
+	judge->expects_no_drift = fmax(steady[BEFORE], steady[AFTER]) >= LEAST_STEADY ||
+				  blocked_part(&judge->diff->whole) >= LEAST_STEADY;
 	if (judge->expects_no_drift &&
 	    is_beyond_machines(judge, log1p(growth_of(&judge->diff->whole))))
 		vec_each(witness, &judge->witnesses)
