@@ -13,7 +13,7 @@ const KIND_LABELS = {
   unknown: "Unknown",
 };
 const WAIT_LABELS = { blocked: STATE_LABELS.blocked, preempted: STATE_LABELS.preempted };
-const CHANGE_LABELS = { gained: "Larger share", lost: "Smaller share", unknown: "Same share" };
+const CHANGE_LABELS = { gained: "Costs more", lost: "Costs less", unknown: "The same" };
 
 /** @typedef {{frame: Frame, x: number, width: number}} Box */
 
@@ -150,7 +150,8 @@ class FlameGraph {
     if (this.#found?.[frame.id]) return [["match", 1]];
     const fade = this.#found ? 0.45 : 1;
     if (before) {
-      const change = this.tree.share(frame, weight) - this.tree.share(frame, before);
+      const was = this.tree.share(frame, before);
+      const change = changeOfCost(this.profile, was, this.tree.share(frame, weight));
       return [
         ["unknown", 0.7 * fade],
         [change < 0 ? "lost" : "gained", strength(change) * fade],
@@ -200,10 +201,9 @@ class FlameGraph {
     if (frame.id) lines.push(originOf(profile, frame.id));
     if (before) {
       const was = tree.share(frame, before);
-      return [
-        ...lines,
-        `${formatShare(was)} → ${formatShare(share)} (${formatChange(share - was)})`,
-      ];
+      const change = formatChange(changeOfCost(profile, was, share));
+      const shares = `${formatShare(was)} → ${formatShare(share)}`;
+      return [...lines, `share ${shares} · cost ${change} of the run`];
     }
     const amount = formatWeight(tree.sum(frame, weight.sums), profile.events[event]);
     const samples = formatSamples(tree.sum(frame, count.sums));

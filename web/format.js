@@ -22,6 +22,16 @@ function formatShare(share) {
   return `${(100 * share).toFixed(2)}%`;
 }
 
+/**
+ * A change of cost, as a share of the costlier run. Shares alone would show all other code as
+ * grown when one function gets faster.
+ * @param {Profile} profile @param {number} before @param {number} after its share of each run
+ */
+function changeOfCost({ difference }, before, after) {
+  const scale = difference?.scale ?? 1;
+  return (after * scale - before) / Math.max(scale, 1);
+}
+
 /** @param {number} change of a share */
 function formatChange(change) {
   const size = formatShare(Math.abs(change));

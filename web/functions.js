@@ -131,7 +131,8 @@ class FunctionView {
   /** @param {string} title @param {Which} which @returns {TableColumn<number>} */
   #changeColumn(title, which) {
     /** @param {number} id */
-    const value = (id) => this.#shares[which].now[id] - this.#shares[which].before[id];
+    const value = (id) =>
+      changeOfCost(this.profile, this.#shares[which].before[id], this.#shares[which].now[id]);
     return { title, kind: "change", value };
   }
 

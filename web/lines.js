@@ -17,7 +17,7 @@ class LineView {
     /** @type {TableColumn<SourceLine>[]} */
     const columns = [
       { title: "Self", kind: "share", value: (line) => line.share },
-      { title: "Line", kind: "number", value: (line) => line.number },
+      { title: "Line", kind: "line", value: (line) => line.number },
       { title: "Text", kind: "code", value: (line) => line.text },
     ];
     this.source = new Table(byId("source"), state, columns, "Line");

@@ -146,6 +146,8 @@ interface Difference {
   whole: string;
   verdict: string;
   isTooShort: boolean;
+  /** The cost of the second run over that of the first, net of drift; 1 with --shares. */
+  scale: number;
 }
 
 interface DifferenceSide {

@@ -4,7 +4,7 @@
  * @template Row
  * @typedef {object} TableColumn
  * @property {string} title
- * @property {"share" | "change" | "number" | "name" | "detail" | "code"} kind
+ * @property {"share" | "change" | "number" | "line" | "name" | "detail" | "code"} kind
  * @property {(row: Row) => number | string} value
  * @property {(row: Row) => string} [hint]
  */

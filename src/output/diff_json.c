@@ -7,15 +7,6 @@
 static const char *const side_names[] = { [BEFORE] = "before", [AFTER] = "after" };
 
 /* It is null unless it is finite. */
-static void json_real(struct json *json, const char *key, double number)
-{
-	json_text(json, key, NULL);
-	if (isfinite(number) && !json->out->failed) {
-		json->out->size -= strlen("null");
-		put_format(json->out, "%.6g", number);
-	}
-}
-
 static void json_change(struct json *json, const char *key, const struct change *change)
 {
 	static const char *const verdicts[] = {

@@ -1,5 +1,7 @@
 #include "output/json.h"
 
+#include <math.h>
+
 #include "output/text.h"
 
 static void put_quoted(struct buffer *out, const char *text)
@@ -67,4 +69,13 @@ void json_address(struct json *json, const char *key, uint64_t address)
 	put_text(begin_value(json, key), "\"0x");
 	put_hex(json->out, address, 0);
 	put_char(json->out, '"');
+}
+
+void json_real(struct json *json, const char *key, double number)
+{
+	json_text(json, key, NULL);
+	if (isfinite(number) && !json->out->failed) {
+		json->out->size -= strlen("null");
+		put_format(json->out, "%.6g", number);
+	}
 }

@@ -16,6 +16,7 @@ void json_close(struct json *json, char bracket);
 void json_text(struct json *json, const char *key, const char *text);
 void json_number(struct json *json, const char *key, uint64_t number);
 void json_signed(struct json *json, const char *key, int64_t number);
+void json_real(struct json *json, const char *key, double number); /* null if not finite */
 void json_bool(struct json *json, const char *key, bool value);
 
 /* As a string, "0x...", since many readers round numbers above 2^53. */

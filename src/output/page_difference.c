@@ -91,6 +91,14 @@ static void pack_sentences(struct packer *packer, const char *key,
 	packer->text.failed |= text.failed;
 }
 
+/* What the later run costs, if the earlier costs 1 and nothing drifts. */
+static double scale_of(const struct comparison *comparison)
+{
+	if (comparison->rules.only_shares)
+		return 1;
+	return (growth_of(&comparison->diff.whole) + 1) / comparison->outcome.drift;
+}
+
 static void pack_heading(struct packer *packer, const struct twin_page *page)
 {
 	struct json *json = &packer->json;
@@ -105,6 +113,7 @@ static void pack_heading(struct packer *packer, const struct twin_page *page)
 	pack_side(packer, "after", &page->sides[AFTER]);
 	pack_sentences(packer, "whole", page->comparison, put_whole_change);
 	pack_sentences(packer, "verdict", page->comparison, put_verdict);
+	json_real(json, "scale", scale_of(page->comparison));
 	json_bool(json, "isTooShort", is_too_short(page->comparison));
 	json_close(json, '}');
 }

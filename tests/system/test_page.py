@@ -346,3 +346,12 @@ class OtherProfiles(Case):
         browser.press("2")
         changes = {row[4]: row[0] for row in rows("functions")}
         self.assertEqual(changes, {"parse": "+50.00%", "main": "0.00%", "walk": "−50.00%"})
+
+    def test_code_beside_a_mended_hot_spot_has_not_grown(self):
+        before = recording([(7, "main parse", 100), (7, "main walk", 900)])
+        page = support.new_folder() / "page.html"
+        support.sonde("diff", "-f", "-o", page, before, recording([(7, "main parse", 100)]))
+        browser.open(page)
+        browser.press("2")
+        changes = {row[4]: row[0] for row in rows("functions")}
+        self.assertEqual(changes, {"parse": "0.00%", "main": "0.00%", "walk": "−90.00%"})
