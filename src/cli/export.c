@@ -130,7 +130,8 @@ static struct sonde_error *complete(struct settings *settings)
 	}
 	if (!settings->format)
 		return error_new(EINVAL,
-				 "the name '%s' implies no format; choose one with --format",
+				 "the name '%s' implies no format; choose one with --format: "
+				 "folded, pprof, firefox or perf. sonde view draws flame graphs",
 				 output);
 	return settings->format->write == export_perf ? refuse_for_perf(&settings->options) : NULL;
 }

@@ -21,6 +21,8 @@ ENDINGS = [
     ("mem reprot", 2, "'record' or 'report'"),
     ("report --stdoi", 2, "did you mean --stdio"),
     ("report -stdio", 2, "two dashes: --stdio"),
+    ("report \N{EN DASH}stdio", 2, "typographic dash"),
+    ("export -o flame.svg", 2, "sonde view"),
     ("report -s symbl", 2, "did you mean 'symbol'"),
     ("report -i", 2, "needs a value"),
     ("report --tui --json", 2, "does not take"),
