@@ -12,7 +12,7 @@ import support
 import wall_time
 from support import sonde
 from terminal import Terminal, quoted
-from wall_time import BLOCKED, MILLISECOND, RUNNING, recording, turns
+from wall_time import BLOCKED, MILLISECOND, PREEMPTED, RUNNING, recording, turns
 
 TOTALS = {"running": 100000, "blocked": 300000, "preempted": 100000}
 
@@ -118,6 +118,30 @@ class Reports(support.TestCase):
         text = sonde("diff", known(), longer, "--fail-above=20", status=1).stdout
         self.assertRegex(text, r"own cost.*\n.*\+100.0% .* gained +walk")
         self.assertIn("No change", sonde("diff", known(), longer, "-e", "cpu-clock").stdout)
+
+    def test_diff_takes_no_sleep_for_drift(self):
+        def run(count, work, preemption, sleep):
+            spans = [(RUNNING, "main parse", MILLISECOND)] * work
+            spans.append((PREEMPTED, "main parse kernel", preemption * MILLISECOND))
+            return recording([*spans, (BLOCKED, "main walk libc", sleep * MILLISECOND)] * count)
+
+        def changes(before, after):
+            functions = json.loads(sonde("diff", "--json", before, after).stdout)["functions"]
+            own = {function["name"]: function["self"] for function in functions}
+            return (
+                own["walk"]["verdict"],
+                round(own["walk"]["net_percent"]),
+                own["parse"]["verdict"],
+            )
+
+        for count, work, preemption in (1, 20, 25), (10, 5, 1), (10, 20, 1):
+            with self.subTest(count=count, work=work):
+                runs = (run(count, work, preemption, sleep) for sleep in (60, 100))
+                self.assertEqual(changes(*runs), ("gained", 67, "noise"))
+        with self.subTest("the work alone has grown"):
+            self.assertEqual(
+                changes(run(20, 20, 1, 60), run(20, 40, 1, 60)), ("noise", 0, "gained")
+            )
 
 
 class Exports(support.TestCase):
