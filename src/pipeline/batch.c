@@ -73,6 +73,9 @@ size_t batch_parts(const struct batch *batch)
 /* What lies at an address of JIT code depends on the time. A file may hold such code too. */
 static bool find_site(const struct sites *sites, struct frame *frame, bool has_jit)
 {
+	if (frame->site && !has_jit) /* it is a copy of the last sample's frame */
+		return true;
+	frame->site = NULL;
 	if (frame->module->kind == MODULE_ANONYMOUS)
 		return false;
 

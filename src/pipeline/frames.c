@@ -66,12 +66,49 @@ static struct sonde_error *judge_chain(struct framer *framer, struct item *item,
 	return NULL;
 }
 
+/* How many of the addresses before `end` are also the outermost callers of the last chain. */
+static size_t count_shared(const struct known_callers *last, const struct space *space,
+			   const uint64_t *end, size_t length)
+{
+	size_t most = last->space == space ? MIN(last->count, length) : 0, count = 0;
+
+	while (count < most && *(end - count - 1) == *(last->chain_end - count - 1))
+		count++;
+	return count;
+}
+
+/*
+ * Takes what follows the first user address of a recording's chain, up to the next context. Most of
+ * that is as in the sample before, whose frames are copied with their sites. Returns how many.
+ */
+static size_t add_callers(struct framer *framer, struct spaces spaces, const uint64_t *chain,
+			  size_t length)
+{
+	frame_list *frames = framer->frames;
+	struct frame *added = frames->items + frames->count;
+	size_t shared = count_shared(&framer->last, spaces.user, chain + length, length), count = 0;
+
+	for (; count < length - shared && chain[count] < PERF_CONTEXT_MAX; count++)
+		locate(&added[count], framer->machine, spaces, PERF_CONTEXT_USER, chain[count],
+		       !framer->chains_are_finished);
+	if (count == length - shared) {
+		memcpy(added + count, frames->items + framer->last.frames_end - shared,
+		       shared * sizeof *added);
+		count = length;
+	}
+	frames->count += count;
+	framer->last = (struct known_callers){ spaces.user, chain + count, frames->count, count };
+	return count;
+}
+
 static struct sonde_error *add_chain(struct framer *framer, struct spaces spaces, struct item *item)
 {
 	const struct sonde_sample *sample = &item->sample;
 	uint64_t context = context_of(item->record);
-	size_t addresses = 0, in_context = 0;
+	size_t addresses = 0, in_context = 0, end = sample->chain_length;
 
+	if (framer->chains_are_finished && end && !sample->chain[end - 1])
+		end--; /* that is the mark of a cut */
 	TRY_ALLOC(vec_reserve(framer->frames, sample->chain_length));
 	for (size_t i = 0; i < sample->chain_length; i++) {
 		uint64_t address = sample->chain[i];
@@ -87,7 +124,7 @@ static struct sonde_error *add_chain(struct framer *framer, struct spaces spaces
 
 		if (in_user && (can_unwind(framer, item) || has_lbr_stack(item)))
 			return NULL;
-		if (is_finished && !address && i + 1 == sample->chain_length) {
+		if (is_finished && i == end) {
 			item->end.cut = CUT_UNRECORDED;
 			return NULL;
 		}
@@ -104,6 +141,8 @@ static struct sonde_error *add_chain(struct framer *framer, struct spaces spaces
 		}
 		framer->frames->count++;
 		addresses++;
+		if (in_user && !framer->machine->is_live)
+			i += add_callers(framer, spaces, sample->chain + i + 1, end - i - 1);
 	}
 	if (context == CONTEXT_USER_DEFERRED)
 		item->end.cut = CUT_UNRECORDED;

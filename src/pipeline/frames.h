@@ -10,6 +10,13 @@ struct spaces {
 	struct space *user, *kernel;
 };
 
+/* The user callers of a chain, and their frames. Both last as long as their batch. */
+struct known_callers {
+	const struct space *space;
+	const uint64_t *chain_end;
+	size_t frames_end, count;
+};
+
 /* One thread's means to do that. */
 struct framer {
 	const struct machine *machine;
@@ -18,6 +25,7 @@ struct framer {
 	bool chains_are_finished; /* by sonde's recorder: callers adjusted, and cuts marked */
 	struct unwinder *unwinder;
 	frame_list *frames;
+	struct known_callers last; /* to be emptied when `frames` is set */
 };
 
 /*

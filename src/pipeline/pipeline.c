@@ -184,6 +184,7 @@ static void prepare_framers(struct pipeline *pipeline, struct batch *batch)
 		framer->wants = pipeline->wants;
 		framer->chains_are_finished = pipeline->notes.by_sonde;
 		framer->frames = &batch->frames[i];
+		framer->last = (struct known_callers){ 0 };
 	}
 }
 
