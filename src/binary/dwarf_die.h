@@ -14,6 +14,7 @@ struct dwarf_file {
 	struct dwarf_file *supplement; /* what dwz has moved out of it, or NULL */
 	VEC(struct dwarf_unit) units;  /* by offset */
 	bool units_listed;
+	uint64_t listed_end;  /* in .debug_info, of the last unit that could be read */
 	pthread_mutex_t lock; /* for listing them */
 };
 

@@ -73,6 +73,7 @@ static struct sonde_error *list_units(struct dwarf_file *file, unit_visitor *vis
 	for (uint64_t offset = 0; dwarf_unit_at(file, offset, &unit); offset = unit.end) {
 		if (work > ABBREVS_ALLOWANCE + ABBREVS_PER_BYTE * offset)
 			break;
+		file->listed_end = unit.end;
 		if (unit.type == DW_UT_type)
 			continue;
 

@@ -184,3 +184,10 @@ class Binaries(naming.TestCase):
             with self.subTest(words=words):
                 self.program.write_bytes(contents)
                 self.assertIn(f"{self.program} {words}", sonde("script", "-i", path).stderr)
+
+    def test_damaged_dwarf_is_told_too(self):
+        path = naming.perf_record(place(work(), self.program))
+        (self.scratch / "junk").write_bytes(b"\x7f" * 100)
+        objcopy(work(), self.program, f"--update-section=.debug_info={self.scratch}/junk")
+        said = sonde("script", "-F", "+srcline", "-i", path).stderr
+        self.assertIn(f"the DWARF of {self.program} cannot be read from offset 0 ", said)
