@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import select
+import shutil
 import statistics
 import subprocess
 import termios
@@ -21,11 +22,12 @@ ENOUGH_SECONDS = 0.3  # a command is not repeated once it has taken this long
 SCREEN_SECONDS = 30
 SHARE = re.compile(rb"\d\.\d+%")
 
+PERL = shutil.which("perl") or "perl"  # perf puts its own folders first on PATH
 HASHING = r"$h{$_ % 5000} .= $_ for 1 .. shift"
 COMPILING = ["cc", "-O2", "-S", "-o", "-", str(programs.SOURCES / "five_jobs.c")]
 WORKLOADS = {
-    "small": ["perl", "-e", HASHING, "50000"],
-    "large": ["sh", "-ec", f"perl -e '{HASHING}' 4000000; \"$@\"", "sh", *COMPILING],
+    "small": [PERL, "-e", HASHING, "50000"],
+    "large": ["sh", "-ec", f"{PERL} -e '{HASHING}' 4000000; \"$@\"", "sh", *COMPILING],
 }
 ACCESSES = {"small": 100, "large": 50_000}
 
@@ -58,11 +60,11 @@ def until_exit(command: Command) -> float:
 def until_first_screen(command: Command) -> float:
     """Until a terminal of its own shows a function's share."""
     terminal, seat = pty.openpty()
-    size = os.environ | {"TERM": "xterm", "PAGER": "cat", "LINES": "40", "COLUMNS": "120"}
+    variables = os.environ | {"TERM": "xterm", "PAGER": "cat"}
     termios.tcsetwinsize(seat, (40, 120))
     start, screen = time.perf_counter(), b""
     process = subprocess.Popen(
-        command, stdin=seat, stdout=seat, stderr=seat, env=size, start_new_session=True
+        command, stdin=seat, stdout=seat, stderr=seat, env=variables, start_new_session=True
     )
     try:
         while not SHARE.search(screen):
