@@ -7,6 +7,9 @@
 #endif
 
 #define LIBRARY "libopencsd_c_api.so.1"
+
+/* A read that ends at 2^64 wraps in OpenCSD's cache, which then copies from anywhere. */
+#define LAST_ADDRESS (UINT64_MAX - KiB(4))
 #define LOAD(name) is_whole &= (api->name = dlsym(library, "ocsd_" #name)) != NULL;
 
 enum {
@@ -120,8 +123,8 @@ static struct sonde_error *open_locked(struct opencsd *opencsd, const struct etm
 	TRY_ALLOC(opencsd->tree);
 	if (add_decoder(&api, opencsd, unit) ||
 	    set_output(&api, opencsd->tree, on_element, context) ||
-	    api.dt_add_callback_mem_acc(opencsd->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_code,
-					context))
+	    api.dt_add_callback_mem_acc(opencsd->tree, 0, LAST_ADDRESS, OCSD_MEM_SPACE_ANY,
+					read_code, context))
 		return error_new(ENOTSUP,
 				 "OpenCSD cannot decode a trace unit with TRCCONFIGR %#x and "
 				 "TRCIDR0 %#x, as with data trace; --no-itrace reads the rest",
