@@ -4,8 +4,13 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
+#include "cli/output_file.h"
 #include "cli/progress.h"
+#include "cli/shortage.h"
 #include "output/text.h"
+
+static bool has_said_shortage;
+static int failure = EXIT_FAILURE;
 
 void say(const char *format, ...)
 {
@@ -32,8 +37,32 @@ int say_error(struct sonde_error *error, int status)
 	if (!error)
 		return 0;
 	say("%s", sonde_error_message(error));
+	has_said_shortage |= sonde_error_code(error) == ENOMEM;
 	sonde_error_free(error);
 	return status;
+}
+
+void set_failure_status(int status)
+{
+	failure = status;
+}
+
+void fail_at_once(const char *line)
+{
+	output_abandon();
+	(void)!write(STDERR_FILENO, line, strlen(line));
+	_exit(failure);
+}
+
+int final_status(int status)
+{
+	struct sonde_error *shortage = shortage_check();
+
+	if (shortage && !has_said_shortage)
+		say("out of memory, so what was shown or written may be incomplete");
+	if (fflush(stdout) || ferror(stdout))
+		return say_error(error_errno("cannot write the output"), failure);
+	return shortage ? MAX(status, failure) : status;
 }
 
 struct screen screen_of(int fd)

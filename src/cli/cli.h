@@ -33,5 +33,14 @@ PRINTF_LIKE(1) void say(const char *format, ...);
 /* Says and frees the error, if there is one. Returns `status` then, and 0 otherwise. */
 int say_error(struct sonde_error *error, int status);
 
+/* What the next two fail with, if not EXIT_FAILURE. */
+void set_failure_status(int status);
+
+/* For a signal handler. It leaves no half file. */
+_Noreturn void fail_at_once(const char *line);
+
+/* `status`, unless output or memory has failed; then it says so. */
+int final_status(int status);
+
 /* The size of the terminal at `fd`, or one that suits a file. */
 struct screen screen_of(int fd);

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/file.h"
+#include "cli/shortage.h"
 #include "kernel/names.h"
 #include "pipeline/replay_pieces.h"
 
@@ -65,10 +66,15 @@ struct sonde_error *spare_input(const struct replay *replay, const char *path)
 
 static const char *volatile half_file;
 
-static void end_by_signal(int number)
+void output_abandon(void)
 {
 	if (half_file)
 		unlink(half_file);
+}
+
+static void end_by_signal(int number)
+{
+	output_abandon();
 	signal(number, SIG_DFL);
 	raise(number);
 }
@@ -76,7 +82,7 @@ static void end_by_signal(int number)
 /* Gives the signals that it guards against. */
 static sigset_t guard_half_file(void)
 {
-	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
+	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU };
 	sigset_t guarded;
 
 	sigemptyset(&guarded);
@@ -108,6 +114,7 @@ struct sonde_error *output_open(struct destination *destination, const char *pat
 
 struct sonde_error *output_publish(struct destination *destination)
 {
+	TRY(shortage_check());
 	half_file = NULL;
 	return destination_publish(destination);
 }

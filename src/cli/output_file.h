@@ -12,4 +12,7 @@ MUST_CHECK struct sonde_error *output_open(struct destination *destination, cons
 MUST_CHECK struct sonde_error *output_publish(struct destination *destination);
 void output_close(struct destination *destination);
 
+/* For a signal handler that ends the process. */
+void output_abandon(void);
+
 MUST_CHECK struct sonde_error *output_save(const struct buffer *contents, const char *path);

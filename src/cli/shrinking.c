@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "base/base.h"
+#include "cli/cli.h"
 
 static void on_bus_error(int signal, siginfo_t *info, void *context)
 {
@@ -10,8 +10,8 @@ static void on_bus_error(int signal, siginfo_t *info, void *context)
 				      "its disk has failed, while it was being read\n";
 
 	(void)context;
-	if (info->si_code == BUS_ADRERR && write(STDERR_FILENO, message, strlen(message)) > 0)
-		_exit(EXIT_FAILURE);
+	if (info->si_code == BUS_ADRERR)
+		fail_at_once(message);
 	raise(signal);
 }
 

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "cli/cli.h"
 
 #define GRACE (3 * NS_PER_S)
 
@@ -58,7 +59,7 @@ static _Noreturn void record_into(const int *ends, struct record_settings *setti
 	settings->options.output = "-";
 	settings->options.compression_level = 0;
 	settings->quiet = true;
-	_exit(record_and_end(settings));
+	_exit(final_status(record_and_end(settings)));
 }
 
 struct sonde_error *top_recorder_start(struct top_recorder *recorder,

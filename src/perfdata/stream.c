@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/mman.h>
+#include <zstd_errors.h>
 
 enum {
 	BLOCK_SIZE = KiB(512),
@@ -282,6 +283,7 @@ static struct sonde_error *inflate_more(struct stream *stream)
 	ZSTD_outBuffer out = { inflated->end, (size_t)(inflated->limit - inflated->end) };
 	size_t result = ZSTD_decompressStream(stream->zstd, &out, &stream->piece);
 
+	TRY_ALLOC(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
 	if (ZSTD_isError(result)) {
 		end_with_damage(stream, "compressed data is corrupt in the record that ends");
 		return NULL;
