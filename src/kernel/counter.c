@@ -260,13 +260,18 @@ static struct sonde_error *read_from_kernel(const struct sonde_counter *counter,
 	if (size < 0)
 		return error_errno("cannot read %s", sonde_events_name(&counter->set.events,
 								       group.descriptors->event));
+
+	struct sonde_bytes reading = { bytes, (size_t)size };
+	size_t given = size ? counters_count(READ_FORMAT, reading) : 0;
+
 	for (size_t i = 0; i < group.count; i++) {
 		struct meter *meter = &group.meters[i];
 
-		/* A pinned group that lost the PMU gives nothing, and so shows as not counted. */
-		meter->latest = size ? counters_at(READ_FORMAT,
-						   (struct sonde_bytes){ bytes, (size_t)size }, i)
-				     : meter->origin;
+		/*
+		 * A pinned group that lost the PMU gives nothing, and one whose CPU went offline
+		 * only its leader. The others show as not counted.
+		 */
+		meter->latest = i < given ? counters_at(READ_FORMAT, reading, i) : meter->origin;
 		meter->by_rdpmc = false;
 	}
 	return NULL;

@@ -38,6 +38,8 @@ struct sonde_error *counting_start(struct counting *counting,
 	TRY(add_detailed_counts(options->events, options->detail));
 	TRY(events_limit_to_cgroups(options->events, options->cgroups.items,
 				    options->cgroups.count));
+	if (counts_cpus(options))
+		TRY(cpu_watch_start(&counting->cpu_watch, true, options->cpu_list));
 	TRY(heritage_preserve());
 	raise_limits();
 	return signals_take_over(&counting->signals);
@@ -45,6 +47,7 @@ struct sonde_error *counting_start(struct counting *counting,
 
 void counting_close(struct counting *counting)
 {
+	cpu_watch_free(&counting->cpu_watch);
 	close_descriptor(&counting->signals.fd);
 }
 

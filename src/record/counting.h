@@ -4,6 +4,7 @@
 #include <sonde/counter.h>
 
 #include "kernel/tasks.h"
+#include "record/cpu_watch.h"
 #include "record/signals.h"
 
 /* With no command and no tasks, it counts on CPUs. */
@@ -47,6 +48,7 @@ struct counting {
 	const struct counting_options *options;
 	struct signals signals;
 	struct command command; /* its status is that of the last run */
+	struct cpu_watch cpu_watch;
 	bool kernel_denied;
 	bool was_told_to_end;
 };

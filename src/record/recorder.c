@@ -92,6 +92,9 @@ static struct sonde_error *open_rings(struct recorder *recorder, const struct ab
 	/* A busy target would pile up samples during this, and a trace gives no cue for it. */
 	if (abilities->kernel_mode && (!targets_command(options) || options->aux_size))
 		TRY(kallsyms_load(&pipeline->namer.kallsyms));
+	if (!options->per_thread)
+		TRY(cpu_watch_start(&recorder->cpu_watch, targets_cpus(options),
+				    options->cpu_list));
 	if (options->off_cpu)
 		TRY(waits_open(options, &settings, &targets, &recorder->backlog,
 			       &recorder->source.waits));
@@ -215,6 +218,7 @@ void recorder_close(struct recorder *recorder)
 	command_abandon(&recorder->command);
 	sonde_error_free(worker_finish(&recorder->worker));
 	source_close(&recorder->source, NULL);
+	cpu_watch_free(&recorder->cpu_watch);
 	rotation_free(&recorder->rotation);
 	store_close(&recorder->store);
 	pipeline_free(recorder->pipeline);

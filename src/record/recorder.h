@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/control.h"
+#include "record/cpu_watch.h"
 #include "record/destination.h"
 #include "record/options.h"
 #include "record/signals.h"
@@ -15,6 +16,7 @@ struct recorder {
 	struct destination destination;
 	struct control control;
 	struct source source;
+	struct cpu_watch cpu_watch;
 	struct catalog catalog;
 	struct backlog backlog;
 	struct pipeline *pipeline;
@@ -22,7 +24,7 @@ struct recorder {
 	struct rotation rotation;
 	struct worker worker;
 
-	uint64_t started_at, drained_at, submitted_at, exec_seen_at;
+	uint64_t started_at, drained_at, submitted_at, exec_seen_at, cpus_seen_at;
 	uint64_t wakeups; /* by the rings */
 	size_t toggles_done, bytes_since_snapshot;
 	bool has_ended;

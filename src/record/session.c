@@ -8,6 +8,8 @@
 #include "record/pace.h"
 #include "record/recorder.h"
 
+#define CPU_CHECK_INTERVAL (10 * NS_PER_S)
+
 enum {
 	BATCH_SIZE = KiB(128),	/* enough to be worth waking the worker for */
 	MOST_WAITING = MiB(40), /* of forks and mappings, between two snapshots */
@@ -216,6 +218,14 @@ static struct sonde_error *wait_and_act(struct recorder *recorder, uint64_t time
 	return sources[2].revents ? on_control(recorder) : NULL;
 }
 
+static void check_cpus(struct recorder *recorder, uint64_t elapsed)
+{
+	if (elapsed - recorder->cpus_seen_at < CPU_CHECK_INTERVAL)
+		return;
+	recorder->cpus_seen_at = elapsed;
+	cpu_watch_tell(&recorder->cpu_watch, recorder->options->notify);
+}
+
 /* The deadline is ours and not the sampler's, as the worker needs its tick with empty rings too. */
 static struct sonde_error *sample_until_end(struct recorder *recorder)
 {
@@ -231,6 +241,7 @@ static struct sonde_error *sample_until_end(struct recorder *recorder)
 			end_early(recorder);
 			break;
 		}
+		check_cpus(recorder, elapsed);
 		if (rotation_is_due(&recorder->rotation, elapsed))
 			TRY(switch_files(recorder));
 		if (now - recorder->drained_at >= latency)
@@ -324,6 +335,7 @@ struct sonde_error *recorder_run(struct recorder *recorder)
 		error = error ?: copy_trace(recorder);
 	error = error ?: take_snapshot(recorder);
 	mention_survivors(recorder);
+	cpu_watch_tell(&recorder->cpu_watch, recorder->options->notify);
 	error = error_first(error, finish_worker(recorder)); /* first, as it reads from the rings */
 	source_close(&recorder->source, &totals);
 	TRY(error);
