@@ -174,6 +174,22 @@ class CutShort(TestCase):
         self.assert_start_is_read(self.scratch / "copy")
 
 
+class LostOutput(TestCase):
+    def test_help_that_cannot_be_written_is_a_failure(self):
+        for args in ["--version"], ["record", "--help"]:
+            with self.subTest(args), open("/dev/full", "wb") as full:
+                result = support.sonde(*args, stdout=full, status=FAILURE)
+                self.assertIn(os.strerror(errno.ENOSPC), result.stderr)
+
+    def test_top_into_a_closed_pipe_ends_quietly_with_its_command(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        args = "top", "--stdio", "-d", "0.1", "-e", "cpu-clock:u", "sleep", "600"
+        with open(writer, "wb") as pipe:  # sleep would keep standard error open
+            result = support.sonde(*args, stdout=pipe, status=-signal.SIGPIPE)
+        self.assertNotIn("pipe", result.stderr)
+
+
 class Starting(TestCase):
     EARLIER = {"perf.data": b"earlier", "perf.data.old": b"earliest"}
 

@@ -1,5 +1,6 @@
 """`sonde record` in a guest: each paranoid level, whole CPUs, and the ways of Linux 6.1."""
 
+import re
 import unittest
 
 import guest
@@ -21,6 +22,7 @@ REQUESTS = {
 }
 
 EACH_FAULT = "-e page-faults -c 1"
+USER_FAULTS = "-e page-faults:u -c 1 --call-graph fp"
 GETPPID = "-e syscalls:sys_enter_getppid"
 IN_KERNEL = "-e exceptions:page_fault_user"
 EACH_TENTH = f"{GETPPID} -c 10"
@@ -52,6 +54,9 @@ attached() {
     cat $file.out
     wait $!
 }
+
+# plug STATE...: takes CPU 1 offline for each 0, and online for each 1.
+plug() { for state; do echo $state >/sys/devices/system/cpu/cpu1/online; done; }
 """
 
 
@@ -62,6 +67,13 @@ def job(command, paranoid=2, kptr_restrict=0):
 
 def cured(flags, before=""):
     return "cured " + as_user(f"{before}sonde record -o /dev/null -c 1000000 {flags} chores")
+
+
+def replugged(command, states):
+    """Runs a command around some work on each CPU, which comes after CPU 1 has changed."""
+    before = "taskset 2 true 2>&-; sleep 0.05"  # so that CPU 1 has counts to lose
+    work = "taskset 1 chores touch=30; taskset 2 chores touch=10"
+    return f"{command} -- sh -c '. /helpers; {before}; plug {states}; {work}'"
 
 
 # Each that records does so into the file of its own name.
@@ -90,6 +102,10 @@ JOBS = {
     "churn": job(as_user("sonde record -o churn -F 100 chores pin churn=400")),
     "group": job("sonde record -o group -e '{page-faults,minor-faults}:uS' chores"),
     "lone": job("sonde record -o lone -e '{page-faults,minor-faults}:uS' --no-inherit chores"),
+    "plug": job(replugged(f"sonde record -o plug {USER_FAULTS}", "0 1")),
+    "plug_all": job(replugged(f"sonde record -o plug_all -a {USER_FAULTS}", "0 1")),
+    "plug_late": job("plug 0; " + replugged(f"sonde record -o plug_late {USER_FAULTS}", "1")),
+    "plug_stat": job(replugged("sonde stat -a -x, -I 10 -e '{cpu-clock,page-faults}'", "0 1")),
     "mlock": job(cured("-e page-faults -m 4M", before="ulimit -l 0; ")),  # last, as its cure stays
 }
 
@@ -192,6 +208,23 @@ class GuestKernel(recording.TestCase):
         idle = [sample for sample in samples(result.path) if sample["tid"] == 0]
         self.assertEqual({sample["comm"] for sample in idle}, {"swapper"})
         self.assertIn("do_idle", {frame["sym"] for sample in idle for frame in sample["stack"]})
+
+    def test_cpu_that_comes_or_goes_is_sampled_or_said_to_be_left_out(self):
+        cases = ("plug", None), ("plug_all", "went offline"), ("plug_late", "came online")
+        for name, change in cases:
+            with self.subTest(name):
+                result = self.recorded(name)
+                self.assertEqual(
+                    sum(hits("touch_pages", result.path).values()), 30 if change else 40
+                )
+                self.assertEqual("left out" in result.stderr, bool(change), result.stderr)
+                self.assertIn(f"CPU 1 {change}" if change else "wrote", result.stderr)
+
+    def test_group_that_loses_its_cpu_does_not_count_backwards(self):
+        text = self.succeeded("plug_stat").stderr
+        counts = [int(count) for count in re.findall(r",(\d+),,page-faults", text)]
+        self.assertIn(sum(counts), range(30, 10_000))
+        self.assertIn("CPU 1 went offline", text)
 
     def kernel_functions(self, result):
         """Those of the samples in touch_pages(), whose user stacks must be whole."""

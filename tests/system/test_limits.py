@@ -90,7 +90,7 @@ class Binaries(TestCase):
         self.function = ibs.symbols(ibs.subject(), "T")[-1]
         self.program = self.scratch / "program"
 
-    def name_after(self, *options, **sections):
+    def name_after(self, *options, status=0, **sections):
         """Of a sample in a function, once objcopy has been at its program."""
         for name, data in sections.items():
             (self.scratch / name).write_bytes(data)
@@ -98,7 +98,8 @@ class Binaries(TestCase):
         support.run(support.require("objcopy"), "-g", ibs.subject(), self.program)
         support.run("objcopy", *options, self.program)
         records = [*precise_samples.start(self.program), sample(5, ip=self.function.start)]
-        result = self.run_on(perfdata.file(records), "script", "--json", "--symfs", "/")
+        command = "script", "--json", "--symfs", "/"
+        result = self.run_on(perfdata.file(records), *command, status=status)
         return json.loads(result.stdout)["stack"][0]["sym"]
 
     def test_a_name_that_doubles_with_each_part(self):
@@ -117,7 +118,8 @@ class Binaries(TestCase):
 
     def test_a_section_that_claims_to_be_huge(self):
         claim = b"ZLIB" + struct.pack(">Q", GiB) + zlib.compress(b"") + bytes(MiB)
-        self.assertEqual(self.name_after(zdebug_frame=claim), self.function.name)
+        status = 0 if support.SANITIZED else 1  # under the cap, there is no memory to try it
+        self.assertEqual(self.name_after(zdebug_frame=claim, status=status), self.function.name)
 
     def test_mini_debug_info_that_is_huge(self):
         image = ibs.subject().read_bytes()
