@@ -64,8 +64,12 @@ int main(void)
 	sonde_events_free(events);
 	check(sonde_sampler_attach(sampler, NULL)); /* this thread, and those that it starts */
 	sonde_sampler_enable(sampler);
-	for (int i = 0; i < THREADS; i++)
-		pthread_create(&threads[i], NULL, write_watched, &caught[i]);
+	for (int i = 0; i < THREADS; i++) {
+		if (pthread_create(&threads[i], NULL, write_watched, &caught[i])) {
+			fputs("watchpoint: cannot start a thread\n", stderr);
+			exit(EXIT_FAILURE);
+		}
+	}
 	for (int i = 0; i < THREADS; i++) {
 		pthread_join(threads[i], NULL);
 		total += caught[i];
