@@ -149,7 +149,7 @@ class Speculation(TestCase):
         core.bytes = bytearray(etm.SYNC + info + b"".join(packets))
         command = "script", "--itrace=be", "-F", "ip,addr"
         environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # OpenCSD loses elements
-        text = self.run_on(recording.file(), *command, env=environment).stdout
+        text = self.text = self.run_on(recording.file(), *command, env=environment).stdout
         branches = [line.split() for line in text.splitlines()]
         return branches.count(["1000", "=>", "1000"]), "code 3" in text
 
@@ -169,6 +169,12 @@ class Speculation(TestCase):
         """Old releases of OpenCSD cannot decode it, and then it counts as damage."""
         packets = self.TAKEN, self.TIMESTAMP, self.CANCEL, self.TAKEN, self.NOT_TAKEN, b"\x2d\2"
         self.assertIn(self.decode(self.START, *packets), [(1, False), (0, True)])
+
+    def test_the_last_address_has_no_code(self):
+        last = b"\x9d" + etm.long_address(2**64 - 4)[-8:]
+        packets = self.START, self.TAKEN, self.NOT_TAKEN, last, self.TAKEN
+        self.assertEqual(self.decode(*packets, depth=0), (1, False))
+        self.assertIn("ip 0xfffffffffffffffc code 5", self.text)
 
     def test_what_opencsd_cannot_bear_is_damage(self):
         for packets in [
