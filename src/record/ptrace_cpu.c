@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "record/ptrace_proc.h"
@@ -44,6 +43,15 @@ bool cpu_state_call(const struct cpu_state *state, struct system_call *call)
 				      { r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9 },
 				      (int64_t)r->rax };
 	return call->number >= 0;
+}
+
+bool cpu_is_after_call(pid_t tid, const struct cpu_state *state)
+{
+	uint16_t code[2];
+
+	return thread_read_memory(tid, state->pc - sizeof *code, code, sizeof code) ==
+		       sizeof code &&
+	       code[0] == SYSCALL_INSTRUCTION && code[1] != SYSCALL_INSTRUCTION;
 }
 
 void cpu_set_result(pid_t tid, const struct cpu_state *state, int64_t result)
@@ -122,19 +130,12 @@ bool cpu_add_call(pid_t tid, const struct cpu_state *state, const struct system_
 	const uint64_t saved[] = { done, r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9, r.rip };
 	uint64_t place = place_detour(tid);
 
-	r.rsp -= RED_ZONE + sizeof saved;
+	_Static_assert(ADDED_CALL_DEPTH == RED_ZONE + sizeof saved, "as the detour pops it");
+	r.rsp -= ADDED_CALL_DEPTH;
 	if (!place || !poke(tid, r.rsp, saved, sizeof saved))
 		return false;
 	call_at(tid, r, place, call);
 	return true;
-}
-
-void cpu_force_exec(pid_t tid, const struct cpu_state *state, uint64_t path, uint64_t argv,
-		    uint64_t environment)
-{
-	if (ptrace(PTRACE_POKETEXT, tid, state->pc, (long)SYSCALL_INSTRUCTION) == 0)
-		call_at(tid, state->native, state->pc,
-			&(struct system_call){ SYS_execve, { path, argv, environment } });
 }
 
 #else
@@ -200,6 +201,12 @@ bool cpu_state_call(const struct cpu_state *state, struct system_call *call)
 }
 
 /* Without a call, nobody has a use for these. */
+bool cpu_is_after_call(pid_t tid, const struct cpu_state *state)
+{
+	(void)tid, (void)state;
+	return false;
+}
+
 void cpu_set_result(pid_t tid, const struct cpu_state *state, int64_t result)
 {
 	(void)tid, (void)state, (void)result;
@@ -210,12 +217,6 @@ bool cpu_add_call(pid_t tid, const struct cpu_state *state, const struct system_
 {
 	(void)tid, (void)state, (void)call, (void)done;
 	return false;
-}
-
-void cpu_force_exec(pid_t tid, const struct cpu_state *state, uint64_t path, uint64_t argv,
-		    uint64_t environment)
-{
-	(void)tid, (void)state, (void)path, (void)argv, (void)environment;
 }
 
 #endif

@@ -8,6 +8,7 @@
 enum {
 	MOST_SAMPLED_REGISTERS = 33,
 	SYSCALL_ARGUMENTS = 6,
+	ADDED_CALL_DEPTH = 192, /* by which cpu_add_call lowers the stack pointer */
 };
 
 #if defined(__x86_64__) || defined(__aarch64__)
@@ -42,6 +43,12 @@ void cpu_state_sample(const struct cpu_state *state, uint64_t values[MOST_SAMPLE
  */
 bool cpu_state_call(const struct cpu_state *state, struct system_call *call);
 
+/*
+ * False if the kernel has already set the thread back to repeat its call. What looks like the
+ * result is then the call's number.
+ */
+bool cpu_is_after_call(pid_t tid, const struct cpu_state *state);
+
 /* Puts the thread back to `state`, but with another result of its call. */
 void cpu_set_result(pid_t tid, const struct cpu_state *state, int64_t result);
 
@@ -52,7 +59,3 @@ void cpu_set_result(pid_t tid, const struct cpu_state *state, int64_t result);
  */
 bool cpu_add_call(pid_t tid, const struct cpu_state *state, const struct system_call *call,
 		  uint64_t done);
-
-/* Makes a thread call execve where it stands. This overwrites its code. */
-void cpu_force_exec(pid_t tid, const struct cpu_state *state, uint64_t path, uint64_t argv,
-		    uint64_t environment);

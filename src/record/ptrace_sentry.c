@@ -19,6 +19,7 @@
 enum {
 	FEW_THREADS = 8,  /* so few are looked for on every CPU, as they may just have moved */
 	IDLE_TICKS = 32,  /* with nothing to do, after which a sentry sleeps */
+	FEW_REPEATS = 3,  /* of a call, which may be chance */
 	MOST_ARREARS = 64 /* periods; time that went unseen for longer is not put on one stack */
 };
 
@@ -100,6 +101,7 @@ static bool is_due(const struct sentry *sentry, struct traced_thread *thread)
 				       &thread->stat);
 	thread->owed = MIN(thread->owed, MOST_ARREARS * (int64_t)tracer->period);
 	return was_preempted(sentry, thread) && thread->owed > 0 &&
+	       thread->cpu_time >= thread->spared_until &&
 	       __atomic_load_n(&tracer->is_on, __ATOMIC_RELAXED) &&
 	       !__atomic_load_n(&thread->process->inspectors, __ATOMIC_RELAXED);
 }
@@ -110,7 +112,7 @@ static bool takes_hold(struct sentry *sentry, struct traced_thread *thread)
 
 	if (!is_due(sentry, thread) || !vec_reserve(&sentry->holds, 1))
 		return false;
-	if (stop_request(&hold.stop, &thread->files))
+	if (stop_request(&hold.stop, &thread->files, thread->process->maps.pid))
 		return vec_push(&sentry->holds, hold);
 	thread->owed = 0; /* it has privileges, or a debugger */
 	return false;
@@ -158,6 +160,16 @@ static bool is_skewed(const struct sentry *sentry, const struct hold *hold)
 	       hold->thread->owed < MOST_ARREARS / 2 * (int64_t)sentry->tracer->period;
 }
 
+/* A call that starts afresh at each stop, as fallocate on tmpfs can, needs time enough to end. */
+static void spare_if_stuck(const struct tracer *tracer, struct traced_thread *thread,
+			   const struct stop *stop)
+{
+	thread->repeats = stop->repeats_call ? thread->repeats + 1 : 0;
+	if (thread->repeats > FEW_REPEATS)
+		thread->spared_until =
+			thread->cpu_time + (tracer->period << (thread->repeats - FEW_REPEATS));
+}
+
 /* The stop comes when a system call is over, so the account is read again for the call's time. */
 static void on_stop(struct sentry *sentry, struct hold *hold, int status)
 {
@@ -167,6 +179,7 @@ static void on_stop(struct sentry *sentry, struct hold *hold, int status)
 	if (outcome == STOP_PENDING)
 		return;
 	census_account(sentry->tracer, thread);
+	spare_if_stuck(sentry->tracer, thread, &hold->stop);
 	if (outcome == STOP_READY && !is_skewed(sentry, hold) &&
 	    thread_read_stat(&thread->files, &thread->stat) &&
 	    thread_read_status(&thread->files, &thread->status))
@@ -325,6 +338,31 @@ void sentry_summon(struct tracer *tracer, int cpu)
 	pthread_cond_signal(&sentry->summoned);
 }
 
+void sentries_relieve(struct tracer *tracer)
+{
+	pthread_mutex_lock(&tracer->lock);
+	vec_each(member, &tracer->active) {
+		pid_t tid = (*member)->files.tid;
+		siginfo_t info = { 0 };
+
+		if ((*member)->is_claimed && tid != (*member)->process->maps.pid &&
+		    waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+		    info.si_pid && info.si_code != CLD_TRAPPED)
+			waitpid(tid, NULL, WNOHANG | __WALL);
+	}
+	pthread_mutex_unlock(&tracer->lock);
+}
+
+static void await_sentry(struct tracer *tracer, const struct sentry *sentry)
+{
+	struct timespec until;
+
+	do {
+		sentries_relieve(tracer);
+		until = timespec_of(clock_now(CLOCK_REALTIME) + LONGEST_FAREWELL);
+	} while (pthread_timedjoin_np(sentry->thread, NULL, &until) == ETIMEDOUT);
+}
+
 /* The tracer is ending, so the table no longer changes. */
 void sentries_dismiss(struct tracer *tracer)
 {
@@ -335,7 +373,7 @@ void sentries_dismiss(struct tracer *tracer)
 		pthread_kill(sentry->thread, TICK_SIGNAL);
 	}
 	table_each(slot, &tracer->sentries)
-		pthread_join(((struct sentry *)slot->pointer)->thread, NULL);
+		await_sentry(tracer, slot->pointer);
 	table_each(slot, &tracer->sentries) {
 		struct sentry *sentry = slot->pointer;
 

@@ -12,6 +12,7 @@ struct stop {
 	struct thread_files *files;
 	struct cpu_state state; /* as the thread will go on */
 	int signal;		/* that it was about to get */
+	bool repeats_call;	/* from its start, so that all its work may be lost */
 
 	/* While the thread does the rest of a read or write that was cut short. */
 	bool is_mending, is_in_call;
@@ -25,7 +26,7 @@ enum stop_outcome {
 };
 
 /* False if the thread is gone, is traced by another, or is not ours to trace. */
-bool stop_request(struct stop *stop, struct thread_files *files);
+bool stop_request(struct stop *stop, struct thread_files *files, pid_t pid);
 
 /* Takes the status that waitid gave for the thread. Unless it is pending, end the stop soon. */
 enum stop_outcome stop_advance(struct stop *stop, int status, bool may_mend);
@@ -37,5 +38,5 @@ bool stop_is_at_reschedule(const struct stop *stop);
 void stop_hurry(const struct stop *stop);
 void stop_end(const struct stop *stop);
 
-/* Lets go of a thread that has no `struct stop`. */
+/* Lets go of a thread that has no `struct stop`, as an exec has changed its id. */
 void stop_dismiss(pid_t tid, int status);

@@ -37,6 +37,7 @@ static void *scout(void *argument)
 	ask_for_prompt_wakeups(); /* as it takes locks that the sentries need */
 	for (uint64_t cost = 0;
 	     rest(tracer, MAX(MAX(tracer->period, SHORTEST_ROUND), SCOUT_THRIFT * cost));) {
+		sentries_relieve(tracer);
 		births_find_new(tracer);
 		cost = clock_now(CLOCK_THREAD_CPUTIME_ID);
 		census_sweep(tracer);

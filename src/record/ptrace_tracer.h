@@ -39,7 +39,9 @@ struct traced_thread {
 	bool is_gone;
 	unsigned idle_looks;
 	uint64_t cpu_time;
-	int64_t owed; /* CPU time that no sample stands for yet */
+	int64_t owed;	       /* CPU time that no sample stands for yet */
+	unsigned repeats;      /* stops in a row that have made it repeat a call */
+	uint64_t spared_until; /* a CPU time */
 
 	/* What the journal knows. */
 	char name[COMM_SIZE];
@@ -123,6 +125,12 @@ void census_release(struct tracer *tracer, struct traced_thread *thread);
 /* ptrace_sentry.c. The first needs the tracer's lock. */
 void sentry_summon(struct tracer *tracer, int cpu);
 void sentries_dismiss(struct tracer *tracer);
+
+/*
+ * An exec waits until its process's other threads are reaped, and a sentry that attaches waits for
+ * the exec. So another thread has to reap those that have died in a sentry's hold.
+ */
+void sentries_relieve(struct tracer *tracer);
 
 /* ptrace_sample.c: turns what a stopped thread is owed into samples. */
 struct cpu_state;

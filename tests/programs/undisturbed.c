@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -237,6 +238,50 @@ static void exec_from_thread(void)
 	exit(EXIT_FAILURE);
 }
 
+static void *read_zeroes(void *unused)
+{
+	static char bytes[16 * BLOCK];
+
+	for (int fd = open("/dev/zero", O_RDONLY);;)
+		require(read(fd, bytes, sizeof bytes) == sizeof bytes);
+	return unused;
+}
+
+static void *exec_again(void *unused)
+{
+	usleep(1000);
+	burn(300);
+	execv("/proc/self/exe", arguments - 2);
+	exit(EXIT_FAILURE);
+	return unused;
+}
+
+static int is_traced(void)
+{
+	char text[4096] = "";
+	int fd = open("/proc/self/status", O_RDONLY);
+
+	require(read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
+	return !strstr(text, "TracerPid:\t0");
+}
+
+/*
+ * Becomes itself, as often as its argument is long, from the first and the second thread in turn.
+ * Each exec kills the other one in the middle of a transfer.
+ */
+static void execs(void)
+{
+	int is_odd = strlen(arguments[0]) % 2;
+	pthread_t thread;
+
+	for (int tries = 0; is_traced(); tries++)
+		require(tries < 2000 && usleep(1000) == 0);
+	if (!*arguments[0]++)
+		return;
+	pthread_create(&thread, NULL, is_odd ? read_zeroes : exec_again, NULL);
+	(is_odd ? exec_again : read_zeroes)(NULL);
+}
+
 /* Long arguments make an exec slow to start, so that samples fall into it. */
 static void spawns(void)
 {
@@ -291,6 +336,7 @@ int main(int argc, char **argv)
 		{ "debugger", debugger },   { "exec_from_thread", exec_from_thread },
 		{ "spawns", spawns },	    { "privileged", privileged },
 		{ "libraries", libraries }, { "stream", stream },
+		{ "execs", execs },
 	};
 
 	arguments = argv + 2;

@@ -183,6 +183,11 @@ class Transparency(Case):
         self.check("exec_from_thread", chores(), "burn=30")
         self.assertEqual(set(hits("burn", self.path, "comm")), {"undisturbed", "chores"})
 
+    def test_execs_that_kill_a_traced_thread_neither_hang_nor_crash(self):
+        require_x86_64("finish a transfer")
+        pin = [support.require("taskset"), "-c", min(os.sched_getaffinity(0))]
+        self.record("-F", "max", *pin, undisturbed(), "execs", "x" * 80)
+
     def test_setuid_programs_get_their_privileges(self):
         recording.require_root("make a setuid program")
         require_x86_64("repeat an exec")
