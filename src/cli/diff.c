@@ -292,6 +292,7 @@ int run_diff(int argc, char **argv)
 	bool has_regressed = false;
 	int status;
 
+	set_failure_status(EXIT_TROUBLE);
 	if (read_settings(&settings, argc, argv, &status))
 		status = say_error(compare(&settings, &has_regressed), EXIT_TROUBLE);
 	buffer_free(&settings.words);

@@ -86,7 +86,7 @@ static int run_command(int argc, char **argv)
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (equal(argv[1], commands[i].name))
-			return commands[i].run(argc, argv);
+			return final_status(commands[i].run(argc, argv));
 		put_string(&names, commands[i].name);
 	}
 	return say_error(refuse(argv[1], &names), EXIT_USAGE);
@@ -138,5 +138,5 @@ int main(int argc, char **argv)
 		puts("sonde " SONDE_VERSION);
 	else
 		return run_command(argc, argv);
-	return EXIT_SUCCESS;
+	return final_status(EXIT_SUCCESS);
 }

@@ -228,6 +228,7 @@ static struct sonde_error *count(struct counting *counting, const struct setting
 		TRY(counting_run(counting, take_lap, &printer));
 	if (printer.tally.elapsed.count)
 		TRY(print_tally(&printer));
+	cpu_watch_tell(&counting->cpu_watch, say);
 	/* The other layouts share standard error with it, and their readers would choke. */
 	if (counting->kernel_denied && any_includes_kernel(settings->options.events) &&
 	    is_for_people(&settings->style))

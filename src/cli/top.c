@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "analysis/decay.h"
@@ -193,6 +194,7 @@ static struct sonde_error *watch(struct top *top)
 	top->replay.show_progress = NULL;
 	top->replay.on_wait = on_wait;
 	top->replay.on_read = on_read;
+	signal(SIGPIPE, SIG_IGN); /* the recorder and its command must be stopped first */
 	if (has_stacks && !settings->omits_inlines)
 		top->replay.pipeline->wants |= WANT_INLINES;
 	TRY(browser_init(&top->browser));
@@ -217,6 +219,10 @@ static int record_and_watch(struct top *top, struct top_recorder *recorder)
 
 	if (!error)
 		return status;
+	if (sonde_error_code(error) == EPIPE) {
+		sonde_error_free(error);
+		return W_EXITCODE(0, SIGPIPE);
+	}
 	if (!top->browser.has_quit && (has_started || !WIFEXITED(status) || !status))
 		return W_EXITCODE(say_error(error, EXIT_FAILURE), 0);
 	sonde_error_free(error); /* the user has quit, or the recorder has said why it failed */
