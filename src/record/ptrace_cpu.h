@@ -19,6 +19,12 @@ typedef struct user_regs_struct native_registers;
 typedef uint64_t native_registers;
 #endif
 
+#if defined(__x86_64__)
+#define CAN_MEND_CALLS true
+#else
+#define CAN_MEND_CALLS false
+#endif
+
 struct cpu_state {
 	native_registers native;
 	uint64_t pc, sp, frame_pointer, thread_pointer;

@@ -155,7 +155,9 @@ struct sonde_error *plan_ptrace(const struct record_options *options, struct son
 	sonde_error_free(obstacle);
 	sonde_error_free(refusal);
 	TRY(error);
-	options->notify("sampling by ptrace, which is slower and sees no kernel code, as sonde %s",
-			buffer_text(&cause));
+	options->notify(
+		"sampling by ptrace, which is slower%s and sees no kernel code, as sonde %s",
+		CAN_MEND_CALLS ? "" : ", can interrupt system calls as a signal does,",
+		buffer_text(&cause));
 	return describe_event(options, arch, catalog);
 }
