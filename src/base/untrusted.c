@@ -62,6 +62,13 @@ int open_regular_at(int folder, const char *path, int flags, struct stat *status
 			 O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
 }
 
+int open_regular_file(const char *path)
+{
+	struct stat status;
+
+	return open_regular_at(AT_FDCWD, path, 0, &status);
+}
+
 void put_file_start(struct buffer *out, int fd, size_t size)
 {
 	char *room = size ? buffer_room(out, size) : NULL;

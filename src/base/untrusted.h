@@ -19,6 +19,7 @@ static inline bool is_other_user(uid_t user)
  * all zeroes if nothing has.
  */
 int open_regular_at(int folder, const char *path, int flags, struct stat *status);
+int open_regular_file(const char *path);
 
 /* Appends the first `size` bytes of a file, or as many as can be read. */
 void put_file_start(struct buffer *out, int fd, size_t size);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/untrusted.h"
 #include "binary/search.h"
 
 #define FUNCTION(name) __typeof__(debuginfod_##name) *name

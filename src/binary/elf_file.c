@@ -2,23 +2,14 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/untrusted.h"
 
 /* libelf keeps a copy of each part that it reads, and any number of headers can name the same. */
 enum {
 	NOTES_BUDGET = MiB(16),
 	LEAST_COST_OF_NOTES = KiB(16),
 };
-
-int open_regular_file(const char *path)
-{
-	struct stat status;
-
-	return open_regular_at(AT_FDCWD, path, 0, &status);
-}
 
 struct elf_file elf_file_open(int fd, bool map_it)
 {

@@ -9,9 +9,6 @@ struct elf_file {
 	Elf *elf; /* NULL if there is no such file */
 };
 
-/* Opens a regular file for reading, and never blocks on anything else. -1 on failure. */
-int open_regular_file(const char *path);
-
 /* Takes over the descriptor, which may be -1. A mapped file that shrinks raises SIGBUS. */
 struct elf_file elf_file_open(int fd, bool map_it);
 

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/untrusted.h"
 #include "binary/binary.h"
 #include "binary/kernel_running.h"
 #include "cli/cli.h"

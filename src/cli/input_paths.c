@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/hash.h"
+#include "base/untrusted.h"
 #include "binary/elf_file.h"
 #include "cli/cli.h"
 #include "coresight/snapshot.h"

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/record_branches.h"
 #include "cli/record_values.h"
+#include "cli/target_options.h"
 #include "record/event_filters.h"
 #include "record/event_resolver.h"
 
@@ -123,7 +124,6 @@ static void apply_switch(struct record_settings *settings, int id)
 	options->weights |= id == 'W';
 	options->only_user |= id == OPTION_ALL_USER;
 	options->only_kernel |= id == OPTION_ALL_KERNEL;
-	options->all_cpus |= id == 'a';
 	options->data_addresses |= id == 'd';
 	options->no_inherit |= id == 'i';
 	options->sample_cpu |= id == OPTION_SAMPLE_CPU;
@@ -162,16 +162,6 @@ struct sonde_error *record_option_apply(void *context, int id, const char *value
 	case 'k':
 		options->has_clock = true;
 		return parse_clock(value, &options->clock);
-	case 'p':
-		return parse_task_list(value, &options->processes);
-	case 't':
-		return parse_task_list(value, &options->threads);
-	case 'C':
-		options->cpu_list = value;
-		return NULL;
-	case 'G':
-		TRY_ALLOC(vec_push(&options->cgroups, value));
-		return NULL;
 	case 'D':
 		return parse_delay(value, options);
 	case OPTION_CONTROL:
@@ -209,7 +199,7 @@ struct sonde_error *record_option_apply(void *context, int id, const char *value
 		return parse_ring_sizes(value, options);
 	default:
 		apply_switch(settings, id);
-		return NULL;
+		return target_option_apply(&options->targets, id, value);
 	}
 }
 
@@ -233,15 +223,15 @@ static struct sonde_error *check_agreement(const struct record_options *options)
 	if (options->ring_size && options->wakeup_bytes > options->ring_size / 2)
 		return error_new(EINVAL,
 				 "--watermark must be at most half of the ring that -m gives");
-	if (options->all_cpus && targets_tasks(options))
+	if (options->targets.all_cpus && targets_tasks(&options->targets))
 		return error_new(EINVAL, "-a records every task; give either it, or -p and -t");
-	if (options->cgroups.count && targets_tasks(options))
+	if (options->targets.cgroups.count && targets_tasks(&options->targets))
 		return error_new(EINVAL, "-G records a whole cgroup; give either it, or -p and -t");
 	if (options->most_files && !switches_output(options))
 		return error_new(
 			EINVAL,
 			"--switch-max-files counts the files of --switch-output; give that too");
-	if (options->per_thread && (targets_cpus(options) || options->cpu_list))
+	if (options->per_thread && (targets_cpus(&options->targets) || options->targets.cpu_list))
 		return error_new(EINVAL, "--per-thread needs a command, -p or -t, and no -a or -C");
 	if (options->duration && options->toggles.count &&
 	    options->toggles.items[0] >= options->duration)
@@ -274,7 +264,7 @@ bool record_settings_read(const struct command_spec *command, int argc, char **a
 	if (!options_read(command, argc, argv, settings, status))
 		return false;
 	options->notify = settings->quiet ? say_nothing : say;
-	options->command = optind < argc ? argv + optind : NULL;
+	options->targets.command = optind < argc ? argv + optind : NULL;
 	*status = say_error(check_agreement(options), EXIT_USAGE);
 	return !*status;
 }
@@ -282,9 +272,7 @@ bool record_settings_read(const struct command_spec *command, int argc, char **a
 void record_settings_free(struct record_settings *settings)
 {
 	sonde_events_free(settings->options.events);
-	vec_free(&settings->options.processes);
-	vec_free(&settings->options.threads);
-	vec_free(&settings->options.cgroups);
+	targets_free(&settings->options.targets);
 	vec_free(&settings->options.toggles);
 }
 

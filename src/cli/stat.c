@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "cli/ending.h"
 #include "cli/options.h"
+#include "cli/target_options.h"
 #include "output/counts.h"
 #include "record/event_resolver.h"
 
@@ -50,15 +51,12 @@ struct settings {
 static void settings_free(struct settings *settings)
 {
 	sonde_events_free(settings->options.events);
-	vec_free(&settings->options.processes);
-	vec_free(&settings->options.threads);
-	vec_free(&settings->options.cgroups);
+	targets_free(&settings->options.targets);
 }
 
 static void apply_switch(struct settings *settings, int id)
 {
 	settings->options.detail += id == 'd';
-	settings->options.all_cpus |= id == 'a';
 	settings->options.no_inherit |= id == 'i';
 	settings->style.json |= id == 'j';
 	settings->append |= id == OPTION_APPEND;
@@ -73,16 +71,6 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	switch (id) {
 	case 'e':
 		return sonde_events_add(options->events, value);
-	case 'p':
-		return parse_task_list(value, &options->processes);
-	case 't':
-		return parse_task_list(value, &options->threads);
-	case 'C':
-		options->cpu_list = value;
-		return NULL;
-	case 'G':
-		TRY_ALLOC(vec_push(&options->cgroups, value));
-		return NULL;
 	case 'r':
 		return parse_number(value, FOREVER, INT32_MAX, &settings->runs);
 	case 'I':
@@ -97,7 +85,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 		return NULL;
 	default:
 		apply_switch(settings, id);
-		return NULL;
+		return target_option_apply(&options->targets, id, value);
 	}
 }
 
@@ -111,23 +99,24 @@ static struct sonde_error *check_agreement(const struct settings *settings)
 {
 	const struct counting_options *options = &settings->options;
 
-	if (counts_tasks(options) && options->cgroups.count)
+	if (targets_tasks(&options->targets) && options->targets.cgroups.count)
 		return error_new(EINVAL, "-G counts a whole cgroup; give either it, or -p and -t");
-	if (counts_tasks(options) && counts_cpus(options))
+	if (targets_tasks(&options->targets) &&
+	    (options->targets.all_cpus || options->targets.cpu_list))
 		return error_new(EINVAL,
 				 "-a and -C count every task; give either them, or -p and -t");
-	if (settings->runs != 1 && !options->command)
+	if (settings->runs != 1 && !options->targets.command)
 		return error_new(EINVAL, "-r needs a command to repeat");
 	if (settings->runs != 1 && options->interval)
 		return error_new(EINVAL, "-r shows runs and -I shows intervals; give one of them");
 	if (settings->style.separator && settings->style.json)
 		return error_new(EINVAL, "-x and --json both set the layout; give one of them");
-	if (options->command && is_subcommand(*options->command))
+	if (options->targets.command && is_subcommand(*options->targets.command))
 		return error_new(
 			ENOTSUP,
 			"perf's `stat %s` is not supported; give a program of that name by "
 			"its path",
-			*options->command);
+			*options->targets.command);
 	return NULL;
 }
 
@@ -149,7 +138,7 @@ static bool settings_read(int argc, char **argv, struct settings *settings, int 
 	*status = say_error(events_new_with_resolvers(&settings->options.events), EXIT_FAILURE);
 	if (*status || !options_read(&command, argc, argv, settings, status))
 		return false;
-	settings->options.command = optind < argc ? argv + optind : NULL;
+	settings->options.targets.command = optind < argc ? argv + optind : NULL;
 	settings->style.shows_spread = settings->runs > 1;
 	*status = say_error(check_agreement(settings), EXIT_USAGE);
 	return !*status;

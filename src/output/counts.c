@@ -175,18 +175,18 @@ static void put_tasks(struct buffer *out, const char *kind, const task_list *tas
 static void put_title(struct buffer *out, const struct counting_options *options, uint64_t runs)
 {
 	put_text(out, "\n Performance counter stats for ");
-	if (options->processes.count) {
-		put_tasks(out, "process", &options->processes);
-	} else if (options->threads.count) {
-		put_tasks(out, "thread", &options->threads);
-	} else if (options->cpu_list) {
+	if (options->targets.processes.count) {
+		put_tasks(out, "process", &options->targets.processes);
+	} else if (options->targets.threads.count) {
+		put_tasks(out, "thread", &options->targets.threads);
+	} else if (options->targets.cpu_list) {
 		put_text(out, "'CPU(s) ");
-		put_printable(out, options->cpu_list);
-	} else if (counts_cpus(options)) {
+		put_printable(out, options->targets.cpu_list);
+	} else if (targets_cpus(&options->targets)) {
 		put_text(out, "'system wide");
 	} else {
-		for (char **word = options->command; *word; word++) {
-			put_char(out, word == options->command ? '\'' : ' ');
+		for (char **word = options->targets.command; *word; word++) {
+			put_char(out, word == options->targets.command ? '\'' : ' ');
 			put_printable(out, *word);
 		}
 	}
@@ -227,7 +227,7 @@ void put_counts(struct buffer *out, const struct tally *tally, const struct coun
 	if (tally->elapsed.count > 1)
 		put_mean_elapsed(out, &tally->elapsed);
 	else
-		put_times(out, tally, counts_command(options));
+		put_times(out, tally, targets_command(&options->targets));
 }
 
 void put_interval(struct buffer *out, const struct tally *tally, const struct counts_style *style,

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/untrusted.h"
 #include "perfdata/scan.h"
 #include "pipeline/replay.h"
 

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/untrusted.h"
 #include "process/code.h"
 
 static void image_free(struct code_image *image)

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/untrusted.h"
 #include "binary/damage.h"
 #include "process/module.h"
 

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/untrusted.h"
 #include "process/module.h"
 
 enum {

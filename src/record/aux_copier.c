@@ -9,7 +9,7 @@ enum {
 struct sonde_error *aux_copier_init(struct aux_copier *copier, const struct sonde_sampler *sampler,
 				    const struct record_options *options)
 {
-	*copier = (struct aux_copier){ sampler, !targets_cpus(options) };
+	*copier = (struct aux_copier){ sampler, !targets_cpus(&options->targets) };
 	if (!options->snapshots)
 		return NULL;
 	copier->snapshot_size = MIN(options->snapshot_size ?: SIZE_MAX, sampler->options.aux_size);

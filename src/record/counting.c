@@ -31,15 +31,16 @@ struct sonde_error *counting_start(struct counting *counting,
 	struct abilities abilities;
 
 	*counting = (struct counting){ options, .signals.fd = -1 };
-	TRY(probe_abilities(options->events, counts_cpus(options), &abilities));
+	TRY(probe_abilities(options->events, targets_cpus(&options->targets), &abilities));
 	counting->kernel_denied = !abilities.kernel_mode;
 	if (!sonde_events_count(options->events))
-		TRY(add_default_counts(options->events, counts_cpus(options), &abilities));
+		TRY(add_default_counts(options->events, targets_cpus(&options->targets),
+				       &abilities));
 	TRY(add_detailed_counts(options->events, options->detail));
-	TRY(events_limit_to_cgroups(options->events, options->cgroups.items,
-				    options->cgroups.count));
-	if (counts_cpus(options))
-		TRY(cpu_watch_start(&counting->cpu_watch, true, options->cpu_list));
+	TRY(events_limit_to_cgroups(options->events, options->targets.cgroups.items,
+				    options->targets.cgroups.count));
+	if (targets_cpus(&options->targets))
+		TRY(cpu_watch_start(&counting->cpu_watch, true, options->targets.cpu_list));
 	TRY(heritage_preserve());
 	raise_limits();
 	return signals_take_over(&counting->signals);
@@ -51,55 +52,22 @@ void counting_close(struct counting *counting)
 	close_descriptor(&counting->signals.fd);
 }
 
-static struct sonde_error *attach(struct run *run, enum sonde_target_kind kind, pid_t id)
-{
-	return sonde_counter_attach(
-		run->counter, &(struct sonde_target){ sizeof(struct sonde_target), kind, id });
-}
-
-static bool is_among(pid_t id, const task_list *tasks)
-{
-	vec_each(task, tasks)
-		if (*task == id)
-			return true;
-	return false;
-}
-
-/* A thread must count once, however often it is named, alone or through its process. */
-static struct sonde_error *attach_tasks(struct run *run, const struct counting_options *options)
-{
-	AUTO_VEC task_list processes = { 0 }, threads = { 0 };
-
-	vec_each(id, &options->processes) {
-		pid_t process = process_of_thread(*id);
-
-		if (!is_among(process, &processes))
-			TRY(attach(run, SONDE_TARGET_PROCESS, *id));
-		TRY_ALLOC(vec_push(&processes, process));
-	}
-	vec_each(id, &options->threads) {
-		if (!is_among(*id, &threads) && !is_among(process_of_thread(*id), &processes))
-			TRY(attach(run, SONDE_TARGET_THREAD, *id));
-		TRY_ALLOC(vec_push(&threads, *id));
-	}
-	return NULL;
-}
-
 static struct sonde_error *open_counter(struct run *run, const struct counting_options *options)
 {
 	struct sonde_counter_options wishes = {
 		.size = sizeof wishes,
 		.flags = SONDE_COUNT_SKIP_UNSUPPORTED |
 			 (options->no_inherit ? 0 : SONDE_COUNT_CHILDREN) |
-			 (counts_command(options) ? SONDE_COUNT_FROM_EXEC : 0),
-		.cpus = options->cpu_list,
+			 (targets_command(&options->targets) ? SONDE_COUNT_FROM_EXEC : 0),
+		.cpus = options->targets.cpu_list,
 	};
+	AUTO_VEC target_list targets = { 0 };
 
 	TRY(sonde_counter_new(options->events, &wishes, &run->counter));
-	if (counts_command(options))
-		return attach(run, SONDE_TARGET_THREAD, run->counting->command.pid);
-	return counts_cpus(options) ? attach(run, SONDE_TARGET_CPUS, 0)
-				    : attach_tasks(run, options);
+	TRY(targets_list(&options->targets, run->counting->command.pid, &targets));
+	vec_each(target, &targets)
+		TRY(sonde_counter_attach(run->counter, target));
+	return NULL;
 }
 
 /* A process's first thread is a zombie from its own exit on, though the others may run. */
@@ -131,11 +99,11 @@ static bool has_ended(struct counting *counting)
 	const struct counting_options *options = counting->options;
 
 	counting->was_told_to_end |= signals_handle(&counting->signals, &counting->command);
-	if (options->command)
+	if (options->targets.command)
 		return command_reap(&counting->command);
-	return counting->was_told_to_end ||
-	       (counts_tasks(options) && !any_is_alive(&options->processes, true) &&
-		!any_is_alive(&options->threads, false));
+	return counting->was_told_to_end || (targets_tasks(&options->targets) &&
+					     !any_is_alive(&options->targets.processes, true) &&
+					     !any_is_alive(&options->targets.threads, false));
 }
 
 static uint64_t elapsed(const struct run *run)
@@ -147,7 +115,8 @@ static uint64_t elapsed(const struct run *run)
 static bool wait_until(const struct run *run, uint64_t due)
 {
 	struct counting *counting = run->counting;
-	bool checks_tasks = counts_tasks(counting->options) && !counting->options->command;
+	bool checks_tasks =
+		targets_tasks(&counting->options->targets) && !counting->options->targets.command;
 	struct pollfd signals = { counting->signals.fd, POLLIN };
 
 	while (!has_ended(counting)) {
@@ -195,14 +164,14 @@ static struct sonde_error *count(struct run *run, const struct counting_options 
 
 	getrusage(RUSAGE_CHILDREN, &before);
 	run->start = clock_now(CLOCK_MONOTONIC);
-	if (!counts_command(options))
+	if (!targets_command(&options->targets))
 		sonde_counter_enable(run->counter);
-	if (options->command)
+	if (options->targets.command)
 		TRY(command_release(&run->counting->command));
 
 	struct sonde_error *error = follow(run);
 
-	if (error && options->command)
+	if (error && options->targets.command)
 		wait_until(run, UINT64_MAX);
 	TRY(error);
 	getrusage(RUSAGE_CHILDREN, &after);
@@ -229,8 +198,8 @@ struct sonde_error *counting_run(struct counting *counting, lap_handler *handle,
 	const struct counting_options *options = counting->options;
 	struct run run = { counting, handle, context };
 
-	if (options->command)
-		TRY(command_fork(&counting->command, options->command, false));
+	if (options->targets.command)
+		TRY(command_fork(&counting->command, options->targets.command, false));
 
 	struct sonde_error *error = open_counter(&run, options);
 

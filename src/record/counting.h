@@ -3,37 +3,17 @@
 
 #include <sonde/counter.h>
 
-#include "kernel/tasks.h"
 #include "record/cpu_watch.h"
 #include "record/signals.h"
+#include "record/targets.h"
 
-/* With no command and no tasks, it counts on CPUs. */
 struct counting_options {
 	struct sonde_events *events; /* the defaults are added to it */
 	unsigned detail;	     /* how many sets of cache events to add */
-	char **command;
-	task_list processes, threads;
-	const char *cpu_list;
-	VEC(const char *) cgroups; /* each -G as it was typed */
-	bool all_cpus, no_inherit;
+	struct targets targets;
+	bool no_inherit;
 	uint64_t interval; /* ns, or 0 */
 };
-
-static inline bool counts_tasks(const struct counting_options *options)
-{
-	return options->processes.count || options->threads.count;
-}
-
-static inline bool counts_cpus(const struct counting_options *options)
-{
-	return options->all_cpus || options->cpu_list || options->cgroups.count ||
-	       (!options->command && !counts_tasks(options));
-}
-
-static inline bool counts_command(const struct counting_options *options)
-{
-	return !counts_tasks(options) && !counts_cpus(options);
-}
 
 /* One run, or one interval of it. Times are in ns. */
 struct lap {

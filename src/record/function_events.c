@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
+#include "base/untrusted.h"
 #include "binary/lookup.h"
 #include "kernel/syntax.h"
 

@@ -124,7 +124,8 @@ struct sonde_error *memory_events_add(const struct memory_request *request,
 				      struct record_options *options)
 {
 	AUTO_BUFFER struct buffer list = { 0 };
-	struct sonde_error *error = memory_events_find(request, targets_cpus(options), &list);
+	struct sonde_error *error =
+		memory_events_find(request, targets_cpus(&options->targets), &list);
 
 	if (error)
 		return add_page_faults(error, options);

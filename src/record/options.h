@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernel/events.h"
-#include "kernel/tasks.h"
 #include "pipeline/quality.h"
+#include "record/targets.h"
 
 #define HIGHEST_FREQUENCY UINT64_MAX
 
@@ -27,11 +27,8 @@ struct record_options {
 	uint32_t wakeup_samples, wakeup_bytes;
 	uint64_t max_latency;
 
-	char **command; /* NULL for none; with another target it only sets the duration */
-	task_list processes, threads;
-	const char *cpu_list;
-	VEC(const char *) cgroups; /* each -G as it was typed: a list, with a name for each event */
-	bool all_cpus, no_inherit, per_thread;
+	struct targets targets;
+	bool no_inherit, per_thread;
 
 	bool overwrite, starts_disabled;
 	bool snapshots, snapshot_at_end; /* of a trace that overwrites itself */
@@ -52,23 +49,6 @@ struct record_options {
 	/* Told, in one line, of each way in which the recording is less than it could be. */
 	PRINTF_LIKE(1) void (*notify)(const char *format, ...);
 };
-
-static inline bool targets_tasks(const struct record_options *options)
-{
-	return options->processes.count || options->threads.count;
-}
-
-/* As in perf, no target at all means every CPU. */
-static inline bool targets_cpus(const struct record_options *options)
-{
-	return !targets_tasks(options) && (options->all_cpus || options->cpu_list ||
-					   options->cgroups.count || !options->command);
-}
-
-static inline bool targets_command(const struct record_options *options)
-{
-	return !targets_tasks(options) && !targets_cpus(options);
-}
 
 static inline bool starts_enabled(const struct record_options *options)
 {

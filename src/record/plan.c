@@ -104,7 +104,7 @@ static bool may_batch(const struct record_options *options)
 /* Each of these would leave switches out, and so the ends of waits. */
 static struct sonde_error *check_waits(const struct record_options *options)
 {
-	if (options->cpu_list)
+	if (options->targets.cpu_list)
 		return error_new(EINVAL, "--off-cpu must see threads on every CPU" CURE "drop -C");
 	if (options->overwrite || events_tracer(options->events))
 		return error_new(ENOTSUP, "--off-cpu is not supported with %s",
@@ -253,7 +253,7 @@ static uint64_t common_fields(const struct record_options *options)
 	uint64_t fields =
 		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 
-	if (targets_cpus(options) || options->cpu_list || options->sample_cpu)
+	if (targets_cpus(&options->targets) || options->targets.cpu_list || options->sample_cpu)
 		fields |= PERF_SAMPLE_CPU;
 	if (options->data_addresses)
 		fields |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
@@ -279,9 +279,10 @@ static uint64_t sampler_flags(const struct record_options *options)
 	/* As in perf, -t means those threads and no others. */
 	if (options->per_thread)
 		flags |= SONDE_RING_PER_THREAD;
-	else if (!options->no_inherit && !targets_cpus(options) && !options->threads.count)
+	else if (!options->no_inherit && !targets_cpus(&options->targets) &&
+		 !options->targets.threads.count)
 		flags |= SONDE_INHERIT;
-	if (targets_command(options))
+	if (targets_command(&options->targets))
 		flags |= starts_enabled(options) ? SONDE_ENABLE_ON_EXEC : SONDE_TRACK_ON_EXEC;
 	if (has_data_addresses(options))
 		flags |= SONDE_TRACK_DATA;
@@ -325,7 +326,7 @@ struct sonde_error *plan_sampling(const struct record_options *options, const st
 		.size = sizeof *settings,
 		.flags = sampler_flags(options),
 		.sample_type = common_fields(options),
-		.cpus = options->cpu_list,
+		.cpus = options->targets.cpu_list,
 		.aux_size = options->aux_size,
 		.wakeup_samples = options->wakeup_samples,
 	};

@@ -142,7 +142,7 @@ struct sonde_error *plan_ptrace(const struct record_options *options, struct son
 	int code = sonde_error_code(refusal);
 
 	if ((code != EACCES && code != EPERM && code != ENOSYS) || !CAN_SAMPLE_BY_PTRACE || !arch ||
-	    !targets_command(options) || options->events->list.count)
+	    !targets_command(&options->targets) || options->events->list.count)
 		return refusal;
 
 	struct sonde_error *obstacle = find_obstacle(options, command);

@@ -21,57 +21,23 @@ static const struct arch *host_arch(void)
 	return uname(&names) ? NULL : arch_by_name(names.machine);
 }
 
-static struct sonde_error *add_target(target_list *targets, enum sonde_target_kind kind, pid_t id)
-{
-	TRY_ALLOC(
-		vec_push(targets, (struct sonde_target){ sizeof(struct sonde_target), kind, id }));
-	return NULL;
-}
-
-static bool contains(const task_list *tasks, pid_t task)
-{
-	vec_each(member, tasks)
-		if (*member == task)
-			return true;
-	return false;
-}
-
-/* Lists each thread once, however often it is named, and lists their processes. */
-static struct sonde_error *list_tasks(const struct record_options *options, target_list *targets,
-				      task_list *processes)
-{
-	AUTO_VEC task_list threads = { 0 };
-
-	vec_each(named, &options->processes) {
-		pid_t pid = process_of_thread(*named);
-
-		if (pid < 0)
-			return error_new(ESRCH, "there is no process %d", *named);
-		if (!contains(processes, pid)) {
-			TRY(add_target(targets, SONDE_TARGET_PROCESS, pid));
-			TRY_ALLOC(vec_push(processes, pid));
-		}
-	}
-	vec_each(tid, &options->threads)
-		if (!contains(&threads, *tid) && !contains(processes, process_of_thread(*tid)))
-			TRY_ALLOC(vec_push(&threads, *tid));
-	vec_each(tid, &threads) {
-		pid_t pid = process_of_thread(*tid);
-
-		TRY(add_target(targets, SONDE_TARGET_THREAD, *tid));
-		TRY_ALLOC(contains(processes, pid) || vec_push(processes, pid));
-	}
-	return NULL;
-}
-
+/* Also lists the processes of the tasks that were named. -p takes any thread of a process. */
 static struct sonde_error *list_targets(const struct recorder *recorder, target_list *targets,
 					task_list *processes)
 {
-	if (targets_tasks(recorder->options))
-		return list_tasks(recorder->options, targets, processes);
-	if (targets_cpus(recorder->options))
-		return add_target(targets, SONDE_TARGET_CPUS, 0);
-	return add_target(targets, SONDE_TARGET_THREAD, recorder->command.pid);
+	TRY(targets_list(&recorder->options->targets, recorder->command.pid, targets));
+	if (!targets_tasks(&recorder->options->targets))
+		return NULL;
+	vec_each(target, targets) {
+		pid_t pid = process_of_thread(target->id);
+
+		if (target->kind == SONDE_TARGET_PROCESS && pid < 0)
+			return error_new(ESRCH, "there is no process %d", target->id);
+		if (target->kind == SONDE_TARGET_PROCESS)
+			target->id = pid;
+		TRY_ALLOC(is_among_tasks(pid, processes) || vec_push(processes, pid));
+	}
+	return NULL;
 }
 
 /* Gives the processes of the tasks that were named. */
@@ -86,15 +52,15 @@ static struct sonde_error *open_rings(struct recorder *recorder, const struct ab
 
 	deep_stacks_prepare(&recorder->backlog.deep, options);
 	TRY(plan_sampling(options, pipeline->arch, &settings));
-	TRY(events_limit_to_cgroups(options->events, options->cgroups.items,
-				    options->cgroups.count));
+	TRY(events_limit_to_cgroups(options->events, options->targets.cgroups.items,
+				    options->targets.cgroups.count));
 	TRY(list_targets(recorder, &targets, processes));
 	/* A busy target would pile up samples during this, and a trace gives no cue for it. */
-	if (abilities->kernel_mode && (!targets_command(options) || options->aux_size))
+	if (abilities->kernel_mode && (!targets_command(&options->targets) || options->aux_size))
 		TRY(kallsyms_load(&pipeline->namer.kallsyms));
 	if (!options->per_thread)
-		TRY(cpu_watch_start(&recorder->cpu_watch, targets_cpus(options),
-				    options->cpu_list));
+		TRY(cpu_watch_start(&recorder->cpu_watch, targets_cpus(&options->targets),
+				    options->targets.cpu_list));
 	if (options->off_cpu)
 		TRY(waits_open(options, &settings, &targets, &recorder->backlog,
 			       &recorder->source.waits));
@@ -125,10 +91,11 @@ static struct sonde_error *attach(struct recorder *recorder, const struct abilit
 	struct existing existing = { &recorder->backlog.filling,
 				     &recorder->catalog.events.items->attr };
 
-	if (targets_cpus(options))
+	if (targets_cpus(&options->targets))
 		TRY(list_processes(&processes));
-	if (targets_command(options))
-		existing_put_name(&existing, recorder->command.pid, basename(options->command[0]));
+	if (targets_command(&options->targets))
+		existing_put_name(&existing, recorder->command.pid,
+				  basename(options->targets.command[0]));
 	vec_each(pid, &processes)
 		TRY(existing_put_process(&existing, *pid));
 	return NULL;
@@ -151,7 +118,7 @@ static struct sonde_error *open_source(struct recorder *recorder)
 	const struct record_options *options = recorder->options;
 	struct abilities abilities;
 	struct sonde_error *refusal =
-		probe_abilities(options->events, targets_cpus(options), &abilities);
+		probe_abilities(options->events, targets_cpus(&options->targets), &abilities);
 
 	recorder->pipeline->arch = host_arch();
 	if (options->has_clock)
@@ -167,7 +134,7 @@ static struct sonde_error *open_store(struct recorder *recorder)
 
 	TRY(host_describe(recorder->options, &recorder->store.features));
 	recorder->store.user_registers = recorder->options->user_registers;
-	recorder->store.keeps_to_members = recorder->options->cgroups.count;
+	recorder->store.keeps_to_members = recorder->options->targets.cgroups.count;
 	TRY(store_open(&recorder->store, recorder->pipeline, &settings));
 	return recorder->options->aux_size
 		       ? store_describe_trace(&recorder->store, recorder->source.sampler)
@@ -178,8 +145,8 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 {
 	*recorder = (struct recorder){ options, .signals.fd = -1 };
 	TRY(control_open(&recorder->control, options->control));
-	if (options->command)
-		TRY(command_fork(&recorder->command, options->command,
+	if (options->targets.command)
+		TRY(command_fork(&recorder->command, options->targets.command,
 				 is_standard_output(options->output)));
 	raise_limits();
 	/* Before signals are blocked, as opening a FIFO waits for its reader. */
@@ -201,12 +168,12 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 	recorder->signals.takes_snapshots |= options->switch_on_signal;
 	ask_for_prompt_wakeups();
 
-	if (!targets_command(options) && starts_enabled(options))
+	if (!targets_command(&options->targets) && starts_enabled(options))
 		source_switch(&recorder->source, true);
 	waits_set_sampling(recorder->source.waits, starts_enabled(options));
 	recorder->started_at = recorder->drained_at = recorder->exec_seen_at =
 		clock_now(CLOCK_MONOTONIC);
-	if (options->command)
+	if (options->targets.command)
 		TRY(command_release(&recorder->command));
 	if (recorder->source.tracer)
 		tracer_start(recorder->source.tracer);

@@ -5,8 +5,6 @@
 
 #include "record/options.h"
 
-typedef VEC(struct sonde_target) target_list;
-
 /*
  * Makes a sampler with the largest useful rings and AUX areas that locked memory allows, attaches
  * it, and sets the events' sample_stack_user. `settings` says all but the sizes of rings. With room

@@ -172,8 +172,9 @@ static struct sonde_error *on_signals(struct recorder *recorder)
 {
 	struct signals *signals = &recorder->signals;
 
-	recorder->has_ended |= signals_handle(signals, &recorder->command) ||
-			       (recorder->options->command && command_reap(&recorder->command));
+	recorder->has_ended |=
+		signals_handle(signals, &recorder->command) ||
+		(recorder->options->targets.command && command_reap(&recorder->command));
 	if (!signals->snapshot_wanted)
 		return NULL;
 	signals->snapshot_wanted = false;
@@ -186,7 +187,7 @@ static struct sonde_error *on_rings(struct recorder *recorder)
 	unsigned reasons;
 
 	TRY(sonde_sampler_wait(recorder->source.sampler, 0, &reasons));
-	if (reasons & SONDE_WAKE_ENDED && targets_tasks(recorder->options))
+	if (reasons & SONDE_WAKE_ENDED && targets_tasks(&recorder->options->targets))
 		end_early(recorder);
 	if (!(reasons & ~(unsigned)SONDE_WAKE_ENDED))
 		return NULL;
@@ -259,7 +260,7 @@ static struct sonde_error *sample_until_end(struct recorder *recorder)
 
 static void mention_survivors(struct recorder *recorder)
 {
-	if (targets_command(recorder->options) && !recorder->command.pid &&
+	if (targets_command(&recorder->options->targets) && !recorder->command.pid &&
 	    source_has_survivors(&recorder->source))
 		recorder->options->notify(
 			"%s has ended, and so has the recording, but processes that it "

@@ -54,8 +54,8 @@ struct sonde_error *waits_open(const struct record_options *options,
 	TRY(wait_events_open(&waits->events, options, arch, settings, targets));
 	TRY(deep_stacks_attach(&waits->deep, waits->events.stacks));
 	TRY(list_sleepers(waits, targets));
-	waits->follows_forks =
-		settings->flags & SONDE_INHERIT || (targets_cpus(options) && !waits->events.cgroup);
+	waits->follows_forks = settings->flags & SONDE_INHERIT ||
+			       (targets_cpus(&options->targets) && !waits->events.cgroup);
 	if (!waits->events.stacks)
 		options->notify("without the right to sample the kernel, preempted time and the "
 				"shortest waits have no stacks; kernel.perf_event_paranoid=1 gives "

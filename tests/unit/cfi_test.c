@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <link.h>
 
+#include "base/untrusted.h"
 #include "binary/cfi.h"
 #include "unwind/expression.h"
 

@@ -3,6 +3,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/file.h"
+#include "base/untrusted.h"
 #include "binary/source.h"
 #include "support.h"
 
