@@ -87,6 +87,11 @@ JOBS = {
     "root": job("sonde record -o root -e cpu-clock:u chores burn=100", paranoid=4),
     "user": job(as_user("sonde record -o user chores burn=100")),
     "ptrace": job(as_user("sonde record -o ptrace -F 100 chores burn=400"), paranoid=3),
+    "afresh": job(
+        "mkdir /shm; mount -t tmpfs none /shm; "
+        + as_user("timeout 30 sonde record -o afresh fallocate -l 32M /shm/f"),
+        paranoid=3,
+    ),
     "burst": job(as_user(f"sonde record -o burst {EACH_FAULT} chores touch=256")),
     "tight": job(as_user(f"ulimit -l 0; sonde record -o tight {EACH_FAULT} chores touch=256")),
     "all": job(f"attached all '-a -e page-faults:u -c 1' {ON_BOTH_CPUS}"),
@@ -183,6 +188,9 @@ class GuestKernel(recording.TestCase):
         found = within("burn", samples(result.path))
         self.assertGreater(len(found), 10)  # of the 40 that are due
         self.assertEqual({names(sample)[-1] for sample in found}, {"_start"})
+
+    def test_ptrace_lets_a_call_end_that_each_stop_undoes(self):
+        self.assertIn("by ptrace", self.recorded("afresh").stderr)
 
     def test_burst_is_kept_whole(self):
         for name in "burst", "tight":
