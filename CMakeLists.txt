@@ -46,7 +46,7 @@ target_compile_definitions(sonde_flags INTERFACE _GNU_SOURCE SONDE_VERSION="${PR
 target_link_libraries(sonde_flags INTERFACE sonde_checks)
 
 function(layer_sources variable)
-  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c")
+  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c;src/\\1/*/*.c")
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()

@@ -19,8 +19,8 @@ add_custom_command(OUTPUT ${bpf_object}
   COMMAND ${BPF_COMPILER} -target bpf -mcpu=v3 -O2 -g -ffreestanding -Wall
     $<$<BOOL:${SONDE_WERROR}>:-Werror> -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.
     -D__TARGET_ARCH_${bpf_arch} -Isrc ${bpf_includes}
-    -c src/record/deep_bpf/copier.c -o ${bpf_object}
-  DEPENDS src/record/deep_bpf/copier.c src/record/deep_bpf/copier.h src/unwind/deep_copy.h
+    -c src/record/deep/bpf/copier.c -o ${bpf_object}
+  DEPENDS src/record/deep/bpf/copier.c src/record/deep/bpf/copier.h src/unwind/deep_copy.h
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMENT "" COMMAND_EXPAND_LISTS VERBATIM)
 
 # A compiler's cache does not see what the assembler includes, so the object becomes C.
@@ -30,6 +30,6 @@ add_custom_command(OUTPUT deep_copier.c
   DEPENDS ${bpf_object} cmake/bpf_bytes.cmake
   COMMENT "" VERBATIM)
 target_sources(sonde_core PRIVATE ${PROJECT_BINARY_DIR}/deep_copier.c)
-set_source_files_properties(src/record/deep_program.c PROPERTIES
+set_source_files_properties(src/record/deep/deep_program.c PROPERTIES
   COMPILE_DEFINITIONS HAVE_BPF INCLUDE_DIRECTORIES "${LIBBPF_INCLUDE_DIRS}")
 target_link_libraries(sonde_core PUBLIC ${LIBBPF_ARCHIVE} PkgConfig::PROFILER ${ZLIB})

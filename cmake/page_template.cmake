@@ -63,7 +63,7 @@ string(FIND "${page}" "<script>" first_script)
 string(SUBSTRING "${page}" 0 ${first_script} head)
 string(SUBSTRING "${page}" ${first_script} -1 tail)
 
-set(code "#include \"output/page_packer.h\"\n")
+set(code "#include \"output/page/page_packer.h\"\n")
 append_array(page_head "${head}<script id=\"profile\" type=\"application/octet-stream\">")
 append_array(page_tail "</script>\n${tail}")
 file(WRITE ${OUTPUT} "${code}")

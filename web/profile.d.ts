@@ -1,4 +1,4 @@
-// The data that a page carries: what src/output/page*.c writes, and the scripts here read.
+// The data that a page carries: what src/output/page writes, and the scripts here read.
 //
 // The build makes one file of index.html. It replaces each line that is just
 //     <link rel="stylesheet" href="NAME.css" />   or   <script src="NAME.js"></script>

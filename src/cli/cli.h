@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "output/summary.h"
+#include "output/report/summary.h"
 
 enum {
 	EXIT_USAGE = 2,

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "cli/output_file.h"
-#include "output/page_difference.h"
+#include "output/page/page_difference.h"
 
 static bool has_ending(const char *path, const char *ending)
 {

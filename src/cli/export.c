@@ -6,7 +6,7 @@
 #include "cli/output_file.h"
 #include "cli/weight.h"
 #include "kernel/names.h"
-#include "output/export.h"
+#include "output/export/export.h"
 
 enum {
 	OPTION_FORMAT = FIRST_AFTER_INPUT,

@@ -3,9 +3,9 @@
 #include "cli/input.h"
 #include "cli/itrace_options.h"
 #include "kernel/names.h"
-#include "output/ibs_fetch_report.h"
-#include "output/mem_dump.h"
-#include "output/mem_overview.h"
+#include "output/mem/ibs_fetch_report.h"
+#include "output/mem/mem_dump.h"
+#include "output/mem/mem_overview.h"
 #include "precise/ibs_recording.h"
 
 #define LOAD_KEYS "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked"

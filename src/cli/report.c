@@ -1,11 +1,11 @@
 #include "cli/cli.h"
 #include "cli/report_options.h"
 #include "cli/weight.h"
-#include "output/browser.h"
-#include "output/dump.h"
-#include "output/header.h"
-#include "output/ibs_fetch_report.h"
-#include "output/summary_branches.h"
+#include "output/browser/browser.h"
+#include "output/dump/dump.h"
+#include "output/dump/header.h"
+#include "output/mem/ibs_fetch_report.h"
+#include "output/report/summary_branches.h"
 #include "output/text.h"
 
 #define HEADER_HINT \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/input.h"
-#include "output/report.h"
+#include "output/report/report.h"
 
 enum report_view {
 	VIEW_SUMMARY,

@@ -1,4 +1,4 @@
-#include "output/script.h"
+#include "output/script/script.h"
 
 #include <fcntl.h>
 
@@ -7,7 +7,7 @@
 #include "cli/itrace_options.h"
 #include "cli/options.h"
 #include "cli/progress.h"
-#include "output/header.h"
+#include "output/dump/header.h"
 #include "output/text.h"
 
 enum {

@@ -8,7 +8,7 @@
 #include "cli/ending.h"
 #include "cli/input.h"
 #include "cli/top_recorder.h"
-#include "output/browser.h"
+#include "output/browser/browser.h"
 #include "output/text.h"
 
 #define DEFAULT_DELAY (2 * NS_PER_S)

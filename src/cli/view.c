@@ -10,7 +10,7 @@
 #include "cli/output_file.h"
 #include "cli/record_options.h"
 #include "cli/weight.h"
-#include "output/page.h"
+#include "output/page/page.h"
 
 #define EXAMPLES                                                      \
 	"  sonde view                    # perf.data, as perf.html\n" \

@@ -1,7 +1,7 @@
 /* The source files of annotations: where they are on this machine, and whether they still fit. */
 #pragma once
 
-#include "output/script_source.h"
+#include "output/script/script_source.h"
 
 /* All zeroes, but for the first two. */
 struct source_finder {

@@ -1,7 +1,7 @@
 /* What `sonde exceptions` prints. Each of these runs the replay. */
 #pragma once
 
-#include "output/summary.h"
+#include "output/report/summary.h"
 
 struct exception_options {
 	unsigned kinds; /* as find_exceptions takes them */

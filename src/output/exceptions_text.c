@@ -1,7 +1,7 @@
 #include "analysis/exception_table.h"
 #include "output/exceptions.h"
+#include "output/report/summary_frame.h"
 #include "output/site_text.h"
-#include "output/summary_frame.h"
 #include "output/text.h"
 
 enum {

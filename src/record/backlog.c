@@ -1,6 +1,6 @@
 #include "record/backlog.h"
 
-#include "record/deep_records.h"
+#include "record/deep/deep_records.h"
 
 enum {
 	DEEP_PAGES_LIMIT = MiB(32), /* the rest is kept for the inner frames */

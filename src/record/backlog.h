@@ -10,7 +10,7 @@
 
 #include "pipeline/pipeline.h"
 #include "record/aux_copier.h"
-#include "record/deep_stacks.h"
+#include "record/deep/deep_stacks.h"
 #include "record/stack_roots.h"
 
 typedef VEC(struct buffer) batch_list;

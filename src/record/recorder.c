@@ -11,7 +11,7 @@
 #include "record/kcore.h"
 #include "record/limits.h"
 #include "record/plan.h"
-#include "record/ptrace_plan.h"
+#include "record/ptrace/ptrace_plan.h"
 #include "record/rings.h"
 
 static const struct arch *host_arch(void)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "record/ptrace_tracer.h"
-#include "record/waits.h"
+#include "record/ptrace/ptrace_tracer.h"
+#include "record/waits/waits.h"
 
 /* It has a sampler or a tracer. All zeroes can be closed. */
 struct source {

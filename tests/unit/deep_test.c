@@ -2,8 +2,8 @@
 #include <linux/bpf.h>
 #include <linux/version.h>
 
-#include "record/deep_records.h"
-#include "record/deep_ring.h"
+#include "record/deep/deep_records.h"
+#include "record/deep/deep_ring.h"
 #include "support.h"
 #include "unwind/deep_walk.h"
 

@@ -1,5 +1,5 @@
 /* Moments of a traced thread that are too brief to meet by chance, so they are staged. */
-#include "record/ptrace_stop.h"
+#include "record/ptrace/ptrace_stop.h"
 
 #include <signal.h>
 #include <sys/ptrace.h>

@@ -1,5 +1,5 @@
 /* The estimate for waits without stacks, on simulated waits whose places are known. */
-#include "record/wait_pools.h"
+#include "record/waits/wait_pools.h"
 
 #include "support.h"
 
