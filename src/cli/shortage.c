@@ -48,7 +48,7 @@ static void expect_crash(int number)
 	struct sigaction now;
 
 	if (sigaction(number, NULL, &now) == 0 && now.sa_handler == SIG_DFL)
-		signal(number, on_crash);
+		sigaction(number, &(struct sigaction){ .sa_handler = on_crash }, NULL);
 }
 
 static void *noted(void *memory, size_t size)

@@ -1,4 +1,4 @@
-/* Newer perfs have their BPF program write each wait as raw data, in a sample of some other task. */
+/* Newer perfs write each wait from BPF, as the raw data of some other task's sample. */
 #pragma once
 
 #include "pipeline/wall.h"

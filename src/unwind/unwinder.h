@@ -20,7 +20,7 @@ struct unwind_input {
 	struct sonde_bytes stack;
 	size_t stack_limit; /* the most that the kernel would have copied */
 	bool stack_dropped;
-	bool has_only_sp; /* and the pc, of all its registers */
+	bool has_only_sp;	/* and the pc, of all its registers */
 	struct deep_walk *deep; /* may be NULL */
 };
 

@@ -11,6 +11,7 @@ enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, 
 #define MOV_RSP_RBP "\x48\x89\xe5"
 #define MOV_RSP_RBP_REVERSED "\x48\x8b\xec"
 #define MOV_RSP_RDI "\x48\x89\xe7"
+#define MOV_RBX_RSP "\x48\x89\xdc"
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define SUB_8_RSP "\x48\x83\xec\x08"
 #define RET "\xc3"
@@ -104,6 +105,12 @@ static bool is_after_clone(struct binary *binary, uint64_t address, const uint8_
 	return found && cfi_find(binary, address - (uint64_t)(code - found) - 1, &before);
 }
 
+/* makecontext has its function return to the very start of glibc's __start_context. */
+static bool is_before_context_start(const uint8_t *code)
+{
+	return IS(code + 1, MOV_RBX_RSP) || IS(code + 1, ENDBR64 MOV_RBX_RSP);
+}
+
 static bool sets_frame_pointer(const uint8_t *code)
 {
 	return IS(code, MOV_RSP_RBP) || IS(code, MOV_RSP_RBP_REVERSED);
@@ -171,7 +178,8 @@ static struct sonde_error *rule_from_code(struct binary *binary, uint64_t addres
 	binary_read(binary, address - AROUND, bytes, sizeof bytes);
 	if (plt_contains(binary, address))
 		*rule = plt_rule(code);
-	else if (is_entry_point(binary, address))
+	else if (is_entry_point(binary, address) ||
+		 (!function.name && is_before_context_start(code)))
 		*rule = (struct rule){ RULE_OUTERMOST };
 	else if (is_in_sigreturn(code))
 		return sigreturn_rule(rule);

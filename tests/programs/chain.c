@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "calls.h"
@@ -81,6 +82,24 @@ FUNCTION void forked(void)
 
 	outer(leaf);
 	check(child == 0 || waitpid(child, NULL, 0) == child);
+}
+
+FUNCTION void in_coroutine(void)
+{
+	outer(leaf);
+	KEEP(0);
+}
+
+FUNCTION void coroutine(void)
+{
+	static char stack[1 << 16];
+	ucontext_t own, other;
+
+	getcontext(&other);
+	other.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+	other.uc_link = &own;
+	makecontext(&other, in_coroutine, 0);
+	check(swapcontext(&own, &other) == 0);
 }
 
 FUNCTION void execs(void)
@@ -250,7 +269,7 @@ int main(int argc, char **argv)
 		SCENE(forked),	SCENE(execs),	    SCENE(replaced),  SCENE(signalled),
 		SCENE(nested),	SCENE(other_stack), SCENE(no_return), SCENE(trapped),
 		SCENE(in_vdso), SCENE(in_kernel),   SCENE(recursive), SCENE(large),
-		SCENE(secret),
+		SCENE(secret),	SCENE(coroutine),
 	};
 
 	check(argc > 1);

@@ -257,7 +257,7 @@ class Starting(TestCase):
             "--call-graph bts": "'bts' is not supported",
             "--call-graph dwarf,70000": "'70000' is not",
             "--quiet=yes": "--quiet takes no value",
-            "--switch-output": "--switch-output is not supported",
+            "--timestamp-filename": "--timestamp-filename is not supported",
         }
         for flags, message in cases.items():
             with self.subTest(flags):

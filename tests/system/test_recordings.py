@@ -59,6 +59,8 @@ class Forms(recording.TestCase):
 
     def test_deferred_chains(self):
         recording.require_paranoid(1)
+        if max(support.perfs()) < (6, 19):
+            self.skipTest("perf defers chains from 6.19 on")
         reader = ("dd", "if=/dev/zero", "of=/dev/null", "bs=8M", "count=50")
         path = perf_record("-e", "cpu-clock", "--call-graph", "fp,defer", *reader)
         options = ("script", "-i", path, "--no-inline", "-F", "tid,time,ip")

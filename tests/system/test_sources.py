@@ -119,9 +119,12 @@ class Languages(TestCase):
     def test_rust(self):
         source = SOURCE.with_suffix(".rs")
         expected = [at(f"nested_inlines::{name}", name, source) for name in ("inner", "outer")]
-        for split in "off", "packed":
-            with self.subTest(split):
-                program = support.build(source.name, "-g", f"-Csplit-debuginfo={split}")
+        version = re.findall(r"\d+", run(require("rustc"), "--version").stdout)
+        for flags in [], ["-Csplit-debuginfo=packed"]:
+            with self.subTest(flags):
+                if flags and [*map(int, version[:2])] < [1, 65]:
+                    self.skipTest("rustc splits debug information from 1.65 on")
+                program = support.build(source.name, "-g", *flags)
                 self.assertEqual(callers(samples(self.record(program)), "landmark"), expected)
 
     def test_go(self):

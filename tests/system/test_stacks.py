@@ -24,6 +24,7 @@ SCENES = {
     "signalled": [[*HANDLER, "send_signal", "signalled", *MAIN]],
     "nested": [[*HANDLER, "send_signal", "first_handler", "libc", "send_signal", "nested", *MAIN]],
     "trapped": [[*HANDLER, "starts_with_trap", "trapped", *MAIN]],
+    "coroutine": [[*CALLS, "in_coroutine", "libc"]],
     "no_return": [["never_returns", "ends_in_call", "no_return", *MAIN]],
 }
 

@@ -191,10 +191,11 @@ struct stack {
 
 static void grow_tree(struct call_tree *tree, struct stack *stacks, uint64_t *seed)
 {
+	static struct module module = { .kind = MODULE_FILE };
 	static struct function functions[FUNCTIONS];
 
 	for (size_t i = 0; i < FUNCTIONS; i++)
-		functions[i].index = i;
+		functions[i] = (struct function){ .module = &module, .index = i };
 	assert_ok(call_tree_init(tree));
 	for (struct stack *stack = stacks; stack < stacks + STACKS; stack++) {
 		size_t depth = 1 + random_below(seed, MAX_DEPTH);
