@@ -55,11 +55,16 @@ endif()
 # These compare sample counts with CPU time, or count lost samples, and so run alone.
 set(timed_tests "test_(doctor|examples|faults|guest_(arm64|kernel)|record_.*|stacks|stat)$")
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
-# These spend their time in QEMU, the kernel or other programs, which is not worth a second run.
+# These spend their time in QEMU, the kernel or other programs, and never run sanitized.
 if(SONDE_SANITIZE)
   list(FILTER system_tests EXCLUDE REGEX
     "test_(guest_.*|doctor|examples|install|list|package|precise_attrs|record_gaps|uprobes)\\.py$")
 endif()
+# These are long, and go where others or the fuzzers do. scripts/test runs them only unsanitized.
+set(long_tests binaries command_line debug_files exceptions faults file filters inspecting
+  kernel_names output record_simulated record_simulated_etm record_targets record_wakeups
+  recordings script_trace snapshots sources stacks)
+list(TRANSFORM long_tests PREPEND test_)
 foreach(source ${system_tests})
   get_filename_component(name ${source} NAME_WE)
   add_test(NAME ${name} COMMAND ${PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/system/run.py ${name})
@@ -69,3 +74,4 @@ foreach(source ${system_tests})
     set_tests_properties(${name} PROPERTIES RUN_SERIAL ON)
   endif()
 endforeach()
+set_property(TEST ${long_tests} APPEND PROPERTY LABELS long)

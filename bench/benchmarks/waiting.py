@@ -70,6 +70,6 @@ def many_switches(bench: Bench, program: str) -> Iterator[Row]:
 
 def run(bench: Bench) -> Iterator[Row]:
     program = str(bench.scratch / "waits")
-    output_of(["cc", "-O2", "-pthread", "-o", program, str(SOURCE)])
+    output_of(["cc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", program, str(SOURCE)])
     yield from shares(bench, program)
     yield from many_switches(bench, program)

@@ -73,14 +73,15 @@ static void put_build_ids(struct buffer *out, struct cursor entries)
 
 		take_copy(&entries, &header, sizeof header);
 
-		struct cursor body = take_cursor(&entries, (uint64_t)header.size - sizeof header);
+		size_t size = header.size - sizeof header;
+		const void *body = take_bytes(&entries, size);
 
-		if (entries.overrun || header.size > RECORD_MAX_SIZE)
+		if (!body || header.size > RECORD_MAX_SIZE)
 			return;
 
 		size_t start = record_begin(out, RECORD_BUILD_ID, header.misc);
 
-		put_bytes(out, body.pos, cursor_left(&body));
+		put_bytes(out, body, size);
 		record_end(out, start);
 	}
 }

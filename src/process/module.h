@@ -62,13 +62,12 @@ struct module {
 	pthread_mutex_t lock; /* unwinder threads hold it while they use the binary */
 	struct binary *binary;
 	bool open_tried;
-	bool was_found; /* by us, or by the recorder */
-	bool in_use;	/* for modules_close_unused */
-	bool is_wanted; /* for modules_keep_wanted */
-	size_t holders; /* frames that the recorder keeps from one run of the pipeline to the next
-			 */
+	bool was_found;		/* by us, or by the recorder */
+	bool in_use;		/* for modules_close_unused */
+	bool is_wanted;		/* for modules_keep_wanted */
+	bool named_by_recorder; /* the recording carries the names that were to be had */
+	size_t holders;		/* frames that the recorder keeps between runs of the pipeline */
 
-	bool named_by_recorder;	     /* the recording carries the names that were to be had */
 	struct function *unknown;    /* for addresses that lie in no function */
 	struct variables *variables; /* NULL until they are loaded; the namer owns them */
 

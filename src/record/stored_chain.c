@@ -11,8 +11,8 @@ struct sonde_error *stored_chain_set(stored_chain *chain, const struct item *ite
 
 	chain->count = 0;
 	TRY_ALLOC(vec_reserve(chain, 2 * item->depth));
-	for (const struct frame *frame = item->frames; frame < item->frames + item->depth;
-	     frame++) {
+	for (size_t i = 0; i < item->depth; i++) {
+		const struct frame *frame = &item->frames[i];
 		bool in_kernel = frame->module->kind == MODULE_KERNEL;
 		uint64_t marker = in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
 		/* perf never subtracts, and so names the wrong caller of a noreturn call. */

@@ -4,6 +4,7 @@
  * Does all the duties at once, each in a thread and a function of its name. Then prints a line
  * "DUTY NANOSECONDS" for each, with the CPU time that the kernel says it took.
  */
+#include <alloca.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -158,14 +159,14 @@ static void *perform(void *name)
 	duty->perform();
 	if (duty->perform == brood)
 		getrusage(RUSAGE_CHILDREN, &children);
-	printf("%s %lld\n", duty->name,
-	       (long long)(cpu_time() + time_of(children.ru_utime) + time_of(children.ru_stime)));
+	printf("%s %ld\n", duty->name,
+	       cpu_time() + time_of(children.ru_utime) + time_of(children.ru_stime));
 	return NULL;
 }
 
 int main(int argc, char **argv)
 {
-	pthread_t threads[argc];
+	pthread_t *threads = alloca(argc * sizeof *threads);
 
 	for (int i = 1; i < argc; i++)
 		pthread_create(&threads[i], NULL, perform, argv[i]);

@@ -193,8 +193,9 @@ static void job_control(void)
 	pid_t child = fork();
 	int status;
 
-	while (!child)
-		burn(1000);
+	if (!child)
+		for (;;)
+			burn(1000);
 	for (int i = 0; i < 40; i++) {
 		usleep(2000);
 		kill(child, SIGSTOP);
@@ -289,7 +290,7 @@ static void spawns(void)
 
 	memset(filler, 'x', sizeof filler - 1);
 	for (int i = 0; i < 60; i++) {
-		pid_t child = vfork();
+		pid_t child = vfork(); /* NOLINT: it is what is tested */
 
 		if (!child) {
 			execl(arguments[0], arguments[0], arguments[1], filler, filler, filler,

@@ -2,7 +2,6 @@
  * Waits in known places: waits STEP [NUMBER]. At its end it prints, for each place, the nanoseconds
  * that it has measured there, as "NAME TIME" lines.
  */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -202,7 +201,8 @@ static void run(const char *step, long number, char *program)
 
 int main(int argc, char **argv)
 {
-	TIMED(LIFE, run(argc > 1 ? argv[1] : "", argc > 2 ? atol(argv[2]) : 0, argv[0]));
+	TIMED(LIFE,
+	      run(argc > 1 ? argv[1] : "", argc > 2 ? strtol(argv[2], NULL, 10) : 0, argv[0]));
 	for (int place = 0; place < PLACES; place++)
 		printf("%s %ld\n", names[place], spent[place]);
 	printf("tid %ld\n", syscall(SYS_gettid));

@@ -61,9 +61,7 @@ def times(*args):
 
 
 def comm(name):
-    return perfdata.with_trailer(
-        perfdata.COMM, struct.pack("<2I", 7, 7) + name.encode() + b"\0"
-    )
+    return perfdata.with_trailer(perfdata.COMM, struct.pack("<2I", 7, 7) + name.encode() + b"\0")
 
 
 def host(name):
@@ -88,9 +86,7 @@ class Files(support.TestCase):
     def series(self, folder, count):
         """The nth has n samples of a thread of its own name."""
         return [
-            self.write(
-                f"{folder}/perf.data.{n}", [comm(f"run{n}"), *at_seconds(*[n] * n)]
-            )
+            self.write(f"{folder}/perf.data.{n}", [comm(f"run{n}"), *at_seconds(*[n] * n)])
             for n in range(1, count + 1)
         ]
 
@@ -129,9 +125,7 @@ class Naming(Files):
             (["report", "--cpu", "0", "day"], "day/perf.data.1: --cpu needs"),
         ):
             with self.subTest(args):
-                self.assertIn(
-                    message, support.sonde(*args, status=1, cwd=self.scratch).stderr
-                )
+                self.assertIn(message, support.sonde(*args, status=1, cwd=self.scratch).stderr)
 
     def test_no_output_replaces_an_input(self):
         paths = self.series("day", 3)
@@ -177,50 +171,34 @@ class Merging(Files):
         for n in range(12):
             attrs = chance.sample([CLOCK, FAULTS], chance.randint(1, 2))
             records = [comm(f"run{n}")] * chance.randint(0, 1)
-            records += [perfdata.mmap(f"/gone/lib{n % 3}.so", 0x1000, 0x1000)] * (
-                n % 4 > 0
-            )
+            records += [perfdata.mmap(f"/gone/lib{n % 3}.so", 0x1000, 0x1000)] * (n % 4 > 0)
             for _ in range(30):
                 time, id = chance.randint(1, 99) * SECOND, chance.randint(1, len(attrs))
-                records.append(
-                    perfdata.sample(time, [0x1000 + chance.randrange(0x2000)], id=id)
-                )
+                records.append(perfdata.sample(time, [0x1000 + chance.randrange(0x2000)], id=id))
             records.append(perfdata.lost(n))
             lost += n
             paths.append(self.write(f"{n}.data", records, attrs, host(f"host{n % 2}")))
         for event in ("cpu-clock", "page-faults"):
-            own = [
-                path
-                for path in paths
-                if event in support.sonde("evlist", "-i", path).stdout
-            ]
+            own = [path for path in paths if event in support.sonde("evlist", "-i", path).stdout]
             self.assertEqual(folded(*paths, "-e", event), sum_of_each(own, "-e", event))
         found = summary(*paths)
         self.assertEqual(len(found["events"]), 2)
-        self.assertEqual(
-            (found["trust"]["samples"], found["trust"]["lost"]), (360, lost)
-        )
+        self.assertEqual((found["trust"]["samples"], found["trust"]["lost"]), (360, lost))
 
     def test_a_kernel_that_has_moved(self):
         symbols = self.scratch / "kallsyms"
         names = {0: "_text", 0x1000: "first", 0x2000: "second", 0x3000: "_etext"}
-        symbols.write_text(
-            "".join(f"{KERNEL_START + at:x} T {names[at]}\n" for at in names)
-        )
+        symbols.write_text("".join(f"{KERNEL_START + at:x} T {names[at]}\n" for at in names))
         paths = []
         for boot, slide in enumerate((0, 0x1000, 0)):
             start = KERNEL_START + slide
-            mapping = perfdata.mmap(
-                "[kernel.kallsyms]_text", start, 0x3000, start, IN_KERNEL
-            )
+            mapping = perfdata.mmap("[kernel.kallsyms]_text", start, 0x3000, start, IN_KERNEL)
             hits = [
                 perfdata.sample(SECOND, [CONTEXT_KERNEL, ip], ip, misc=IN_KERNEL)
                 for ip in (KERNEL_START + 0x2010, start + 0x1010)
             ]
             features = booted_at(1000 * (boot + 1))
-            paths.append(
-                self.write(f"{boot}.data", [mapping, *hits], features=features)
-            )
+            paths.append(self.write(f"{boot}.data", [mapping, *hits], features=features))
         args = [*paths, "--kallsyms", symbols]
         self.assertEqual((rows_of("first", args), rows_of("second", args)), ([4], [2]))
 
@@ -296,9 +274,7 @@ class RealRecordings(support.TestCase):
     def test_builds_under_one_path(self):
         for flags in ([], ["-Wl,--build-id=none"]):
             with self.subTest(flags):
-                paths = self.record_builds(
-                    lambda *args: support.sonde("record", *args), *flags
-                )
+                paths = self.record_builds(lambda *args: support.sonde("record", *args), *flags)
                 self.assertEqual(folded(*reversed(paths)), sum_of_each(paths))
                 rows = [rows_of(name, paths) for name in ("older", "newer", "shared")]
                 self.assertEqual(rows, [[20], [40], [120]])
@@ -313,9 +289,7 @@ class RealRecordings(support.TestCase):
             with self.subTest(flags):
                 paths = self.record_builds(record, *flags)
                 self.assertEqual(folded(*paths), sum_of_each(paths))
-                self.assertEqual(
-                    (rows_of("older", paths), rows_of("newer", paths)), ([], [40])
-                )
+                self.assertEqual((rows_of("older", paths), rows_of("newer", paths)), ([], [40]))
 
     def test_one_file_that_perf_reads(self):
         paths = self.record_builds(lambda *args: support.sonde("record", *args))
@@ -323,10 +297,6 @@ class RealRecordings(support.TestCase):
         support.sonde("export", "-o", joined, *paths)
         self.assertEqual(folded(joined), sum_of_each(paths))
         self.assertEqual(summary(joined)["trust"], summary(*paths)["trust"])
-        expected = [
-            line
-            for path in paths
-            for line in perfdata.sample_lines(support.SONDE, path)
-        ]
+        expected = [line for path in paths for line in perfdata.sample_lines(support.SONDE, path)]
         for perf in support.perfs().values():
             perfdata.assert_same(perfdata.sample_lines(perf, joined), expected)

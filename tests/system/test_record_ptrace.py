@@ -72,7 +72,10 @@ class Choice(Case):
                 self.assertEqual((result.stdout, os.listdir(self.scratch)), ("", []))
 
     def test_both_refusals_are_explained_before_the_command_runs(self):
-        result = self.record("echo", "ran", denial=f"{errno.EPERM},ptrace", status=1)
+        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # that check needs ptrace
+        result = self.record(
+            "echo", "ran", denial=f"{errno.EPERM},ptrace", status=1, env=environment
+        )
         self.assertRegex(result.stderr, "(?s)blocks perf_event_open.*PERFMON.*ptrace.*SYS_PTRACE")
         self.assertEqual((result.stdout, os.listdir(self.scratch)), ("", []))
 

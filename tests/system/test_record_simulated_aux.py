@@ -146,7 +146,7 @@ class SimulatedSpe(support.TestCase):
         self.assert_perf_agrees(result, PERFS[1:])
 
     def test_a_full_area_is_counted_and_tracing_goes_on(self):
-        script = 'kill -STOP $PPID; "$0" 20; kill -CONT $PPID; sleep 0.1; exec "$0" 5'
+        script = 'kill -STOP $PPID; "$0" 20; kill -CONT $PPID; sleep 0.4; exec "$0" 5'
         result = record(*SPE, "-m", ",8K", "sh", "-c", script, simulated.workload(), work=())
         count = total(result, "truncations")
         self.assertGreater(count, 0)

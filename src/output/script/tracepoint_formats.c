@@ -52,6 +52,8 @@ static struct sonde_error *add_system(struct trace_formats *formats, struct curs
 /* Each line is like `0xffffffff82a0c3e1 : "Start context switch"`. */
 static struct sonde_error *add_constants(struct trace_formats *formats, struct cursor text)
 {
+	if (!text.pos)
+		return NULL;
 	TRY_ALLOC(formats->constants = strndup((const char *)text.pos, cursor_left(&text)));
 	for (char *rest = formats->constants, *line; (line = strsep(&rest, "\n"));) {
 		char *first = strchr(line, '"'), *last = strrchr(line, '"');
