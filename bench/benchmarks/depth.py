@@ -10,7 +10,7 @@ from ..script_text import Stack, is_whole, read_stacks
 from ..table import Row, Target
 
 WITHOUT_BPF = ("--call-graph", "dwarf,65528")
-LEAST_PAIRS = 9  # two runs of a compiler differ by more than is to be measured
+LEAST_PAIRS = 16  # two runs of a compiler differ by more than is to be measured
 
 
 def has_user_part(stack: Stack) -> bool:
@@ -19,21 +19,22 @@ def has_user_part(stack: Stack) -> bool:
 
 
 def whole_share(bench: Bench, workload: Command, flags: Command) -> float:
-    bench.record(bench.sonde, workload, flags)
-    stacks = list(filter(has_user_part, read_stacks(bench.sonde, bench.recording)))
+    stacks: list[Stack] = []
+    for _ in range(bench.runs):
+        bench.record(bench.sonde, workload, flags)
+        stacks += filter(has_user_part, read_stacks(bench.sonde, bench.recording))
     return sum(map(is_whole, stacks)) / len(stacks)
 
 
 def slowdowns(bench: Bench, workload: Command) -> tuple[float, float]:
     """At the default rate: beside a recording without BPF, and beside none at all."""
-    ratios = []
-    for _ in range(max(bench.runs, LEAST_PAIRS)):
-        alone = measure(workload).wall_seconds
-        deep = bench.record(bench.sonde, workload, ()).wall_seconds
-        shallow = bench.record(bench.sonde, workload, WITHOUT_BPF).wall_seconds
-        ratios.append((deep / shallow - 1, deep / alone - 1))
-    of_bpf, of_all = zip(*ratios)
-    return statistics.median(of_bpf), statistics.median(of_all)
+    times: dict[tuple[str, ...], list[float]] = {(): [], WITHOUT_BPF: []}
+    for pair in range(max(bench.runs, LEAST_PAIRS)):
+        for flags in sorted(times, reverse=bool(pair % 2)):  # neither is always the first
+            times[flags].append(bench.record(bench.sonde, workload, flags).wall_seconds)
+    alone = statistics.median(measure(workload).wall_seconds for _ in range(bench.runs))
+    of_bpf = statistics.median(deep / shallow for deep, shallow in zip(*times.values()))
+    return of_bpf - 1, statistics.median(times[()]) / alone - 1
 
 
 def run(bench: Bench) -> Iterator[Row]:

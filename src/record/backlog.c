@@ -6,6 +6,9 @@ enum {
 	DEEP_PAGES_LIMIT = MiB(32), /* the rest is kept for the inner frames */
 	STACKS_LIMIT = MiB(40),
 	HARD_LIMIT = MiB(56),
+	/* Added to all three by a very deep stack: no hint trims those until the first walk. */
+	DEEP_ALLOWANCE = MiB(64),
+	VERY_DEEP_PAGES = 16,
 	/* Spare batches save page faults, but those of a burst must not be kept for ever. */
 	MAX_SPARES = 4,
 	MAX_SPARE_SIZE = MiB(8),
@@ -64,12 +67,12 @@ static void trim_stack(const struct backlog *backlog, uint64_t sp, struct sonde_
 
 static bool is_long(const struct backlog *backlog)
 {
-	return bytes_held(backlog) > STACKS_LIMIT;
+	return bytes_held(backlog) > STACKS_LIMIT + backlog->allowance;
 }
 
 bool backlog_is_full(const struct backlog *backlog)
 {
-	return bytes_held(backlog) > HARD_LIMIT;
+	return bytes_held(backlog) > HARD_LIMIT + backlog->allowance;
 }
 
 static bool lend_stack(struct backlog *backlog, const struct sonde_record *record,
@@ -115,7 +118,9 @@ static void copy_sample(struct backlog *backlog, const struct sonde_record *reco
 		sample_encode(&backlog->filling, misc, attr, &sample);
 	if (!(misc & MISC_DEEP_COPY))
 		return;
-	if (bytes_held(backlog) > DEEP_PAGES_LIMIT)
+	if (deep_entry_pages(deep) >= VERY_DEEP_PAGES)
+		backlog->allowance = DEEP_ALLOWANCE;
+	if (bytes_held(backlog) > DEEP_PAGES_LIMIT + backlog->allowance)
 		deep_copy_begin(&backlog->filling, NULL, DEEP_DROPPED, 0);
 	else
 		deep_stacks_put(&backlog->deep, deep, &backlog->filling);

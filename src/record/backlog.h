@@ -29,6 +29,7 @@ struct backlog {
 	char *lent_batch;
 	struct buffer filling; /* the producer's own */
 	uint64_t execs;	       /* how many it has seen */
+	size_t allowance;      /* the producer's own: beyond the usual limits */
 	size_t bytes;	       /* atomic: in the batches that are queued or being worked on */
 
 	pthread_mutex_t lock;

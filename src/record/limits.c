@@ -20,10 +20,10 @@ void raise_limits(void)
 	raise_limit(RLIMIT_MEMLOCK);
 }
 
-void ask_for_priority(pid_t tid)
+void ask_for_priority(int niceness)
 {
-	if (getpriority(PRIO_PROCESS, (id_t)tid) == 0)
-		setpriority(PRIO_PROCESS, (id_t)tid, PRIO_MIN);
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, niceness);
 }
 
 /* From Linux 6.12, the runtime of an ordinary thread is its time slice, and short ones go first. */
@@ -42,5 +42,5 @@ void ask_for_prompt_wakeups(void)
 	attr.runtime = NS_PER_MS / 10;
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 	/* A short slice helps only while the thread has had no more than its share. */
-	ask_for_priority(gettid());
+	ask_for_priority(PRIO_MIN);
 }

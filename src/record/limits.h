@@ -1,13 +1,12 @@
 /* What a profiler asks for itself from the system. Each is a wish: a refusal is no error. */
 #pragma once
 
-#include <sys/types.h>
-
 /* Raises the soft limits on descriptors and locked memory to the hard ones. */
 void raise_limits(void);
 
-/* Gives one of our threads the highest priority, unless the user has chosen another. */
-void ask_for_priority(pid_t tid);
+/* Gives the calling thread, and those that it starts, that priority, unless the user has chosen
+ * another. */
+void ask_for_priority(int niceness);
 
 /* Lets the calling thread preempt others soon after it wakes. */
 void ask_for_prompt_wakeups(void);

@@ -19,5 +19,5 @@ static inline struct pace pace_of(const struct record_options *options)
 		return (struct pace){ latency };
 	latency = MIN(latency * (period / NS_PER_MS), slowest_tick);
 	/* A program that is sampled has, as a rule, run for a period. */
-	return (struct pace){ latency, MIN(MAX(period, 2 * NS_PER_MS), latency), 4 * latency };
+	return (struct pace){ latency, MIN(MAX(period, 2 * NS_PER_MS), latency), 100 * NS_PER_MS };
 }

@@ -7,6 +7,7 @@
 enum {
 	/* A ring should ride out this long a wait for its reader to get a CPU. */
 	READER_DELAY_MS = 64,
+	LOWEST_PLANNED_RATE = 999, /* below it, a ring of the same size saves wakeups */
 	/* Events that come in bursts need room for 256 in a row, on top of the watermark. */
 	BURST_RECORDS = 512,
 	FEWEST_BURST_RECORDS = 448,
@@ -62,7 +63,9 @@ static struct load expected_load(const struct record_options *options)
 
 		uint64_t rate = steady_rate(event);
 
-		load.records += rate ? MIN(rate, NS_PER_MS) * READER_DELAY_MS / 1000 + 1
+		load.records += rate ? MIN(MAX(rate, LOWEST_PLANNED_RATE), NS_PER_MS) *
+							READER_DELAY_MS / 1000 +
+						1
 				     : BURST_RECORDS / attr->sample_period + 1;
 		if (!rate)
 			load.burst_records =

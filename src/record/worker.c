@@ -1,6 +1,7 @@
 #include "record/worker.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "perfdata/auxtrace.h"
@@ -8,29 +9,9 @@
 
 #define FLUSH_INTERVAL (400 * NS_PER_MS) /* what a kill can lose */
 
-enum {
-	URGENT_BACKLOG = MiB(4),
-};
-
-static void *read_kallsyms(void *argument)
+static void *read_kallsyms(void *kallsyms)
 {
-	struct worker *worker = argument;
-
-	__atomic_store_n(&worker->kallsyms_tid, gettid(), __ATOMIC_RELAXED);
-
-	struct sonde_error *error = kallsyms_load(&worker->store->pipeline->namer.kallsyms);
-
-	__atomic_store_n(&worker->kallsyms_tid, 0, __ATOMIC_RELAXED);
-	return error;
-}
-
-/* Among many busy threads it takes so long that their deep stacks would overflow the backlog. */
-static void hurry_kallsyms(const struct worker *worker)
-{
-	pid_t tid = __atomic_load_n(&worker->kallsyms_tid, __ATOMIC_RELAXED);
-
-	if (tid && __atomic_load_n(&worker->backlog->bytes, __ATOMIC_RELAXED) > URGENT_BACKLOG)
-		ask_for_priority(tid);
+	return kallsyms_load(kallsyms);
 }
 
 /* It takes some 50 ms, in which programs can come and go. So we go on opening their files. */
@@ -39,8 +20,8 @@ static void start_reading_kallsyms(struct worker *worker)
 	struct kallsyms *kallsyms = &worker->store->pipeline->namer.kallsyms;
 
 	if (!worker->reads_kallsyms && !kallsyms->tried && !worker->is_prompt)
-		worker->reads_kallsyms =
-			pthread_create(&worker->kallsyms_reader, NULL, read_kallsyms, worker) == 0;
+		worker->reads_kallsyms = pthread_create(&worker->kallsyms_reader, NULL,
+							read_kallsyms, kallsyms) == 0;
 }
 
 /* The pipeline must not run while reads_kallsyms stays set. */
@@ -137,7 +118,6 @@ static struct sonde_error *work_on_taken(struct worker *worker)
 			TRY(switch_if_due(worker));
 	}
 	worker->taken.count = 0;
-	hurry_kallsyms(worker);
 	TRY(collect_kallsyms(worker, pthread_tryjoin_np));
 	if (worker->reads_kallsyms || !any_ends_round) /* or they wait for a snapshot */
 		return NULL;
@@ -154,6 +134,9 @@ static void *run(void *argument)
 {
 	struct worker *worker = argument;
 
+	/* Among many busy threads, a first look at large binaries would let the backlog overflow.
+	 */
+	ask_for_priority(PRIO_MIN / 2);
 	while (!worker->error && backlog_take(worker->backlog, &worker->taken)) {
 		worker->error = work_on_taken(worker);
 		__atomic_store_n(&worker->has_failed, worker->error != NULL, __ATOMIC_RELAXED);

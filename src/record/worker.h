@@ -21,7 +21,6 @@ struct worker {
 	struct upkeep upkeep;
 
 	pthread_t kallsyms_reader;
-	pid_t kallsyms_tid; /* atomic; 0 unless that thread is at work */
 	bool reads_kallsyms;
 
 	batch_list taken;

@@ -5,30 +5,28 @@ static uint64_t page_of(uint64_t address)
 	return address - address % DEEP_PAGE;
 }
 
-/* The index of the page or hole at that address, or of the next. */
-static size_t find_page(const struct deep_copy *copy, uint64_t address)
+/* The page or hole that has the address, or stands for it; or NULL. */
+static const struct deep_page *find_page(const struct deep_copy *copy, uint64_t address)
 {
-	return partition_point(i, copy->count, copy->pages[i].address < page_of(address));
-}
+	size_t next = partition_point(i, copy->count, page_of(copy->pages[i].address) <= address);
+	const struct deep_page *page = next ? &copy->pages[next - 1] : NULL;
 
-static bool page_is(const struct deep_copy *copy, size_t index, uint64_t address)
-{
-	return index < copy->count && copy->pages[index].address == address;
+	return page && (page->address & DEEP_RUN || page_of(page->address) == page_of(address))
+		       ? page
+		       : NULL;
 }
 
 bool deep_read(struct deep_walk *walk, uint64_t address, size_t size, uint64_t *value)
 {
-	const struct deep_copy *copy = walk->copy;
 	uint64_t found = 0;
 
 	for (size_t done = 0, part; done < size; done += part, address += part) {
-		if (!page_is(copy, walk->page, page_of(address)))
-			walk->page = find_page(copy, address);
-		if (!page_is(copy, walk->page, page_of(address)))
+		if (!walk->page || walk->page->address != page_of(address))
+			walk->page = find_page(walk->copy, address);
+		if (!walk->page || walk->page->address & DEEP_HOLE)
 			return false;
 		part = MIN(size - done, DEEP_PAGE - address % DEEP_PAGE);
-		memcpy((char *)&found + done, copy->pages[walk->page].bytes + address % DEEP_PAGE,
-		       part);
+		memcpy((char *)&found + done, walk->page->bytes + address % DEEP_PAGE, part);
 	}
 	walk->was_needed = true;
 	*value = found;
@@ -52,7 +50,8 @@ enum cut_cause deep_cause_of_miss(const struct deep_copy *copy, uint64_t sp, uin
 		return CUT_OVERLOAD;
 	if (copy->extent == DEEP_TO_LIMIT && (!copy->count || address - sp >= DEEP_LIMIT))
 		return CUT_BEYOND_LIMIT;
-	return page_is(copy, find_page(copy, address), page_of(address) + DEEP_HOLE)
-		       ? CUT_COPY_STOPPED
-		       : otherwise;
+
+	const struct deep_page *page = find_page(copy, address);
+
+	return page && page->address & DEEP_HOLE ? CUT_COPY_STOPPED : otherwise;
 }

@@ -7,7 +7,7 @@
 /* Starts as all zeroes but for the copy. */
 struct deep_walk {
 	const struct deep_copy *copy;
-	size_t page; /* that was last read */
+	const struct deep_page *page; /* that was last read */
 	bool was_needed;
 	struct stack_word last_return;
 	struct frame_bounds largest; /* of the frames so far */

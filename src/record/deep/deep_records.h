@@ -14,7 +14,10 @@ enum {
 /* That many pages must follow. The hints may be NULL. */
 void deep_copy_begin(struct buffer *out, struct deep_hints *hints, enum deep_extent extent,
 		     size_t count);
-void deep_copy_put_page(struct buffer *out, uint64_t address, const void *bytes);
+
+/* A whole copy, in which each run of blank pages takes the room of one. */
+void deep_copy_put_pages(struct buffer *out, struct deep_hints *hints, enum deep_extent extent,
+			 const struct deep_page *pages, size_t count);
 
 /* The whole pages of a stack that starts at `sp`, which its first SURE_STACK_ROOM bytes lack. */
 void deep_copy_put_rest(struct buffer *out, uint64_t sp, struct sonde_bytes stack);

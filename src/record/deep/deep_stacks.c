@@ -201,13 +201,8 @@ const struct deep_entry *deep_stacks_find(struct deep_stacks *deep,
 void deep_stacks_put(const struct deep_stacks *deep, const struct deep_entry *entry,
 		     struct buffer *out)
 {
-	const struct deep_page *pages = (const void *)(entry + 1);
-	size_t count = deep_entry_pages(entry);
-
-	deep_copy_begin(out, &deep->program.shared->threads[entry->thread % DEEP_THREADS].hints,
-			entry->extent, count);
-	for (size_t i = 0; i < count; i++)
-		deep_copy_put_page(out, pages[i].address, pages[i].bytes);
+	deep_copy_put_pages(out, &deep->program.shared->threads[entry->thread % DEEP_THREADS].hints,
+			    entry->extent, (const void *)(entry + 1), deep_entry_pages(entry));
 }
 
 void deep_stacks_end_drain(struct deep_stacks *deep)
