@@ -52,7 +52,7 @@ void batch_clear(struct batch *batch)
 	for (size_t i = 0; i < MAX_THREADS; i++)
 		batch->frames[i].count = 0;
 	batch->all.count = batch->branches.count = batch->chains.count = 0;
-	batch->stack_copies = batch->likely_frames = 0;
+	batch->framed = batch->stack_copies = batch->likely_frames = 0;
 }
 
 void batch_free(struct batch *batch)
@@ -67,7 +67,7 @@ void batch_free(struct batch *batch)
 
 size_t batch_parts(const struct batch *batch)
 {
-	return howmany(batch->all.count, PART_ITEMS);
+	return howmany(batch->all.count - batch->framed, PART_ITEMS);
 }
 
 /* What lies at an address of JIT code depends on the time. A file may hold such code too. */
@@ -115,7 +115,9 @@ static struct sonde_error *frame_sample(struct pipeline *pipeline, struct pendin
 struct sonde_error *batch_frame(struct pipeline *pipeline, struct batch *batch, size_t part,
 				size_t thread)
 {
-	for (size_t i = part * PART_ITEMS; i < MIN((part + 1) * PART_ITEMS, batch->all.count); i++)
+	size_t first = batch->framed + part * PART_ITEMS;
+
+	for (size_t i = first; i < MIN(first + PART_ITEMS, batch->all.count); i++)
 		if (is_sample(&batch->all.items[i].item))
 			TRY(frame_sample(pipeline, &batch->all.items[i], thread));
 	return NULL;

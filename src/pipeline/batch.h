@@ -20,6 +20,7 @@ struct batch {
 	VEC(struct pending) all;
 	VEC(struct perf_branch_entry) branches; /* of samples that have no record to hold them */
 	VEC(uint64_t) chains;			/* likewise */
+	size_t framed; /* how many at its start have their frames already */
 	size_t stack_copies;
 	size_t likely_frames;
 	frame_list frames[MAX_THREADS]; /* by the thread that found them */

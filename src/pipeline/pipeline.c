@@ -235,7 +235,7 @@ struct sonde_error *pipeline_catch_up(struct pipeline *pipeline)
 	return team_finish(&pipeline->team);
 }
 
-static struct sonde_error *frame_in_place(void *context, size_t part, size_t thread)
+static struct sonde_error *frame_part(void *context, size_t part, size_t thread)
 {
 	struct pipeline *pipeline = context;
 
@@ -243,15 +243,23 @@ static struct sonde_error *frame_in_place(void *context, size_t part, size_t thr
 }
 
 /* A recorder spares the program's CPUs and caches: it has one batch, and threads only if late. */
-static struct sonde_error *run_in_place(struct pipeline *pipeline)
+static struct sonde_error *frame_in_place(struct pipeline *pipeline)
 {
 	struct batch *batch = pipeline->filling;
 	size_t threads = MIN(batch->stack_copies / STACKS_PER_THREAD, pipeline->threads);
 
 	prepare_framers(pipeline, batch);
-	TRY(parallel_for(batch_parts(batch), threads, frame_in_place, pipeline));
-	TRY(batch_name(pipeline, batch));
-	batch_clear(batch);
+	TRY(parallel_for(batch_parts(batch), threads, frame_part, pipeline));
+	batch->framed = batch->all.count;
+	batch->stack_copies = 0;
+	return NULL;
+}
+
+static struct sonde_error *run_in_place(struct pipeline *pipeline)
+{
+	TRY(frame_in_place(pipeline));
+	TRY(batch_name(pipeline, pipeline->filling));
+	batch_clear(pipeline->filling);
 	return NULL;
 }
 
@@ -348,15 +356,28 @@ struct sonde_error *pipeline_add_sample(struct pipeline *pipeline, size_t event,
 	return NULL;
 }
 
-struct sonde_error *pipeline_run(struct pipeline *pipeline)
+typedef struct sonde_error *record_step(struct pipeline *pipeline,
+					const struct perf_event_header *record);
+
+static struct sonde_error *take_released(struct pipeline *pipeline, record_step *take)
 {
 	size_t count;
 
 	TRY(order_released(&pipeline->order, &count));
 	for (size_t i = 0; i < count; i++)
-		TRY(pipeline_add_in_order(pipeline, pipeline->order.waiting.items[i].record));
+		TRY(take(pipeline, pipeline->order.waiting.items[i].record));
 	order_drop(&pipeline->order, count);
-	return run_batch(pipeline);
+	return NULL;
+}
+
+struct sonde_error *pipeline_run(struct pipeline *pipeline)
+{
+	return take_released(pipeline, pipeline_add_in_order) ?: run_batch(pipeline);
+}
+
+struct sonde_error *pipeline_unwind_ahead(struct pipeline *pipeline)
+{
+	return take_released(pipeline, follow) ?: frame_in_place(pipeline);
 }
 
 struct sonde_error *pipeline_finish(struct pipeline *pipeline)

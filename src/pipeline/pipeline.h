@@ -80,6 +80,12 @@ const struct perf_event_header *sample_header(bool in_kernel);
  */
 MUST_CHECK struct sonde_error *pipeline_run(struct pipeline *pipeline);
 
+/*
+ * For a live source that cannot name the kernel's frames yet. It only unwinds, which sends hints to
+ * the copier of deep stacks. The records must last until the next pipeline_run has returned.
+ */
+MUST_CHECK struct sonde_error *pipeline_unwind_ahead(struct pipeline *pipeline);
+
 /* Waits until all that pipeline_run has taken up is delivered. */
 MUST_CHECK struct sonde_error *pipeline_catch_up(struct pipeline *pipeline);
 

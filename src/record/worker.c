@@ -24,7 +24,7 @@ static void start_reading_kallsyms(struct worker *worker)
 							read_kallsyms, kallsyms) == 0;
 }
 
-/* The pipeline must not run while reads_kallsyms stays set. */
+/* The pipeline must name nothing while reads_kallsyms stays set. */
 static struct sonde_error *collect_kallsyms(struct worker *worker, int (*join)(pthread_t, void **))
 {
 	void *error = NULL;
@@ -119,8 +119,10 @@ static struct sonde_error *work_on_taken(struct worker *worker)
 	}
 	worker->taken.count = 0;
 	TRY(collect_kallsyms(worker, pthread_tryjoin_np));
-	if (worker->reads_kallsyms || !any_ends_round) /* or they wait for a snapshot */
+	if (!any_ends_round) /* they wait for a snapshot */
 		return NULL;
+	if (worker->reads_kallsyms)
+		return pipeline_unwind_ahead(pipeline);
 	TRY(pipeline_run(pipeline));
 	if (worker->is_prompt || is_due(&worker->flushed_at, FLUSH_INTERVAL))
 		TRY(store_flush(worker->store));
