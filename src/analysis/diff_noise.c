@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/diff_regression.h"
+
 /* The chances of a false alarm, in all. */
 #define SELF_ALARMS 0.025
 #define TOTAL_ALARMS 0.015
@@ -15,7 +17,6 @@
 #define FAR_DRIFT 4	     /* times the noise: no machine drifts so far */
 #define STALL_TIME 3e6	     /* the nanoseconds that a stall of the machine adds to some function */
 #define STALL_SHARE 0.1	     /* but at most this share, as a part of the noise */
-#define LEAST_BLAMED 0.01    /* the share below which a function is no regression */
 #define LEAST_STEADY 0.1     /* the share that shows, by not changing, that the machine has not */
 #define MEDIAN_SQUARE 0.4549 /* of a standard normal variable */
 #define POWER_SCORE 0.8416   /* which such a variable is below 4 times in 5 */
@@ -76,11 +77,6 @@ static double threshold_for(double chance)
 		*(erfc(middle / M_SQRT2) > chance ? &low : &high) = middle;
 	}
 	return high;
-}
-
-static double share_in(const struct diff *diff, const struct change *change, enum side side)
-{
-	return (double)change->costs[side].period / (double)diff->whole.costs[side].period;
 }
 
 static double mean_share(const struct diff *diff, const struct change *change)
@@ -445,54 +441,6 @@ static void test_function(const struct judge *judge, struct diff_function *funct
 	}
 }
 
-static bool is_regression(const struct diff *diff, const struct diff_rules *rules,
-			  const struct change *change)
-{
-	return change->verdict == GAINED && change->costs[BEFORE].period &&
-	       net_growth_of(change) > rules->limit &&
-	       (rules->only_shares || growth_of(change) > 0) &&
-	       share_in(diff, change, AFTER) >= LEAST_BLAMED;
-}
-
-/* A new function has no growth of its own, and may be an old one under another name. */
-static bool is_costly_newcomer(const struct diff *diff, const struct diff_rules *rules,
-			       const struct change *self, double freed)
-{
-	return self->verdict == GAINED && !self->costs[BEFORE].period &&
-	       (excess_of(self) - freed) / self->drift >
-		       rules->limit * (double)diff->whole.costs[BEFORE].period;
-}
-
-static void blame(struct diff_outcome *outcome, const struct diff_function *function,
-		  const struct change *change)
-{
-	if (!outcome->regression || excess_of(change) > excess_of(outcome->regression)) {
-		outcome->regression = change;
-		outcome->culprit = function;
-	}
-}
-
-/* The most telling one: of a function's own cost, else of a total, else of the whole. */
-static void find_regression(const struct diff *diff, const struct diff_rules *rules,
-			    struct diff_outcome *outcome)
-{
-	double freed = 0;
-
-	vec_each(function, &diff->functions)
-		freed -= function->self.verdict == LOST ? excess_of(&function->self) : 0;
-	vec_each(function, &diff->functions)
-		if (is_regression(diff, rules, &function->self) ||
-		    is_costly_newcomer(diff, rules, &function->self, freed))
-			blame(outcome, function, &function->self);
-	if (outcome->regression)
-		return;
-	vec_each(function, &diff->functions)
-		if (is_regression(diff, rules, &function->total))
-			blame(outcome, function, &function->total);
-	if (!outcome->regression && is_regression(diff, rules, &diff->whole))
-		blame(outcome, NULL, &diff->whole);
-}
-
 struct sonde_error *diff_judge(struct diff *diff, const struct diff_rules *rules,
 			       struct diff_outcome *outcome)
 {
@@ -527,6 +475,6 @@ struct sonde_error *diff_judge(struct diff *diff, const struct diff_rules *rules
 		outcome->visible = fmin(outcome->visible, function->self.visible);
 	}
 	if (rules->has_limit)
-		find_regression(diff, rules, outcome);
+		diff_find_regression(diff, rules, outcome);
 	return NULL;
 }

@@ -28,6 +28,11 @@ struct diff_outcome {
 MUST_CHECK struct sonde_error *diff_judge(struct diff *diff, const struct diff_rules *rules,
 					  struct diff_outcome *outcome);
 
+static inline double share_in(const struct diff *diff, const struct change *change, enum side side)
+{
+	return (double)change->costs[side].period / (double)diff->whole.costs[side].period;
+}
+
 /* The cost that it has gained beyond its drift. */
 static inline double excess_of(const struct change *change)
 {
