@@ -15,7 +15,7 @@ fn inner() {
 #[inline(never)]
 fn outer() {
     inner(); /* outer */
-    std::hint::black_box(0);
+    unsafe { std::ptr::read_volatile(&0) };
 }
 
 fn main() {

@@ -18,6 +18,7 @@ import shlex
 import shutil
 import stat
 import subprocess
+import sys
 import tarfile
 import tempfile
 import unittest
@@ -125,6 +126,10 @@ def run(commands, *, programs=(), files=None, fetch=(), timeout=120, architectur
         initramfs, disk = Path(folder, "initramfs"), Path(folder, "disk")
         _write_initramfs(initramfs, contents, programs)
         console = _boot(architecture, kernel, initramfs, disk, timeout)
+        # QEMU 7.2 can keep a stale breakpoint in code that the kernel has patched for an event.
+        if "softlockup: hung tasks" in console:
+            print(f"The guest locked up, and is booted once more:\n{console}", file=sys.stderr)
+            console = _boot(architecture, kernel, initramfs, disk, timeout)
         returned = _read_archive(disk)
 
     if not all(f"{job}.status" in returned for job in jobs):
@@ -147,6 +152,7 @@ def _boot(architecture, kernel, initramfs, disk, timeout):
         sparse.truncate(MEMORY_MIB << 20)
     # Self-tests and mitigations only cost time under emulation.
     arguments = f"console={architecture.console} quiet panic=-1 cryptomgr.notests mitigations=off"
+    arguments += " softlockup_panic=1"
     command = [
         architecture.qemu,
         *architecture.machine,

@@ -188,7 +188,7 @@ class CortexA72(GuestCase):
             **at_each("stubs", cls.watched["stubs"], "shared once"),
             **at_each("long_stub", cls.watched["long_stub"], "guarded once"),
             "denied": at_level(3, "sonde record -o denied -e cycles shared"),
-            "ptrace": at_level(3, "sonde record -o ptrace shared plain threaded"),
+            "ptrace": at_level(3, "sonde record -o ptrace shared" + " plain threaded" * 3),
             "user": at_level(2, "sonde record -o user shared plain"),
             "all_denied": at_level(1, "sonde record -o all_denied -a shared"),
             "all": at_level(0, "sonde record -o all -a -e cycles:u shared plain"),

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/sysinfo.h>
 
+#include "base/clock.h"
 #include "kernel/sampler.h"
 #include "kernel/syscalls.h"
 #include "record/deep/deep_records.h"
@@ -12,6 +13,10 @@ enum {
 	SMALLEST_RING = MiB(8),
 	LARGEST_RING = MiB(64),
 	RING_PER_CPU = MiB(2),
+
+	TRIAL_PERIOD_NS = 250 * 1000,
+	LONGEST_TRIAL_NS = 100 * 1000 * 1000,
+	SPINS_PER_LOOK = 1 << 16, /* at the clock, which is in the kernel and so not sampled */
 };
 
 static size_t ring_size(void)
@@ -23,27 +28,24 @@ static size_t ring_size(void)
 	return size;
 }
 
-/* Takes a sample of our own page fault. Gives its time, or 0. */
-static uint64_t sample_own_fault(int event_fd, int program_fd)
+/* Spins until the event has sampled us. Gives the time of that, or 0. */
+static uint64_t sample_self(int event_fd, int program_fd)
 {
-	size_t page = (size_t)getpagesize();
-	volatile char *fresh =
-		mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint64_t deadline = clock_now(CLOCK_THREAD_CPUTIME_ID) + LONGEST_TRIAL_NS, time = 0;
 	struct ring ring = { 0 };
-	uint64_t time = 0;
 
-	if (fresh == MAP_FAILED)
-		return 0;
-	if (ring_map(&ring, event_fd, page) &&
+	if (ring_map(&ring, event_fd, (size_t)getpagesize()) &&
 	    !sys_event_ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, (uintptr_t)program_fd) &&
 	    !sys_event_ioctl(event_fd, PERF_EVENT_IOC_ENABLE, 0)) {
-		*fresh = 1;
+		for (unsigned spins = 1; !ring_head(&ring); spins++)
+			if (spins % SPINS_PER_LOOK == 0 &&
+			    clock_now(CLOCK_THREAD_CPUTIME_ID) > deadline)
+				break;
 		sys_event_ioctl(event_fd, PERF_EVENT_IOC_DISABLE, 0);
 		if (ring_head(&ring))
 			time = *(const uint64_t *)ring_at(&ring, sizeof(struct perf_event_header));
 	}
 	ring_unmap(&ring);
-	munmap((void *)fresh, page);
 	return time;
 }
 
@@ -55,13 +57,15 @@ static bool learn_order(struct deep_stacks *deep)
 {
 	struct perf_event_attr attr = dummy_attr();
 
-	attr.config = PERF_COUNT_SW_PAGE_FAULTS;
-	attr.sample_period = attr.use_clockid = 1;
+	/* Other software events patch the kernel's hottest code, on which QEMU can hang. */
+	attr.config = PERF_COUNT_SW_CPU_CLOCK;
+	attr.sample_period = TRIAL_PERIOD_NS;
+	attr.use_clockid = 1;
 	attr.clockid = CLOCK_MONOTONIC;
 	attr.sample_type = PERF_SAMPLE_TIME;
 
 	int fd = sys_event_open(&attr, 0, ANY_CPU, -1, PERF_FLAG_FD_CLOEXEC);
-	uint64_t time = fd < 0 ? 0 : sample_own_fault(fd, deep->program.fd);
+	uint64_t time = fd < 0 ? 0 : sample_self(fd, deep->program.fd);
 	const struct deep_entry *entry = deep_ring_oldest(&deep->program);
 
 	sys_event_close(fd);
