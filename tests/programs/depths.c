@@ -111,18 +111,23 @@ FUNCTION void alternate(void)
 	KEEP(0);
 }
 
-static void *in_thread(void *unused)
+/* None maps or unmaps a stack while another is sampled, which would hide that one's bounds. */
+static void *in_thread(void *barrier)
 {
+	pthread_barrier_wait(barrier);
 	alternate();
-	return unused;
+	pthread_barrier_wait(barrier);
+	return NULL;
 }
 
 static void in_threads(void)
 {
 	pthread_t threads[3];
+	pthread_barrier_t barrier;
 
+	pthread_barrier_init(&barrier, NULL, 3);
 	for (int i = 0; i < 3; i++)
-		pthread_create(&threads[i], NULL, in_thread, NULL);
+		pthread_create(&threads[i], NULL, in_thread, &barrier);
 	for (int i = 0; i < 3; i++)
 		pthread_join(threads[i], NULL);
 }
