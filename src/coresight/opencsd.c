@@ -81,12 +81,17 @@ ocsd_err_t opencsd_add_unit(const struct opencsd_api *api, dcd_tree_handle_t tre
 	return api->dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &etm, channel);
 }
 
+/*
+ * The decoder must stop at damage, and leave the reset to us. If it resets itself, as when its
+ * stack of return addresses runs out, it frees elements that it goes on to use.
+ */
 static ocsd_err_t add_decoder(const struct opencsd_api *api, struct opencsd *opencsd,
 			      const struct etm_unit *unit)
 {
+	const int flags = OCSD_CREATE_FLG_FULL_DECODER | OCSD_OPFLG_PKTDEC_HALT_BAD_PKTS;
 	unsigned char channel;
-	ocsd_err_t result = opencsd_add_unit(api, opencsd->tree, unit, ANY_TRACE_ID,
-					     OCSD_CREATE_FLG_FULL_DECODER, &channel);
+	ocsd_err_t result =
+		opencsd_add_unit(api, opencsd->tree, unit, ANY_TRACE_ID, flags, &channel);
 
 	opencsd->guard.most_pending = depth_of(unit);
 	if (!result)

@@ -60,10 +60,17 @@ static const char *option(char **words, const char *prefix)
 	return "";
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,readability-*): libFuzzer and LSan choose these. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-*): libFuzzer and ASan choose these. */
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+const char *__asan_default_options(void);
 const char *__lsan_default_suppressions(void);
+
+/* The libraries are not instrumented, so freed memory is overwritten to make its use fail. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void)
+{
+	return "max_free_fill_size=256";
+}
 
 /* libtraceevent and OpenCSD, the only C++ here, leak when they give up on their input. */
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)

@@ -136,11 +136,12 @@ class Speculation(TestCase):
     ADDRESS, EXCEPTION = b"\x9d" + etm.long_address(0x1000)[-8:], b"\6\x19"
     CANCEL, COMMIT, Q = b"\x2e\1", b"\x2d\1", b"\xac\1"
 
-    def decode(self, *packets, depth=8, info=etm.TRACE_INFO):
+    def decode(self, *packets, depth=8, info=etm.TRACE_INFO, config=0):
         """How many branches are taken, and whether there is damage."""
         (self.scratch / "code").write_bytes(bytes.fromhex("00000054 c0035fd6"))
         recording = etm.Recording(raw=True)
         registers = recording.unit(0)
+        registers[0] |= config
         registers[2] |= 3 << 15  # TRCIDR0.QSUPP
         recording.unit = lambda cpu: [*registers[:5], depth, *registers[6:]]
         recording.records[1] = record(etm.AUXTRACE_INFO, words(3, *recording.info()))
@@ -185,6 +186,15 @@ class Speculation(TestCase):
         ]:
             with self.subTest(packets=packets):
                 self.assertTrue(self.decode(self.START, *packets, self.TAKEN)[1])
+
+    def test_a_return_that_has_no_call_is_damage(self):
+        """With TRCCONFIGR.RS, a return that no address follows goes to the last call."""
+        leave = self.START, self.NOT_TAKEN, self.TAKEN
+        again = etm.SYNC, etm.TRACE_INFO, self.START, self.TAKEN, self.NOT_TAKEN
+        for then in [self.EXCEPTION, self.ADDRESS], [self.TAKEN]:
+            with self.subTest(then=then):
+                found = self.decode(*leave, *then, *again, depth=0, config=1 << 12)
+                self.assertEqual(found, (1, True))
 
     def test_more_is_pending_at_the_sync_than_can_be(self):
         """The exception's entry counts too."""
