@@ -352,7 +352,7 @@ struct sonde_error *snapshot_convert(struct snapshot *snapshot, int *fd)
 
 	TRY_ALLOC(conversion.streams);
 	vec_sort(&snapshot->dumps, compare_dumps);
-	TRY(snapshot_part_streams(snapshot, conversion.streams));
+	TRY(snapshot_split_streams(snapshot, conversion.streams));
 	TRY(snapshot_scratch_file(snapshot, fd));
 	TRY(start_file(&conversion, *fd));
 	TRY(put_metadata(&conversion));

@@ -18,7 +18,7 @@ enum {
 	DSTREAM_PAYLOAD = 504,
 };
 
-struct parting {
+struct splitter {
 	const struct snapshot *snapshot;
 	enum buffer_format format;
 	struct unit_stream *by_id[ID_MASK + 1];
@@ -49,72 +49,72 @@ static void add_bytes(struct unit_stream *stream, const uint8_t *bytes, size_t s
 		stream->size += fwrite_unlocked(bytes, 1, size, stream->file);
 }
 
-static struct sonde_error *end_stretches(struct parting *parting)
+static struct sonde_error *end_stretches(struct splitter *splitter)
 {
 	for (size_t id = 0; id <= ID_MASK; id++) {
-		struct unit_stream *stream = parting->by_id[id];
+		struct unit_stream *stream = splitter->by_id[id];
 		size_t count = stream ? stream->ends.count : 0;
 
 		if (stream && stream->size > (count ? stream->ends.items[count - 1] : 0))
 			TRY_ALLOC(vec_push(&stream->ends, stream->size));
 	}
-	parting->id = 0;
+	splitter->id = 0;
 	return NULL;
 }
 
-static void part_frame(struct parting *parting)
+static void split_frame(struct splitter *splitter)
 {
-	const uint8_t *frame = parting->frame;
-	uint8_t ids[1 + FRAME_SIZE / 2] = { parting->id }, bytes[FRAME_SIZE];
+	const uint8_t *frame = splitter->frame;
+	uint8_t ids[1 + FRAME_SIZE / 2] = { splitter->id }, bytes[FRAME_SIZE];
 	size_t count = 1;
 
 	for (size_t at = 0; at < FRAME_SIZE; at += 2)
 		if (frame[at] & 1 && !memchr(ids, frame[at] >> 1, count))
 			ids[count++] = frame[at] >> 1;
 	for (size_t i = 0; i < count; i++) {
-		parting->id = ids[0];
-		add_bytes(parting->by_id[ids[i]], bytes,
-			  frame_unpack(frame, &parting->id, ids[i], bytes));
+		splitter->id = ids[0];
+		add_bytes(splitter->by_id[ids[i]], bytes,
+			  frame_unpack(frame, &splitter->id, ids[i], bytes));
 	}
 }
 
 /* No ID is 0x7f, so an even byte of 0xff starts a half of a frame sync, or a halfword sync. */
-static struct sonde_error *add_framed(struct parting *parting, uint8_t byte)
+static struct sonde_error *add_framed(struct splitter *splitter, uint8_t byte)
 {
-	parting->last_bytes = parting->last_bytes >> 8 | (uint32_t)byte << 24;
-	if (parting->last_bytes == FRAME_SYNC) {
-		parting->is_aligned = true;
-		parting->filled = 0;
-		return ++parting->syncs == SYNCS_OF_BARRIER && parting->format == BUFFER_FRAMED
-			       ? end_stretches(parting)
+	splitter->last_bytes = splitter->last_bytes >> 8 | (uint32_t)byte << 24;
+	if (splitter->last_bytes == FRAME_SYNC) {
+		splitter->is_aligned = true;
+		splitter->filled = 0;
+		return ++splitter->syncs == SYNCS_OF_BARRIER && splitter->format == BUFFER_FRAMED
+			       ? end_stretches(splitter)
 			       : NULL;
 	}
-	parting->frame[parting->filled++] = byte;
-	if (parting->filled % 2 == 0 && parting->frame[parting->filled - 2] == UINT8_MAX)
-		parting->filled -= 2;
-	if (parting->filled < FRAME_SIZE)
+	splitter->frame[splitter->filled++] = byte;
+	if (splitter->filled % 2 == 0 && splitter->frame[splitter->filled - 2] == UINT8_MAX)
+		splitter->filled -= 2;
+	if (splitter->filled < FRAME_SIZE)
 		return NULL;
-	if (parting->is_aligned)
-		part_frame(parting);
-	parting->filled = parting->syncs = 0;
+	if (splitter->is_aligned)
+		split_frame(splitter);
+	splitter->filled = splitter->syncs = 0;
 	return NULL;
 }
 
-static struct sonde_error *part_bytes(struct parting *parting, const uint8_t *bytes, size_t size)
+static struct sonde_error *split_bytes(struct splitter *splitter, const uint8_t *bytes, size_t size)
 {
-	if (parting->format == BUFFER_RAW) {
-		add_bytes(parting->by_id[0], bytes, size);
+	if (splitter->format == BUFFER_RAW) {
+		add_bytes(splitter->by_id[0], bytes, size);
 		return NULL;
 	}
 	for (size_t i = 0; i < size; i++)
-		if (parting->position++ % DSTREAM_BLOCK < DSTREAM_PAYLOAD ||
-		    parting->format != BUFFER_DSTREAM)
-			TRY(add_framed(parting, bytes[i]));
+		if (splitter->position++ % DSTREAM_BLOCK < DSTREAM_PAYLOAD ||
+		    splitter->format != BUFFER_DSTREAM)
+			TRY(add_framed(splitter, bytes[i]));
 	return NULL;
 }
 
 /* No more than `left` is read, as the file may be growing. */
-static struct sonde_error *part_file(struct parting *parting, const char *path, uint64_t *left)
+static struct sonde_error *split_file(struct splitter *splitter, const char *path, uint64_t *left)
 {
 	struct stat status;
 	AUTO_CLOSE int fd = open_regular_at(AT_FDCWD, path, 0, &status);
@@ -125,58 +125,58 @@ static struct sonde_error *part_file(struct parting *parting, const char *path, 
 		got = fd < 0 ? -1 : read(fd, bytes, MIN(*left, READ_SIZE));
 		if (got < 0)
 			return error_errno("%s", path);
-		TRY(part_bytes(parting, bytes, (size_t)got));
+		TRY(split_bytes(splitter, bytes, (size_t)got));
 	}
 	return NULL;
 }
 
-static struct sonde_error *add_unit(struct parting *parting, const struct snapshot_unit *unit,
+static struct sonde_error *add_unit(struct splitter *splitter, const struct snapshot_unit *unit,
 				    struct unit_stream *stream)
 {
-	const char *buffer = parting->snapshot->buffers.items[unit->buffer].name;
-	bool is_raw = parting->format == BUFFER_RAW;
+	const char *buffer = splitter->snapshot->buffers.items[unit->buffer].name;
+	bool is_raw = splitter->format == BUFFER_RAW;
 	unsigned id = is_raw ? 0 : unit->registers[SNAPSHOT_TRACEIDR] & ID_MASK;
 	AUTO_CLOSE int fd = -1;
 
 	if (!is_raw && (!id || id > LAST_TRACE_ID))
 		return NULL; /* it was not set up */
-	if (parting->by_id[id] && is_raw)
+	if (splitter->by_id[id] && is_raw)
 		return error_new(EBADMSG, "the buffer %s has no frames, but several sources",
 				 buffer);
-	if (parting->by_id[id])
+	if (splitter->by_id[id])
 		return error_new(EBADMSG, "two sources of the buffer %s have the trace ID %#x",
 				 buffer, id);
-	TRY(snapshot_scratch_file(parting->snapshot, &fd));
+	TRY(snapshot_scratch_file(splitter->snapshot, &fd));
 	TRY_ALLOC(stream->file = fdopen(fd, "w+"));
 	fd = -1;
-	parting->by_id[id] = stream;
+	splitter->by_id[id] = stream;
 	return NULL;
 }
 
-static struct sonde_error *part_buffer(const struct snapshot *snapshot, size_t index,
-				       struct unit_stream *streams)
+static struct sonde_error *split_buffer(const struct snapshot *snapshot, size_t index,
+					struct unit_stream *streams)
 {
 	const struct snapshot_buffer *buffer = &snapshot->buffers.items[index];
-	struct parting parting = { snapshot, buffer->format,
-				   .is_aligned = buffer->format != BUFFER_DSTREAM };
+	struct splitter splitter = { snapshot, buffer->format,
+				     .is_aligned = buffer->format != BUFFER_DSTREAM };
 	uint64_t left = 0;
 
 	for (size_t i = 0; i < snapshot->units.count; i++) {
 		if (snapshot->units.items[i].buffer != index)
 			continue;
-		TRY(add_unit(&parting, &snapshot->units.items[i], &streams[i]));
+		TRY(add_unit(&splitter, &snapshot->units.items[i], &streams[i]));
 		left = buffer->size;
 	}
 	vec_each(path, &buffer->paths)
-		TRY(part_file(&parting, *path, &left));
-	return end_stretches(&parting);
+		TRY(split_file(&splitter, *path, &left));
+	return end_stretches(&splitter);
 }
 
-struct sonde_error *snapshot_part_streams(const struct snapshot *snapshot,
-					  struct unit_stream *streams)
+struct sonde_error *snapshot_split_streams(const struct snapshot *snapshot,
+					   struct unit_stream *streams)
 {
 	for (size_t i = 0; i < snapshot->buffers.count; i++)
-		TRY(part_buffer(snapshot, i, streams));
+		TRY(split_buffer(snapshot, i, streams));
 	for (size_t i = 0; i < snapshot->units.count; i++)
 		if (streams[i].file &&
 		    (fseek(streams[i].file, 0, SEEK_SET) || ferror(streams[i].file)))

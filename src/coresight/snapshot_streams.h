@@ -1,5 +1,5 @@
 /*
- * Parts a snapshot's buffers into the bytes of each unit. Without timestamps perf cannot tell the
+ * Splits a snapshot's buffers into the bytes of each unit. Without timestamps perf cannot tell the
  * cores of one buffer apart, and as queues of their own they are decoded in parallel.
  */
 #pragma once
@@ -25,8 +25,8 @@ struct unit_stream {
 MUST_CHECK struct sonde_error *snapshot_scratch_file(const struct snapshot *snapshot, int *fd);
 
 /* `streams` has one for each unit. Free them even if this fails. */
-MUST_CHECK struct sonde_error *snapshot_part_streams(const struct snapshot *snapshot,
-						     struct unit_stream *streams);
+MUST_CHECK struct sonde_error *snapshot_split_streams(const struct snapshot *snapshot,
+						      struct unit_stream *streams);
 void unit_stream_free(struct unit_stream *stream);
 
 /* Appends a frame that holds from 1 to FRAME_PAYLOAD bytes of one ID. */
