@@ -8,7 +8,8 @@ static void json_choice(struct json *json, const char *key, unsigned value,
 		json_text(json, key, names[value - 1]);
 }
 
-static void json_flags(struct json *json, const char *key, unsigned flags, const char *const *names)
+static void json_bit_names(struct json *json, const char *key, unsigned flags,
+			   const char *const *names)
 {
 	if (!flags)
 		return;
@@ -46,11 +47,11 @@ void json_access(struct json *json, const struct sonde_access *access)
 	json_bool(json, "is_remote", access->is_remote);
 	json_choice(json, "distance", access->distance, distances);
 	json_known(json, "region", access->region, json_number);
-	json_flags(json, "snoop", access->snoop, snoops);
-	json_flags(json, "tlb", access->tlb, tlbs);
+	json_bit_names(json, "snoop", access->snoop, snoops);
+	json_bit_names(json, "tlb", access->tlb, tlbs);
 	json_choice(json, "tlb_outcome", access->tlb_outcome, outcomes);
 	json_bool(json, "is_locked", access->is_locked);
-	json_flags(json, "blocked", access->blocked, blocks);
+	json_bit_names(json, "blocked", access->blocked, blocks);
 	json_known(json, "latency", access->latency, json_number);
 	json_known(json, "instruction_latency", access->instruction_latency, json_number);
 	json_known(json, "retire_latency", access->retire_latency, json_number);

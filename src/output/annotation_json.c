@@ -95,8 +95,7 @@ static struct sonde_error *write_line(struct writer *writer, const struct annota
 	if (line->depth)
 		json_number(json, "parent", line->parent);
 	json_text(json, "function", label_of_function(&printer->full, line->scope.function).text);
-	put_printable(&writer->text, line->scope.file ?: "");
-	write_text(writer, "file", line->scope.file);
+	json_untrusted_text(json, "file", line->scope.file);
 	json_number(json, "line", line->scope.line);
 	json_text(json, "source", code.path ? states[code.state] : NULL);
 	put_source_text(&writer->text, code.text ?: "");

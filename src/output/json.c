@@ -16,7 +16,7 @@ static void put_quoted(struct buffer *out, const char *text)
 	put_char(out, '"');
 }
 
-static struct buffer *begin_value(struct json *json, const char *key)
+struct buffer *json_value(struct json *json, const char *key)
 {
 	if (json->needs_comma)
 		put_char(json->out, ',');
@@ -30,7 +30,7 @@ static struct buffer *begin_value(struct json *json, const char *key)
 
 void json_open(struct json *json, const char *key, char bracket)
 {
-	put_char(begin_value(json, key), bracket);
+	put_char(json_value(json, key), bracket);
 	json->needs_comma = false;
 }
 
@@ -43,39 +43,47 @@ void json_close(struct json *json, char bracket)
 void json_text(struct json *json, const char *key, const char *text)
 {
 	if (text)
-		put_quoted(begin_value(json, key), text);
+		put_quoted(json_value(json, key), text);
 	else
-		put_text(begin_value(json, key), "null");
+		put_text(json_value(json, key), "null");
+}
+
+void json_untrusted_text(struct json *json, const char *key, const char *text)
+{
+	AUTO_BUFFER struct buffer printable = { 0 };
+
+	put_printable(&printable, text ?: "");
+	json_text(json, key, text ? buffer_text(&printable) : NULL);
+	json->out->failed |= printable.failed;
 }
 
 void json_number(struct json *json, const char *key, uint64_t number)
 {
-	put_decimal(begin_value(json, key), number, 0, ' ');
+	put_decimal(json_value(json, key), number, 0, ' ');
 }
 
 void json_signed(struct json *json, const char *key, int64_t number)
 {
-	put_text(begin_value(json, key), number < 0 ? "-" : "");
+	put_text(json_value(json, key), number < 0 ? "-" : "");
 	put_decimal(json->out, number < 0 ? -(uint64_t)number : (uint64_t)number, 0, ' ');
 }
 
 void json_bool(struct json *json, const char *key, bool value)
 {
-	put_text(begin_value(json, key), value ? "true" : "false");
+	put_text(json_value(json, key), value ? "true" : "false");
 }
 
 void json_address(struct json *json, const char *key, uint64_t address)
 {
-	put_text(begin_value(json, key), "\"0x");
+	put_text(json_value(json, key), "\"0x");
 	put_hex(json->out, address, 0);
 	put_char(json->out, '"');
 }
 
 void json_real(struct json *json, const char *key, double number)
 {
-	json_text(json, key, NULL);
-	if (isfinite(number) && !json->out->failed) {
-		json->out->size -= strlen("null");
-		put_format(json->out, "%.6g", number);
-	}
+	if (isfinite(number))
+		put_format(json_value(json, key), "%.6g", number);
+	else
+		json_text(json, key, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "kernel/names.h"
 #include "output/text.h"
+#include "output/trust_reasons.h"
 #include "output/trust_waits.h"
 
 enum {
@@ -9,72 +10,6 @@ enum {
 	CAUSES_SHOWN = 2,
 	FAIR_COVERAGE = 90, /* percent */
 };
-
-struct reason {
-	const char *key;
-	const char *cause, *cure;
-	bool names_module; /* the cause goes on with an example */
-};
-
-/* clang-format off */
-static const struct reason cut_reasons[CUT_CAUSES] = {
-	[CUT_UNRECORDED] = { "unrecorded", "for a reason that the file does not hold" },
-	[CUT_TOO_DEEP] = { "too_deep", "are deeper than the kernel's copy of the stack",
-		"as root, or with CAP_BPF and CAP_PERFMON, most events get 2 MiB" },
-	[CUT_COPY_STOPPED] = { "copy_stopped", "cross a stack page that was not in memory yet",
-		"as root, or with CAP_BPF and CAP_PERFMON, most events get past one" },
-	[CUT_OTHER_STACK] = { "other_stack", "go on in another stack, as after sigaltstack",
-		"only --call-graph fp gets into it" },
-	[CUT_NO_CFI] = { "no_cfi", "stop in code with neither CFI nor frame pointers",
-		"build it with -fasynchronous-unwind-tables", true },
-	[CUT_BAD_CFI] = { "bad_cfi", "stop in code whose CFI leads nowhere",
-		"hand-written assembly needs .cfi directives that match it", true },
-	[CUT_NO_FILE] = { "no_file", "stop in a file that is gone, changed or unreadable",
-		"keep it in place and readable while recording", true },
-	[CUT_UNMAPPED] = { "unmapped", "are at an address that no known mapping holds",
-		"if records were lost, raise -m" },
-	[CUT_IN_EXEC] = { "in_exec", "are inside execve, between two programs",
-		"no user stack exists there" },
-	[CUT_OVERLOAD] = { "overload", "came faster than they could be unwound",
-		"sample less often, or use --call-graph fp" },
-	[CUT_32_BIT] = { "32_bit", "are of a 32-bit process", "use --call-graph fp" },
-	[CUT_CHAIN_LIMIT] = { "chain_limit", "reach kernel.perf_event_max_stack",
-		"raise it, or use --call-graph dwarf" },
-	[CUT_CHAIN_BROKEN] = { "chain_broken", "stop in code without frame pointers",
-		"use --call-graph dwarf", true },
-	[CUT_BEYOND_LIMIT] = { "beyond_limit", "are deeper than 2 MiB or 7,500 frames",
-		"their inner frames are kept" },
-};
-
-static const struct reason stripped = { "stripped", "has no symbols for them",
-	"install its debug symbols, or build it unstripped" };
-static const struct reason missing = { "no_file", "is gone, changed or unreadable",
-	"put back the very file that ran" };
-static const struct reason generated = { "jit", "is code made at run time",
-	"have the runtime write a perf map, as with node --perf-basic-prof, python -X perf, "
-	"java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit or DOTNET_PerfMapEnabled=1" };
-static const struct reason hidden = { "kernel", "hides its symbols, or is not the running kernel",
-	"record as root, or with sysctl kernel.kptr_restrict=0" };
-static const struct reason internal = { "vdso", "names only its entry points" };
-static const struct reason unmapped = { "unmapped", "stands for addresses in no known mapping",
-	"if records were lost, raise -m" };
-/* clang-format on */
-
-static const struct reason *unnamed_reason(const struct module *module)
-{
-	switch (module->kind) {
-	case MODULE_FILE:
-		return module->was_found ? &stripped : &missing;
-	case MODULE_VDSO:
-		return module->was_found ? &internal : &hidden;
-	case MODULE_ANONYMOUS:
-		return &generated;
-	case MODULE_KERNEL:
-		return &hidden;
-	default:
-		return &unmapped;
-	}
-}
 
 struct page {
 	struct buffer *out;
@@ -355,7 +290,7 @@ static void put_unnamed(struct page *page, const struct quality *quality,
 		end_line(page);
 }
 
-/* A recorder has had no way to say it before. */
+/* The other commands warn as they read a JIT file. The recorder can do so only here. */
 static void put_jit_doubt(struct page *page, const struct pipeline *pipeline)
 {
 	if (!*pipeline->jit.rules.doubt || pipeline->jit.has_warned || !pipeline->quality.unnamed)
@@ -384,74 +319,9 @@ void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *
 	put_jit_doubt(&page, pipeline);
 	if (damage) {
 		page.heading = "partial";
-		put_format(&page.line, "%s; all else is shown", damage);
+		put_printable(&page.line, damage);
+		put_text(&page.line, "; all else is shown");
 		end_line(&page);
 	}
 	buffer_free(&page.line);
-}
-
-static void json_unnamed(struct json *json, const struct modules *modules)
-{
-	AUTO_BUFFER struct buffer path = { 0 };
-
-	json_open(json, "unnamed_by_module", '[');
-	vec_each(module, &modules->all) {
-		if (!(*module)->unnamed_samples)
-			continue;
-		path.size = 0;
-		put_printable(&path, (*module)->path);
-		json_open(json, NULL, '{');
-		json_text(json, "module", buffer_text(&path));
-		json_number(json, "samples", (*module)->unnamed_samples);
-		json_text(json, "cause", unnamed_reason(*module)->key);
-		json_close(json, '}');
-	}
-	json_close(json, ']');
-	json->out->failed |= path.failed;
-}
-
-static void json_trace_gaps(struct json *json, const struct trace_gaps *gaps)
-{
-	const struct {
-		const char *key;
-		uint64_t count;
-	} all[] = {
-		{ "truncated", gaps->truncated },  { "partial", gaps->partial },
-		{ "collided", gaps->collided },	   { "overflow", gaps->overflows },
-		{ "absent", gaps->absent },	   { "damaged", gaps->damage },
-		{ "no_code", gaps->without_code },
-	};
-
-	json_open(json, "trace_gaps", '{');
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-		if (all[i].count)
-			json_number(json, all[i].key, all[i].count);
-	json_close(json, '}');
-}
-
-void json_trust(struct json *json, const struct pipeline *pipeline, const char *damage)
-{
-	const struct quality *quality = &pipeline->quality;
-
-	json_open(json, "trust", '{');
-	json_number(json, "samples", quality->samples);
-	json_number(json, "lost", quality_lost(quality));
-	json_number(json, "cut", quality_cut(quality));
-	json_number(json, "unnamed", quality->unnamed);
-	json_number(json, "lost_tracking", quality->dropped_tracking);
-	json_number(json, "throttles", quality->throttles);
-	json_number(json, "unfollowed_execs", pipeline->machine.escapes);
-	json_bool(json, "kernel_denied", quality->kernel_denied);
-	json_bool(json, "by_ptrace", quality->by_ptrace);
-	json_text(json, "partial", damage);
-	json_open(json, "cut_by_cause", '{');
-	for (size_t cause = 0; cause < CUT_CAUSES; cause++)
-		if (quality->cuts[cause].count)
-			json_number(json, cut_reasons[cause].key, quality->cuts[cause].count);
-	json_close(json, '}');
-	if (has_waits(pipeline->catalog))
-		json_waits(json, &quality->wall);
-	json_trace_gaps(json, &quality->trace);
-	json_unnamed(json, &pipeline->machine.modules);
-	json_close(json, '}');
 }
