@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "abi/sample.h"
 #include "kernel/cgroup.h"
 
 #define HARDWARE(name) PERF_COUNT_HW_##name
@@ -99,17 +100,15 @@ void tally_clear(struct tally *tally)
 	*tally = (struct tally){ 0 };
 }
 
-bool row_is_clock(const struct tally_row *row)
-{
-	return row->attr.type == PERF_TYPE_SOFTWARE &&
-	       (row->attr.config == PERF_COUNT_SW_TASK_CLOCK ||
-		row->attr.config == PERF_COUNT_SW_CPU_CLOCK);
-}
-
 /* On a hybrid CPU the upper half of config names the PMU. */
 static bool is_event(const struct perf_event_attr *attr, uint32_t type, uint32_t config)
 {
 	return attr->type == type && (uint32_t)attr->config == config;
+}
+
+static bool have_same_cgroup(const struct tally_row *a, const struct tally_row *b)
+{
+	return equal(a->cgroup ?: "", b->cgroup ?: "");
 }
 
 static bool have_same_scope(const struct perf_event_attr *a, const struct perf_event_attr *b)
@@ -127,7 +126,8 @@ static struct ratio share_of(const struct tally *tally, const struct tally_row *
 
 	vec_each(row, &tally->rows)
 		if (is_event(&row->attr, share->type, share->whole) &&
-		    have_same_scope(&row->attr, &part->attr) && row->value.mean > 0)
+		    have_same_scope(&row->attr, &part->attr) && have_same_cgroup(row, part) &&
+		    row->value.mean > 0)
 			return (struct ratio){ share->kind,
 					       factor * part->value.mean / row->value.mean,
 					       share->unit };
@@ -151,14 +151,14 @@ struct ratio tally_ratio(const struct tally *tally, const struct tally_row *row)
 {
 	if (!row->time_running)
 		return (struct ratio){ RATIO_NONE };
-	if (row_is_clock(row))
+	if (is_clock(&row->attr))
 		return (struct ratio){ RATIO_RATE, row->value.mean / MAX(tally->elapsed.mean, 1),
 				       "CPUs utilized" };
 	for (const struct share *share = shares; share < shares + ARRAY_SIZE(shares); share++)
 		if (is_event(&row->attr, share->type, share->part))
 			return share_of(tally, row, share);
 	vec_each(clock, &tally->rows)
-		if (row_is_clock(clock) && clock->value.mean > 0)
+		if (is_clock(&clock->attr) && have_same_cgroup(clock, row) && clock->value.mean > 0)
 			return rate_of(row, clock->value.mean);
 	return (struct ratio){ RATIO_NONE };
 }

@@ -34,9 +34,6 @@ struct tally {
 MUST_CHECK struct sonde_error *tally_add(struct tally *tally, const struct lap *lap);
 void tally_clear(struct tally *tally);
 
-/* Whether it counts nanoseconds on a CPU. */
-bool row_is_clock(const struct tally_row *row);
-
 enum ratio_kind {
 	RATIO_NONE,
 	RATIO_RATE,
@@ -50,5 +47,5 @@ struct ratio {
 	const char *unit;
 };
 
-/* What says most about this row, given the other events that were counted. */
+/* What says most about this row, given the other events that were counted in its cgroup. */
 struct ratio tally_ratio(const struct tally *tally, const struct tally_row *row);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "abi/sample.h"
 #include "output/json.h"
 #include "output/text.h"
 
@@ -30,17 +31,17 @@ struct line {
 static struct line line_of(const struct tally *tally, const struct tally_row *row,
 			   struct buffer *name)
 {
-	bool is_clock = row_is_clock(row), took_turns = row->time_running < row->time_enabled;
+	bool is_time = is_clock(&row->attr), took_turns = row->time_running < row->time_enabled;
 	const char *excuse = row->is_supported ? "<not counted>" : "<not supported>";
 
 	put_printable(name, row->name);
 	return (struct line){
 		.name = buffer_text(name),
-		.unit = is_clock ? "msec" : "",
+		.unit = is_time ? "msec" : "",
 		.cgroup = row->cgroup,
 		.excuse = row->time_running ? NULL : excuse,
-		.value = row->value.mean / (is_clock ? NS_PER_MS : 1),
-		.decimals = is_clock ? 2 : 0,
+		.value = row->value.mean / (is_time ? NS_PER_MS : 1),
+		.decimals = is_time ? 2 : 0,
 		.spread = series_error_percent(&row->value),
 		.percent_running = took_turns ? percent(row->time_running, row->time_enabled) : 100,
 		.time_running = row->time_running / tally->elapsed.count,
@@ -123,7 +124,7 @@ static void put_json_members(struct buffer *out, const struct line *line,
 	json_text(&(struct json){ out }, NULL, line->name);
 	if (line->cgroup) {
 		put_text(out, ", \"cgroup\" : ");
-		json_text(&(struct json){ out }, NULL, line->cgroup);
+		json_untrusted_text(&(struct json){ out }, NULL, line->cgroup);
 	}
 	if (style->shows_spread)
 		put_format(out, ", \"variance\" : %.2f", line->spread);

@@ -1,7 +1,8 @@
-/* Printable text; names, against c++filt's; and call trees, against counts over plain stacks. */
+/* Printable text; names, against c++filt's; call trees, against plain stacks; ratios of counts. */
 #include <locale.h>
 
 #include "analysis/ranking.h"
+#include "analysis/tally.h"
 #include "output/labels.h"
 #include "output/text.h"
 
@@ -313,6 +314,30 @@ TEST(hot_paths_fold_recursion)
 	}
 }
 
+static struct tally_row counted(char *cgroup, uint32_t type, uint64_t config, double value)
+{
+	return (struct tally_row){ .cgroup = cgroup,
+				   .attr = { .type = type, .config = config },
+				   .value = { 1, value },
+				   .time_running = 1 };
+}
+
+TEST(ratios_stay_within_a_cgroup)
+{
+	char first[] = "first", second[] = "second";
+	struct tally_row rows[] = {
+		counted(first, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 1000),
+		counted(first, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 1000),
+		counted(second, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 10),
+		counted(second, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 30),
+		counted(second, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, 60),
+	};
+	const struct tally tally = { { rows, ARRAY_SIZE(rows) } };
+
+	assert_float_equal(tally_ratio(&tally, &rows[3]).value, 3, 0.001);
+	assert_float_equal(tally_ratio(&tally, &rows[4]).value, 2, 0.001);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -325,6 +350,7 @@ int main(void)
 		cmocka_unit_test(rust_generic_functions),
 		cmocka_unit_test(a_stack_counts_once_in_each_total),
 		cmocka_unit_test(hot_paths_fold_recursion),
+		cmocka_unit_test(ratios_stay_within_a_cgroup),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
