@@ -2,6 +2,7 @@
 
 #include "binary/demangle.h"
 #include "output/annotation.h"
+#include "output/site_text.h"
 #include "output/text.h"
 
 #define LEAST_LISTED_PERCENT 0.5
@@ -117,11 +118,7 @@ static struct buffer *begin_row(struct listing *listing)
 
 static void put_place(struct listing *listing, const char *file, uint32_t line)
 {
-	const char *slash = file && !listing->style->has_full_paths ? strrchr(file, '/') : NULL;
-
-	put_printable(listing->out, slash ? slash + 1 : file ?: "??");
-	put_char(listing->out, ':');
-	put_decimal(listing->out, line, 0, ' ');
+	put_file_line(listing->out, file ?: "??", line, listing->style->has_full_paths);
 }
 
 static struct label module_label(struct listing *listing)

@@ -1,7 +1,8 @@
 /* What `sonde exceptions` prints. Each of these runs the replay. */
 #pragma once
 
-#include "output/report/summary.h"
+#include "output/text.h"
+#include "pipeline/replay.h"
 
 struct exception_options {
 	unsigned kinds; /* as find_exceptions takes them */

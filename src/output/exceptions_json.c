@@ -4,10 +4,6 @@
 #include "output/labels.h"
 #include "output/text.h"
 
-enum {
-	PRINT_AT = KiB(64),
-};
-
 struct listing {
 	struct buffer out;
 	struct json json;
@@ -68,7 +64,7 @@ static struct sonde_error *json_occurrence(void *context, const struct occurrenc
 	json_origin(json, &listing->labels, occurrence);
 	json_site(json, &listing->labels, occurrence->site);
 	json_close(json, '}');
-	return listing->out.size < PRINT_AT ? NULL : print_buffer(&listing->out);
+	return print_if_long(&listing->out);
 }
 
 struct sonde_error *print_exceptions_json(struct replay *replay,

@@ -15,3 +15,9 @@ source_printer put_source_operation, put_source_level, put_source_snoop, put_sou
 
 /* As in "4K", "2M" and "1024M", or "N/A" for 0. */
 void put_page_size(struct buffer *out, uint64_t size);
+
+/* Arm tells less of an access than x86 does. `arch` is as from uname. */
+static inline bool is_arm(const char *arch)
+{
+	return starts_with(arch, "aarch64") || starts_with(arch, "arm");
+}

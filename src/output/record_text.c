@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
-#include "output/text.h"
-
 enum {
 	NAMESPACES_PER_LINE = 4,
 	POKED_BYTES_PER_LINE = 16,
@@ -28,34 +26,6 @@ void put_text_field(struct buffer *out, struct cursor *cursor, size_t size)
 
 	if (bytes)
 		put_printable_bytes(out, bytes, strnlen(bytes, size));
-}
-
-void put_rough_size(struct buffer *out, uint64_t bytes)
-{
-	const char *unit = "BKMG";
-
-	for (; bytes >= KiB(1) && unit[1]; unit++)
-		bytes /= KiB(1);
-	put_format(out, "%" PRIu64 "%c", bytes, *unit);
-}
-
-void ranges_end(struct ranges *ranges)
-{
-	if (ranges->end > ranges->first)
-		put_decimal(ranges->out, ranges->first, 0, ' ');
-	if (ranges->end > ranges->first + 1)
-		put_format(ranges->out, "-%" PRIu64, ranges->end - 1);
-}
-
-void ranges_add(struct ranges *ranges, uint64_t number)
-{
-	if (ranges->end && number != ranges->end) {
-		ranges_end(ranges);
-		put_char(ranges->out, ',');
-	}
-	if (number != ranges->end)
-		ranges->first = number;
-	ranges->end = number + 1;
 }
 
 void ranges_add_bitmap(struct ranges *ranges, struct cursor bitmap)

@@ -1,6 +1,7 @@
 /* One record as text, the way `perf script --show-mmap-events` and its kin print it. */
 #pragma once
 
+#include "output/text.h"
 #include "pipeline/replay.h"
 
 /* "MMAP2" and the like, or NULL for a type that we do not know. */
@@ -16,17 +17,5 @@ void put_build_id_text(struct buffer *out, const struct build_id *id);
 /* The text in the next `size` bytes, which need not hold a NUL, made printable. */
 void put_text_field(struct buffer *out, struct cursor *cursor, size_t size);
 
-/* Rounded down to a whole unit, as in 4K. */
-void put_rough_size(struct buffer *out, uint64_t bytes);
-
-/* Writes numbers that come in rising order as a list such as "0-3,8". */
-struct ranges {
-	struct buffer *out;
-	uint64_t first, end; /* of the range that is not yet written */
-};
-
-void ranges_add(struct ranges *ranges, uint64_t number);
-
 /* Adds the place of each bit that is set. */
 void ranges_add_bitmap(struct ranges *ranges, struct cursor bitmap);
-void ranges_end(struct ranges *ranges);

@@ -20,6 +20,13 @@ const char *site_name(struct buffer *cell, struct labels *labels, const struct s
 	return buffer_text(cell);
 }
 
+void put_file_line(struct buffer *out, const char *file, uint32_t line, bool has_folders)
+{
+	put_printable(out, has_folders ? file : basename(file));
+	put_char(out, ':');
+	put_decimal(out, line, 0, ' ');
+}
+
 const char *site_line(struct buffer *cell, const struct site *site, bool has_folders)
 {
 	const struct scope *scope = &site->scopes[0];
@@ -27,9 +34,7 @@ const char *site_line(struct buffer *cell, const struct site *site, bool has_fol
 	if (!scope->file)
 		return NULL;
 	cell->size = 0;
-	put_printable(cell, has_folders ? scope->file : basename(scope->file));
-	put_char(cell, ':');
-	put_decimal(cell, scope->line, 0, ' ');
+	put_file_line(cell, scope->file, scope->line, has_folders);
 	return buffer_text(cell);
 }
 

@@ -1,8 +1,11 @@
-/* A site in the columns of a summary's table. */
+/* A site's name and source line, and the columns that a summary shows them in. */
 #pragma once
 
 #include "output/labels.h"
 #include "process/site.h"
+
+/* As in "main.c:12". */
+void put_file_line(struct buffer *out, const char *file, uint32_t line, bool has_folders);
 
 /* These empty `cell`, and give its new text. The name is FUNCTION+0xOFFSET, or MODULE+0xOFFSET. */
 const char *site_name(struct buffer *cell, struct labels *labels, const struct site *site);

@@ -187,6 +187,34 @@ void put_count(struct buffer *out, uint64_t count)
 		put_format(out, ",%03" PRIu64, count / scale % 1000);
 }
 
+void put_rough_size(struct buffer *out, uint64_t bytes)
+{
+	const char *unit = "BKMG";
+
+	for (; bytes >= KiB(1) && unit[1]; unit++)
+		bytes /= KiB(1);
+	put_format(out, "%" PRIu64 "%c", bytes, *unit);
+}
+
+void ranges_end(struct ranges *ranges)
+{
+	if (ranges->end > ranges->first)
+		put_decimal(ranges->out, ranges->first, 0, ' ');
+	if (ranges->end > ranges->first + 1)
+		put_format(ranges->out, "-%" PRIu64, ranges->end - 1);
+}
+
+void ranges_add(struct ranges *ranges, uint64_t number)
+{
+	if (ranges->end && number != ranges->end) {
+		ranges_end(ranges);
+		put_char(ranges->out, ',');
+	}
+	if (number != ranges->end)
+		ranges->first = number;
+	ranges->end = number + 1;
+}
+
 struct sonde_error *print_buffer(struct buffer *text)
 {
 	TRY(buffer_check(text));
@@ -194,4 +222,9 @@ struct sonde_error *print_buffer(struct buffer *text)
 		return error_errno("cannot write the output");
 	text->size = 0;
 	return NULL;
+}
+
+struct sonde_error *print_if_long(struct buffer *text)
+{
+	return text->size < KiB(64) ? NULL : print_buffer(text);
 }

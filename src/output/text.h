@@ -3,6 +3,12 @@
 
 #include "base/buffer.h"
 
+#define INLINED_MARK " (inlined)"
+
+struct screen {
+	size_t columns, rows;
+};
+
 /* Spells as \xNN each byte of a control character or of invalid UTF-8. Any name needs this. */
 void put_printable(struct buffer *out, const char *text);
 void put_printable_bytes(struct buffer *out, const char *text, size_t size);
@@ -38,6 +44,18 @@ void append_padding(struct buffer *out, size_t start, size_t width);
 /* As in 1,234,567. */
 void put_count(struct buffer *out, uint64_t count);
 
+/* Rounded down to a whole unit, as in 4K. */
+void put_rough_size(struct buffer *out, uint64_t bytes);
+
+/* Writes numbers that come in rising order as a list such as "0-3,8". */
+struct ranges {
+	struct buffer *out;
+	uint64_t first, end; /* of the range that is not yet written */
+};
+
+void ranges_add(struct ranges *ranges, uint64_t number);
+void ranges_end(struct ranges *ranges);
+
 static inline double percent(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
@@ -45,3 +63,6 @@ static inline double percent(uint64_t part, uint64_t whole)
 
 /* Writes the buffer to standard output, and empties it. */
 MUST_CHECK struct sonde_error *print_buffer(struct buffer *text);
+
+/* The same, but only once it holds enough to be worth a system call. */
+MUST_CHECK struct sonde_error *print_if_long(struct buffer *text);

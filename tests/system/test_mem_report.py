@@ -334,6 +334,13 @@ class Sharing(Case):
         (line,) = self.lines(samples)
         self.assertEqual((line["mapping"], line["mapping_offset"]), ("/dev/shm/queue", "0x1000"))
 
+    def test_a_line_shows_its_busiest_uses(self):
+        samples = [access(CODE, HEAP, STORE | L1, tid=7 + n) for n in range(2)]
+        samples += [access(CODE, HEAP + 8, LOAD | L1, cpu=n) for n in range(3)]
+        samples += [access(CODE, HEAP + 16, LOAD | L1)] * 50
+        rows = rows_of(mem(self.write(samples), "--top", "1").stdout)
+        self.assertIn(["16", "50", "0"], [row[:3] for row in rows])
+
     def test_the_size_of_a_line(self):
         samples = [access(CODE, HEAP + 64 * n, STORE | L1, tid=7 + n) for n in range(2)]
         self.assertEqual(len(self.lines(samples)), 0)

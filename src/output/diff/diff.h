@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analysis/diff_noise.h"
-#include "output/report/summary.h"
+#include "output/text.h"
+#include "pipeline/replay.h"
 
 struct comparison {
 	const struct replay *replays[SIDES];

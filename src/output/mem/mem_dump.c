@@ -6,10 +6,6 @@
 #include "output/memory_text.h"
 #include "output/text.h"
 
-enum {
-	PRINT_SIZE = KiB(64),
-};
-
 struct dump {
 	const struct mem_dump_options *options;
 	struct labels labels;
@@ -48,7 +44,7 @@ static struct sonde_error *dump_access(void *context, const struct item *item)
 	put_format(out, "%" PRIu64 "%s0x%" PRIx64 "%s%s:%s\n", access.latency, gap,
 		   access.data_source, gap, label_of_module(&dump->labels, item->leaf.module).text,
 		   function->symbol ? label_of_function(&dump->labels, function).text : "???");
-	return out->size < PRINT_SIZE ? NULL : print_buffer(out);
+	return print_if_long(out);
 }
 
 struct sonde_error *print_mem_dump(struct replay *replay, const struct mem_dump_options *options)

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "output/mem/mem_overview.h"
+#include "output/memory_text.h"
 #include "output/text.h"
 #include "output/trust.h"
 
@@ -162,15 +163,12 @@ static struct sonde_error *put_event_heading(struct page *page, const struct cat
 static void put_ids(struct page *page, const id_list *ids)
 {
 	struct buffer *cell = &page->cell;
+	struct ranges ranges = { cell };
 
 	cell->size = 0;
-	for (size_t first = 0, last = 0; first < ids->count; first = ++last) {
-		while (last + 1 < ids->count && ids->items[last + 1] == ids->items[last] + 1)
-			last++;
-		put_format(cell, "%s%" PRIu64, first ? "," : "", ids->items[first]);
-		if (last > first)
-			put_format(cell, "-%" PRIu64, ids->items[last]);
-	}
+	vec_each(id, ids)
+		ranges_add(&ranges, *id);
+	ranges_end(&ranges);
 	if (cell->size > IDS_WIDTH) {
 		cell->size = 0;
 		put_format(cell, "(%zu)", ids->count);
@@ -216,7 +214,7 @@ static int compare_uses(const void *left, const void *right)
 
 	return compare_u64(b->traffic.transfers + b->traffic.stores,
 			   a->traffic.transfers + a->traffic.stores) ?:
-	       compare_u64(b->count, a->count)			     ?:
+	       compare_u64(b->traffic.cost.samples, a->traffic.cost.samples)			     ?:
 	       compare_u64((uintptr_t)a->touches, (uintptr_t)b->touches);
 }
 
@@ -225,12 +223,6 @@ static int compare_use_places(const void *left, const void *right)
 	const struct line_use *a = left, *b = right;
 
 	return compare_u64((uintptr_t)a->touches, (uintptr_t)b->touches);
-}
-
-static bool is_of_arm(const struct replay *replay)
-{
-	return starts_with(replay_arch(replay), "aarch64") ||
-	       starts_with(replay_arch(replay), "arm");
 }
 
 /* Shows the busiest uses, by offset. */
@@ -247,8 +239,8 @@ static struct sonde_error *put_line(struct page *page, const struct contended_li
 		put_format(out, ", pid %d", line->pid);
 	put_format(out, ": %s sharing\n", sharing_kind_name(line->kind));
 	put_format(out, "  Offset  Loads Stores   %s  Mean  %-*s  %-*s  Code, and variable\n",
-		   is_of_arm(page->overview->replay) ? "Peer" : "HITM", IDS_WIDTH, "Threads",
-		   IDS_WIDTH, "CPUs");
+		   is_arm(replay_arch(page->overview->replay)) ? "Peer" : "HITM", IDS_WIDTH,
+		   "Threads", IDS_WIDTH, "CPUs");
 	qsort(uses, line->use_count, sizeof *uses, compare_uses);
 	qsort(uses, shown, sizeof *uses, compare_use_places);
 	for (size_t i = 0; i < shown; i++)

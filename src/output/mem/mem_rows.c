@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "output/memory_text.h"
+#include "output/site_text.h"
 #include "output/text.h"
 
 /* Joins costs whose key is the same: a name, a detail, and then anything that tells rows apart. */
@@ -78,12 +79,9 @@ bool put_line_of_site(struct buffer *out, const struct overview *overview, const
 {
 	const struct scope *scope = site->scopes;
 
-	if (!scope->file)
-		return false;
-	put_printable(out, overview->has_full_paths ? scope->file : basename(scope->file));
-	put_char(out, ':');
-	put_decimal(out, scope->line, 0, ' ');
-	return true;
+	if (scope->file)
+		put_file_line(out, scope->file, scope->line, overview->has_full_paths);
+	return scope->file;
 }
 
 static struct sonde_error *add_site(struct row_maker *maker, const struct site *site,

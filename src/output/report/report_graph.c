@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "output/report/summary.h"
 #include "output/text.h"
 
 enum {

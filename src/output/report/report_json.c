@@ -2,10 +2,6 @@
 #include "output/report/report_text.h"
 #include "output/text.h"
 
-enum {
-	FLUSH_SIZE = KiB(64),
-};
-
 static void json_frame(struct json *json, const struct graph_frame *frame)
 {
 	json_open(json, NULL, '{');
@@ -100,8 +96,7 @@ struct sonde_error *print_sheet_json(struct json *json, const struct sheet *shee
 			json_close(json, ']');
 		}
 		json_close(json, '}');
-		if (json->out->size > FLUSH_SIZE)
-			TRY(print_buffer(json->out));
+		TRY(print_if_long(json->out));
 	}
 	json_close(json, ']');
 	return buffer_check(&text);

@@ -3,6 +3,7 @@
 #include "precise/ibs_recording.h"
 
 #include "analysis/branches.h"
+#include "output/memory_text.h"
 
 static struct column *find_column(struct plan *plan, const struct column_kind *kind)
 {
@@ -122,13 +123,11 @@ static struct sonde_error *add_default_keys(kind_list *list, enum report_mode mo
 					    const struct replay *replay)
 {
 	AUTO_FREE char *names = strdup(default_keys(mode, replay->pipeline->catalog));
-	const char *arch = replay_arch(replay);
-	bool is_arm = starts_with(arch, "aarch64") || starts_with(arch, "arm");
+	bool has_third_latency = !is_arm(replay_arch(replay));
 
 	TRY_ALLOC(names);
-	/* Arm has no third latency. */
 	for (char *rest = names, *name; (name = strsep(&rest, ","));)
-		TRY(add_if(list, !is_arm || !equal(name, "local_p_stage_cyc"), name));
+		TRY(add_if(list, has_third_latency || !equal(name, "local_p_stage_cyc"), name));
 	return NULL;
 }
 
@@ -153,7 +152,7 @@ static const char *only_name(const name_list *names)
 	return names->count == 1 ? names->items[0] : NULL;
 }
 
-/* Unless no key would be left. */
+/* Hides those that the filter allows only one value, unless no key would be left. */
 static void hide_constant_columns(struct plan *plan, const struct filter *filter)
 {
 	bool has_other_keys = false;

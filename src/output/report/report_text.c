@@ -2,7 +2,6 @@
 
 #include "base/parallel.h"
 #include "output/report/report_graph.h"
-#include "output/report/summary.h"
 #include "output/text.h"
 
 enum {

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "analysis/profile.h"
+#include "output/text.h"
 #include "pipeline/replay.h"
-
-#define INLINED_MARK " (inlined)"
-
-struct screen {
-	size_t columns, rows;
-};
 
 MUST_CHECK struct sonde_error *put_summary(struct buffer *out, const struct replay *replay,
 					   const struct profile *profile, struct screen screen,

@@ -1,5 +1,6 @@
 #include "output/report/summary_branches.h"
 
+#include "output/amounts.h"
 #include "output/json.h"
 #include "output/report/summary_frame.h"
 #include "output/site_text.h"
@@ -122,8 +123,7 @@ static struct sonde_error *put_event(void *context, const struct catalog_event *
 	put_text(out, ": ");
 	put_count(out, whole->taken);
 	put_text(out, whole->taken == 1 ? " branch in " : " branches in ");
-	put_count(out, branches->samples);
-	put_text(out, branches->samples == 1 ? " sample" : " samples");
+	put_sample_count(out, branches->samples);
 	if (whole->judged)
 		put_format(out, ", %.1f%% mispredicted",
 			   percent(whole->mispredicted, whole->judged));
