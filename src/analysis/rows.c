@@ -48,7 +48,7 @@ void rows_free(struct rows *rows)
 	paths_free(&rows->paths);
 }
 
-static struct sonde_error *find_step(struct builder *builder, const struct code *code,
+static struct sonde_error *find_step(struct builder *builder, const struct row_code *code,
 				     uint32_t *number)
 {
 	struct known_step known = { 0 };
@@ -89,8 +89,8 @@ static struct sonde_error *descend_scopes(struct builder *builder, const struct 
 			uint32_t step;
 
 			TRY(find_step(builder,
-				      &(struct code){ site, seen->address, site->scopes[i],
-						      .pid = seen->pid },
+				      &(struct row_code){ site, seen->address, site->scopes[i],
+							  .pid = seen->pid },
 				      &step));
 			TRY_ALLOC(vec_push(&builder->scope_steps, step));
 		}
@@ -104,7 +104,8 @@ static struct sonde_error *descend_scopes(struct builder *builder, const struct 
 static struct sonde_error *find_sampled_step(struct builder *builder, const struct seen_site *seen,
 					     uint32_t *step)
 {
-	struct code code = { seen->site, seen->address, seen->site->scopes[0], true, seen->pid };
+	struct row_code code = { seen->site, seen->address, seen->site->scopes[0], true,
+				 seen->pid };
 	uint32_t *known = &steps_of(builder, seen)->sampled;
 
 	code.scope.function = seen->site->function;

@@ -17,7 +17,7 @@ struct step {
 };
 
 /* A function that a site lies in. */
-struct code {
+struct row_code {
 	const struct site *site;
 	uint64_t address;
 	struct scope scope;
@@ -26,7 +26,8 @@ struct code {
 };
 
 struct classifier {
-	struct sonde_error *(*classify)(void *context, const struct code *code, struct step *step);
+	struct sonde_error *(*classify)(void *context, const struct row_code *code,
+					struct step *step);
 	void *context;
 };
 

@@ -67,7 +67,7 @@ struct report_options {
 	enum grouping grouping;
 	double percent_limit;
 	uint64_t time_quantum, max_stack;
-	struct pattern parents, last_callers; /* the latter count for all that they call */
+	struct pattern parents, last_callers; /* of -p and of --ignore-callees */
 	const char *symbol_filter;
 	bool has_parent;
 	bool omits_children, omits_inlines, omits_unnamed, omits_others;

@@ -4,6 +4,7 @@
 
 #include "kernel/names.h"
 #include "output/report/report_kinds.h"
+#include "output/site_text.h"
 #include "output/text.h"
 
 const char *keys_keep_text(struct keys *keys)
@@ -98,19 +99,11 @@ bool keys_match(struct keys *keys, struct matcher *matcher, const struct functio
 	return known->number == 1;
 }
 
-void keys_put_file(struct keys *keys, const char *file)
-{
-	put_printable(&keys->text, keys->has_full_paths ? file : basename(file));
-}
-
 bool keys_put_line(struct keys *keys, const struct scope *scope)
 {
-	if (!scope->file)
-		return false;
-	keys_put_file(keys, scope->file);
-	put_char(&keys->text, ':');
-	put_decimal(&keys->text, scope->line, 0, ' ');
-	return true;
+	if (scope->file)
+		put_file_line(&keys->text, scope->file, scope->line, keys->has_full_paths);
+	return scope->file;
 }
 
 static uint64_t self_period(const struct row_cost *cost)

@@ -68,7 +68,7 @@ struct column_kind {
 	uint64_t (*of_cost)(const struct row_cost *cost);
 	uint64_t (*number_of)(const struct item *item); /* a cell's rank, in less room */
 	struct cell (*of_sample)(struct keys *keys, const struct item *item);
-	struct cell (*of_code)(struct keys *keys, const struct code *code);
+	struct cell (*of_code)(struct keys *keys, const struct row_code *code);
 
 	/* NULL puts the text alone. */
 	void (*put)(struct buffer *out, const struct keys *keys, const struct cell *cell);
@@ -80,10 +80,10 @@ struct column_kind {
 	bool is_uncounted;     /* its cells do not widen it */
 	bool is_descending;
 	bool is_count;	/* its rank is what it shows */
-	bool is_summed; /* but times the row's samples */
+	bool is_summed; /* it shows its rank times the row's samples */
 	bool has_mark;	/* it starts with "[k] " or the like */
 	bool marks_inlined;
-	bool is_address; /* its rank is one, and has no say in its width */
+	bool is_address; /* its rank is an address, which does not change its width */
 };
 
 /* As in perf, any start of a name will do. */

@@ -7,11 +7,11 @@ enum end {
 	TARGET,
 };
 
-static struct code code_at(const struct item *item, enum end end)
+static struct row_code code_at(const struct item *item, enum end end)
 {
 	const struct frame *frame = &item->branch_frames[end];
-	struct code code = { frame->site, frame->address, frame->site->scopes[0],
-			     .pid = item->sample.pid };
+	struct row_code code = { frame->site, frame->address, frame->site->scopes[0],
+				 .pid = item->sample.pid };
 
 	code.scope.function = frame->site->function;
 	return code;
@@ -25,7 +25,7 @@ static struct cell module_at(struct keys *keys, const struct item *item, enum en
 /* In the order of their addresses; those without a name come last. */
 static struct cell function_at(struct keys *keys, const struct item *item, enum end end)
 {
-	struct code code = code_at(item, end);
+	struct row_code code = code_at(item, end);
 	struct cell cell = cell_of_function(keys, &code);
 
 	cell.rank = cell.rank ? BIT(63) | cell.detail : cell.function->start & INT64_MAX;
@@ -34,7 +34,7 @@ static struct cell function_at(struct keys *keys, const struct item *item, enum 
 
 static struct cell address_at(struct keys *keys, const struct item *item, enum end end)
 {
-	struct code code = code_at(item, end);
+	struct row_code code = code_at(item, end);
 	struct cell cell = cell_of_function(keys, &code);
 
 	cell.rank = code.site->offset;
@@ -52,7 +52,7 @@ static void put_place(struct buffer *out, const struct keys *keys, const struct 
 
 static struct cell line_at(struct keys *keys, const struct item *item, enum end end)
 {
-	struct code code = code_at(item, end);
+	struct row_code code = code_at(item, end);
 	struct table_slot *line = table_insert(&keys->lines, code.site->index);
 
 	keys->failed |= !line;

@@ -25,7 +25,7 @@ struct cell cell_of_module(struct keys *keys, const struct module *module, pid_t
 	return (struct cell){ module->kind == MODULE_UNMAPPED, name ? name->pointer : "" };
 }
 
-static struct cell module_of(struct keys *keys, const struct code *code)
+static struct cell module_of(struct keys *keys, const struct row_code *code)
 {
 	return cell_of_module(keys, code->site->module, code->pid);
 }
@@ -40,7 +40,7 @@ static uint64_t offset_in_module(const struct keys *keys, const struct site *sit
 }
 
 /* As in perf, an inlined function has a row for each function that it was inlined into. */
-struct cell cell_of_function(struct keys *keys, const struct code *code)
+struct cell cell_of_function(struct keys *keys, const struct row_code *code)
 {
 	const char *name = keys_function_name(keys, code->scope.function);
 
@@ -71,7 +71,7 @@ void put_function_cell(struct buffer *out, const struct keys *keys, const struct
 		put_long_address(out, cell->detail);
 }
 
-static struct cell offset_of(struct keys *keys, const struct code *code)
+static struct cell offset_of(struct keys *keys, const struct row_code *code)
 {
 	struct cell cell = cell_of_function(keys, code);
 
@@ -105,17 +105,19 @@ static void put_instead_of_line(struct keys *keys, const struct site *site, pid_
 	}
 }
 
-struct cell cell_of_line(struct keys *keys, const struct code *code)
+struct cell cell_of_line(struct keys *keys, const struct row_code *code)
 {
 	if (!keys_put_line(keys, &code->scope))
 		put_instead_of_line(keys, code->site, code->pid);
 	return (struct cell){ .text = keys_keep_text(keys) };
 }
 
-static struct cell file_of(struct keys *keys, const struct code *code)
+static struct cell file_of(struct keys *keys, const struct row_code *code)
 {
-	keys_put_file(keys, code->scope.file ?: "");
-	return (struct cell){ .text = keys_keep_text(keys) };
+	const char *file = code->scope.file ?: "";
+
+	return (struct cell){ .text = keys_keep(keys,
+						keys->has_full_paths ? file : basename(file)) };
 }
 
 const struct column_kind code_kinds[] = {

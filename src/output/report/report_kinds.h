@@ -13,11 +13,10 @@ extern const struct column_kind code_kinds[], sample_kinds[], branch_kinds[], me
 
 const char *keys_keep(struct keys *keys, const char *name); /* made printable */
 void keys_remember_comm(struct keys *keys, pid_t tid, const char *name);
-void keys_put_file(struct keys *keys, const char *file); /* to keys->text */
 
 struct cell cell_of_module(struct keys *keys, const struct module *module, pid_t pid);
-struct cell cell_of_function(struct keys *keys, const struct code *code);
-struct cell cell_of_line(struct keys *keys, const struct code *code);
+struct cell cell_of_function(struct keys *keys, const struct row_code *code);
+struct cell cell_of_line(struct keys *keys, const struct row_code *code);
 
 void put_function_cell(struct buffer *out, const struct keys *keys, const struct cell *cell);
 void put_long_address(struct buffer *out, uint64_t address);

@@ -31,7 +31,7 @@ struct plan {
 	size_t context_words, place_words;
 
 	bool has_children, has_graphs, callers_first;
-	bool is_by_function;	/* alone; a context then ends with it, and so has just one row */
+	bool is_by_function;	/* and no finer: it then ends the context, which has one row */
 	bool omits_first_frame; /* as the row names it */
 	unsigned wants, needs;
 };

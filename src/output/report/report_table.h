@@ -14,7 +14,7 @@ struct graph_frame {
 };
 
 /* Samples without stacks wait here until there are enough to add at once. */
-struct waiting {
+struct sample_batch {
 	struct lone_sample samples[MOST_AT_ONCE];
 	uint64_t *contexts; /* the words of each */
 	size_t count;
@@ -28,7 +28,7 @@ struct report {
 	struct wall_split split;	  /* of a wall clock, whose leaves here are the waiters */
 	struct interner contexts, places; /* the cells or numbers of their columns */
 	struct interner frames;
-	struct waiting waiting;
+	struct sample_batch batch;
 	struct table branch_stacks; /* by event: how many samples had branches */
 };
 
