@@ -7,8 +7,7 @@ struct access_cost {
 	uint64_t samples;
 	uint64_t timed, latency; /* how many of them have a latency, and the sum of those */
 
-	/* The same, with each sample counted as often as its period says. Shares come from these.
-	 */
+	/* The same, weighted by the samples' periods. Shares come from these. */
 	struct {
 		uint64_t accesses, timed, latency;
 	} weighted;

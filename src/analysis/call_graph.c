@@ -8,7 +8,7 @@
 #include <math.h>
 
 enum {
-	LONGEST_TIE = 64, /* that is put in the order of its frames */
+	LONGEST_TIE = 64, /* the most siblings of one weight that are ordered by frame */
 };
 
 struct strand {
@@ -139,8 +139,7 @@ static struct sonde_error *find_bundles(const struct grower *grower, struct weig
 	return NULL;
 }
 
-/* Moves the strands of the bundles that are heavy enough to the waiting ones, and drops the rest.
- */
+/* Keeps the bundles of at least that period, and moves their strands to the waiting ones. */
 static struct sonde_error *keep_bundles(const struct grower *grower, uint64_t least)
 {
 	struct call_graph *graph = grower->graph;

@@ -70,6 +70,15 @@ struct sonde_error *call_tree_fold_recursion(const struct call_tree *tree, struc
 	return NULL;
 }
 
+size_t call_tree_function_limit(const struct call_tree *tree)
+{
+	size_t limit = 1;
+
+	for (size_t i = 1; i < tree->nodes.count; i++)
+		limit = MAX(limit, (size_t)tree->nodes.items[i].function->index + 1);
+	return limit;
+}
+
 uint32_t call_tree_owner(const struct call_tree *tree, uint32_t node)
 {
 	const struct call_node *nodes = tree->nodes.items;

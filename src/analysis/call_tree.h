@@ -24,8 +24,10 @@ void call_tree_free(struct call_tree *tree);
 MUST_CHECK struct sonde_error *call_tree_descend(struct call_tree *tree,
 						 const struct function *function, uint32_t *node);
 
-/* The node whose own cost the weight of this one is: no inlined function, and of a wait the waiter.
- */
+/* One more than the greatest index of its functions. */
+size_t call_tree_function_limit(const struct call_tree *tree);
+
+/* The node that gets this one's weight as its own cost: a real function, or a wait's waiter. */
 uint32_t call_tree_owner(const struct call_tree *tree, uint32_t node);
 
 /* The same tree without recursion: a call to a function on the path goes back to its node. */

@@ -1,7 +1,7 @@
 #include "analysis/decay.h"
 
 enum {
-	SCALE = 64, /* a stack goes when it is down to this part of a mean sample */
+	SCALE = 64, /* a stack is dropped when it has faded to 1/SCALE of a mean sample */
 };
 
 struct sonde_error *decay_add(void *profile, const struct item *item)

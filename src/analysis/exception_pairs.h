@@ -17,7 +17,7 @@ struct pairer {
 /* Takes each branch and gap, in order. */
 MUST_CHECK struct sonde_error *pairer_follow(struct pairer *pairer, const struct item *item);
 
-/* After that, for a branch that is an entry. Without a site it is paired, but not passed on. */
+/* Call this next if the branch enters an exception. One without a site is not passed on. */
 MUST_CHECK struct sonde_error *pairer_enter(struct pairer *pairer, const struct item *item,
 					    const struct occurrence *occurrence);
 

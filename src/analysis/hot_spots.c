@@ -1,17 +1,13 @@
 #include "analysis/hot_spots.h"
 
-#include <sonde/access.h>
-
 #include "base/sort.h"
+#include "precise/access.h"
 
 static struct cost cost_of(const struct item *item)
 {
-	const struct perf_event_attr *attr = &item->event->attr;
-	struct sonde_access access = { sizeof access };
+	uint64_t latency = sample_latency(&item->event->attr, &item->sample);
 
-	if (item->sample.weight)
-		sonde_access_decode(attr, &item->sample, &access);
-	return (struct cost){ { item->sample.period, 1 }, access.latency, access.latency > 0 };
+	return (struct cost){ { item->sample.period, 1 }, latency, latency > 0 };
 }
 
 static struct sonde_error *find_spot(struct hot_spots *hot, const struct site *site, size_t event,

@@ -73,7 +73,7 @@ struct sonde_error *intern(struct interner *interner, const void *bytes, size_t 
 	return intern_hashed(interner, bytes, size, hash_bytes(0, bytes, size), number);
 }
 
-/* Each pass needs what the one before has asked for. */
+/* Prefetches slots, then entries, then bytes: each pass reads what the one before has fetched. */
 static void prefetch_known(const struct interner *interner, const uint64_t *hashes, size_t count,
 			   size_t size)
 {
@@ -82,9 +82,9 @@ static void prefetch_known(const struct interner *interner, const uint64_t *hash
 	size_t found = 0;
 
 	for (size_t i = 0; i < count && table->count; i++)
-		__builtin_prefetch(&table->slots[hash_to_bits(hashes[i] & INT64_MAX, table->bits)]);
+		__builtin_prefetch(&table->slots[hash_to_bits(hashes[i], table->bits)]);
 	for (size_t i = 0; i < count; i++) {
-		const struct table_slot *slot = table_find(table, hashes[i] & INT64_MAX);
+		const struct table_slot *slot = table_find(table, hashes[i]);
 
 		if (slot && slot->number) {
 			known[found] = &interner->all.items[slot->number - 1];

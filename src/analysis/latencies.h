@@ -1,5 +1,4 @@
-/* How often each latency was seen. Hardware gives few distinct ones, so percentiles can be exact.
- */
+/* How often each latency was seen. There are few distinct ones, so percentiles can be exact. */
 #pragma once
 
 #include "base/error.h"

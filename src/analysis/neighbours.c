@@ -49,10 +49,8 @@ static void find_recursion(struct call_index *index, uint32_t *open, uint32_t *o
 
 struct sonde_error *call_index_init(struct call_index *index, const struct call_tree *tree)
 {
-	size_t functions = 1;
+	size_t functions = call_tree_function_limit(tree);
 
-	for (size_t i = 1; i < tree->nodes.count; i++)
-		functions = MAX(functions, (size_t)tree->nodes.items[i].function->index + 1);
 	*index = (struct call_index){ tree, calloc(tree->nodes.count + 1, sizeof *index->links),
 				      calloc(functions, sizeof *index->first_calls) };
 

@@ -21,7 +21,7 @@ static struct sonde_error *see_site(struct profile *profile, uint32_t number, st
 	return NULL;
 }
 
-/* Most sites have twice their index. The odd numbers are for those of one process. */
+/* A site's number is twice its index. JIT code gets an odd number in each process instead. */
 static inline struct sonde_error *number_site(struct profile *profile, struct seen_site seen,
 					      uint32_t *number)
 {
@@ -200,9 +200,7 @@ struct sonde_error *profile_call_tree(const struct profile *profile, size_t even
 
 		const struct site *site = site_of(profile, node)->site;
 
-		/* A leaf takes the place of the frame that skidded from it. */
-		calls[i] = calls[is_bare_leaf(node) ? stacks->nodes.items[node->parent].parent
-						    : node->parent];
+		calls[i] = calls[caller_node(stacks, node)];
 		for (size_t scope = site->scope_count; scope--;)
 			TRY(call_tree_descend(tree, site->scopes[scope].function, &calls[i]));
 		tree->nodes.items[calls[i]].self += node->weight.period;

@@ -13,7 +13,7 @@
  */
 struct event_profile {
 	struct weight taken;	 /* by the filter */
-	struct weight recorded;	 /* the others too */
+	struct weight recorded;	 /* those that it leaves out too */
 	struct wall_split split; /* of the periods that are taken, if it is a wall clock */
 	struct trie stacks;
 	VEC(uint32_t) contexts;		/* their nodes, or 0 */
@@ -22,8 +22,8 @@ struct event_profile {
 
 struct seen_site {
 	const struct site *site; /* NULL if it is in no stack */
-	uint64_t address;	 /* that it had in the first */
-	pid_t pid;		 /* of code made at run time, which each process has its own of */
+	uint64_t address;	 /* in the first sample that had it */
+	pid_t pid;		 /* the process, if the code was made at run time; else 0 */
 };
 
 static inline struct seen_site seen_at(const struct item *item, const struct frame *frame)
@@ -87,6 +87,14 @@ static inline bool is_context(const struct trie_node *node)
 static inline bool is_bare_leaf(const struct trie_node *node)
 {
 	return node->key & 1;
+}
+
+/* The node of a frame's caller, or its context. A leaf replaces the frame that skidded from it. */
+static inline uint32_t caller_node(const struct trie *stacks, const struct trie_node *node)
+{
+	const struct trie_node *parent = &stacks->nodes.items[node->parent];
+
+	return is_bare_leaf(node) && !is_context(parent) ? parent->parent : node->parent;
 }
 
 static inline const struct seen_site *site_of(const struct profile *profile,

@@ -1,14 +1,5 @@
 #include "analysis/ranking.h"
 
-static size_t function_limit(const struct call_tree *tree)
-{
-	size_t limit = 1;
-
-	for (size_t i = 1; i < tree->nodes.count; i++)
-		limit = MAX(limit, (size_t)tree->nodes.items[i].function->index + 1);
-	return limit;
-}
-
 static void split_add(struct wall_split *sum, const struct wall_split *part)
 {
 	for (enum wall_state state = WALL_RUNNING; state < WALL_STATES; state++)
@@ -40,12 +31,12 @@ static void measure_subtrees(const struct call_tree *tree, struct subtree *subtr
 	}
 }
 
-struct tally {
+struct function_tally {
 	struct function_cost cost;
 	uint32_t counted_up_to; /* in depth-first order */
 };
 
-static void add_self(struct tally *tallies, const struct call_tree *tree, uint32_t at)
+static void add_self(struct function_tally *tallies, const struct call_tree *tree, uint32_t at)
 {
 	const struct call_node *nodes = tree->nodes.items;
 	struct function_cost *cost =
@@ -58,8 +49,8 @@ static void add_self(struct tally *tallies, const struct call_tree *tree, uint32
 struct sonde_error *function_costs(const struct call_tree *tree, cost_list *costs)
 {
 	const struct call_node *nodes = tree->nodes.items;
-	size_t limit = function_limit(tree);
-	AUTO_FREE struct tally *tallies = calloc(limit, sizeof *tallies);
+	size_t limit = call_tree_function_limit(tree);
+	AUTO_FREE struct function_tally *tallies = calloc(limit, sizeof *tallies);
 	AUTO_FREE struct subtree *subtrees = calloc(tree->nodes.count + 1, sizeof *subtrees);
 	AUTO_FREE uint32_t *order = calloc(tree->nodes.count + 1, sizeof *order);
 
@@ -68,7 +59,7 @@ struct sonde_error *function_costs(const struct call_tree *tree, cost_list *cost
 	for (uint32_t at = 0; at + 1 < tree->nodes.count; at++) {
 		const struct call_node *node = &nodes[order[at]];
 		const struct subtree *subtree = &subtrees[order[at]];
-		struct tally *tally = &tallies[node->function->index];
+		struct function_tally *tally = &tallies[node->function->index];
 
 		if (node->self)
 			add_self(tallies, tree, order[at]);

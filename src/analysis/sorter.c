@@ -3,7 +3,7 @@
 #include "base/sort.h"
 
 enum {
-	WIDEST_GAP = 8, /* of equal bits that costs less to keep than a pass to skip it */
+	WIDEST_GAP = 8, /* fewer equal bits than this are cheaper to pack than to skip */
 	MOST_BITS = 48, /* in one pass */
 };
 

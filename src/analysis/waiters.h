@@ -1,6 +1,6 @@
 /*
  * In a wall-clock profile, the stack of a wait ends in a frame that names its state. Its time is
- * the own cost of the waiter: the innermost function that is no mere means of waiting.
+ * the own cost of the waiter: the innermost function outside the kernel and the runtimes.
  */
 #pragma once
 

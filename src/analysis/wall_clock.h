@@ -6,7 +6,7 @@
 
 #define WALL_CLOCK_EVENT "wall-clock"
 
-/* perf dates the waits that it has only summed up from here on. */
+/* perf gives times from here on to the waits that it only sums, and so has no time for. */
 #define FIRST_MADE_UP_TIME (UINT64_MAX << 32)
 
 enum weighing {
@@ -45,8 +45,7 @@ static inline uint64_t to_microseconds(uint64_t ns)
 	return ns / 1000 + (ns % 1000 >= 500);
 }
 
-/* Rounds the parts of a sum so that they still add up. `sum` is of those before, and starts at 0.
- */
+/* Rounds each part of a sum so that the parts still add up. `sum` starts at 0. */
 static inline uint64_t next_microseconds(uint64_t *sum, uint64_t ns)
 {
 	uint64_t before = to_microseconds(*sum);
