@@ -16,7 +16,7 @@ static void joiner_free(struct joiner *joiner)
 	buffer_free(&joiner->name);
 }
 
-static void cost_add(struct cost *sum, struct cost cost)
+static void cost_add(struct diff_cost *sum, struct diff_cost cost)
 {
 	sum->period += cost.period;
 	sum->samples += cost.samples;
@@ -81,9 +81,6 @@ static struct sonde_error *find_by_name(struct joiner *joiner, const struct func
 static void add_stretches(const struct diff_source *source, const struct function *function,
 			  struct diff_function *joined)
 {
-	if (!source->stretches)
-		return;
-
 	struct stretch_count count =
 		stretches_of(source->stretches, source->event->index, function);
 
@@ -110,16 +107,16 @@ static struct sonde_error *descend(struct joiner *joiner, const struct function 
 	return NULL;
 }
 
-static struct cost cost_of(const struct joiner *joiner, const struct site *site,
-			   struct weight weight)
+static struct diff_cost cost_of(const struct joiner *joiner, const struct site *site,
+				struct weight weight)
 {
 	double period = (double)weight.period, each = period / (double)MAX(weight.samples, 1);
 
 	if (wall_state_of(joiner->source->event) == WALL_BLOCKED ||
 	    state_at(site->function) == WALL_BLOCKED)
-		return (struct cost){ weight.period, weight.samples, period * BLOCKED_GRAIN,
-				      weight.period };
-	return (struct cost){ weight.period, weight.samples, period * each };
+		return (struct diff_cost){ weight.period, weight.samples, period * BLOCKED_PERIOD,
+					   weight.period };
+	return (struct diff_cost){ weight.period, weight.samples, period * each };
 }
 
 static struct sonde_error *add_stacks(struct joiner *joiner, const struct trie *stacks)
@@ -135,9 +132,7 @@ static struct sonde_error *add_stacks(struct joiner *joiner, const struct trie *
 
 		const struct site *site = site_of(joiner->source->profile, node)->site;
 
-		/* A leaf takes the place of the frame that skidded from it. */
-		joined[i] = joined[is_bare_leaf(node) ? stacks->nodes.items[node->parent].parent
-						      : node->parent];
+		joined[i] = joined[caller_node(stacks, node)];
 		for (size_t scope = site->scope_count; scope--;)
 			TRY(descend(joiner, site->scopes[scope].function, &joined[i]));
 		cost_add(&joiner->diff->ends.items[joined[i]].costs[joiner->side],
@@ -158,7 +153,7 @@ static struct sonde_error *add_side(struct diff *diff, const struct diff_source 
 		joiner.renamed_to =
 			only_own_program(sources[AFTER].profile, sources[BEFORE].profile);
 	}
-	/* A counter's sum lacks only each thread's last period. A part of it is a random draw. */
+	/* All samples together miss only each thread's last period. A filtered part is random. */
 	diff->uncertain_samples[side] =
 		(double)(event->taken.samples < event->recorded.samples
 				 ? event->taken.samples
@@ -172,6 +167,7 @@ static void add_costs(struct change *change, const struct diff_stack *stack)
 		cost_add(&change->costs[side], stack->costs[side]);
 }
 
+/* As call_tree_owner, but here an inlined function has a cost of its own. */
 static uint32_t owner_of(const struct diff *diff, uint32_t leaf)
 {
 	const struct trie_node *nodes = diff->stacks.nodes.items;
@@ -181,6 +177,18 @@ static uint32_t owner_of(const struct diff *diff, uint32_t leaf)
 			if (!is_means_of_waiting(diff->functions.items[nodes[at].key].function))
 				return at;
 	return leaf;
+}
+
+static void add_own_costs(struct diff *diff, uint32_t leaf)
+{
+	const struct diff_stack *stack = &diff->ends.items[leaf];
+	uint32_t owner = owner_of(diff, leaf);
+	struct change *self = &diff->functions.items[diff->stacks.nodes.items[owner].key].self;
+
+	add_costs(self, stack);
+	/* Waits do not come at even steps, so each is a stretch of its waiter. */
+	if (owner != leaf)
+		self->stretches += stack->costs[BEFORE].samples + stack->costs[AFTER].samples;
 }
 
 static struct sonde_error *sum_functions(struct diff *diff)
@@ -196,7 +204,7 @@ static struct sonde_error *sum_functions(struct diff *diff)
 		if (!stack->costs[BEFORE].samples && !stack->costs[AFTER].samples)
 			continue;
 		add_costs(&diff->whole, stack);
-		add_costs(&functions[nodes[owner_of(diff, leaf)].key].self, stack);
+		add_own_costs(diff, leaf);
 		for (uint32_t at = leaf; at; at = nodes[at].parent) {
 			if (counted_for[nodes[at].key] != leaf)
 				add_costs(&functions[nodes[at].key].total, stack);

@@ -11,10 +11,10 @@ enum side {
 	SIDES,
 };
 
-/* Blocked time is measured, not drawn. It is taken to be as sure as samples of this period. */
-#define BLOCKED_GRAIN 1e6
+/* Blocked time is measured, not sampled. It counts as being as sure as samples of this period. */
+#define BLOCKED_PERIOD 1e6
 
-struct cost {
+struct diff_cost {
 	uint64_t period, samples;
 	double squares;	  /* of the samples' periods */
 	uint64_t blocked; /* a part of the period */
@@ -27,8 +27,8 @@ enum verdict {
 };
 
 struct change {
-	struct cost costs[SIDES];
-	uint64_t stretches; /* of both sides; 0 if they were not counted */
+	struct diff_cost costs[SIDES];
+	uint64_t stretches; /* of both sides; 0 for the whole */
 
 	/* Set by diff_judge. */
 	enum verdict verdict;
@@ -44,7 +44,7 @@ struct diff_function {
 };
 
 struct diff_stack {
-	struct cost costs[SIDES];
+	struct diff_cost costs[SIDES];
 };
 
 /* All zeroes is an empty one. */
@@ -57,10 +57,8 @@ struct diff {
 	uint64_t lost[SIDES];		 /* samples, of any event */
 	double uncertain_samples[SIDES]; /* the variance of the whole's number of samples */
 	struct interner names, plain_names;
-	size_t inlined_names; /* how many of the plain ones, from the first on, are of inlined code
-			       */
-	struct table
-		numbers[SIDES]; /* by a function's index: 1 more than its place in `functions` */
+	size_t inlined_names;	     /* the first so many plain names are of inlined code */
+	struct table numbers[SIDES]; /* by function index: its place in `functions`, plus 1 */
 };
 
 struct diff_source {

@@ -119,6 +119,18 @@ class Reports(support.TestCase):
         self.assertRegex(text, r"own cost.*\n.*\+100.0% .* gained +walk")
         self.assertIn("No change", sonde("diff", known(), longer, "-e", "cpu-clock").stdout)
 
+    def test_diff_is_no_surer_of_waits_for_one_running_sample(self):
+        def run(work, sleep):
+            waits = [(BLOCKED, "main walk libc", sleep)] * 1000
+            return recording([(RUNNING, "main walk", MILLISECOND)] * work + waits)
+
+        def visible(work):
+            runs = run(work, MILLISECOND), run(work, MILLISECOND * 102 // 100)
+            functions = json.loads(sonde("diff", "--json", *runs).stdout)["functions"]
+            return next(f["self"]["visible_percent"] for f in functions if f["name"] == "walk")
+
+        self.assertAlmostEqual(visible(1), visible(0), delta=0.1)
+
     def test_diff_takes_no_sleep_for_drift(self):
         def run(count, work, preemption, sleep):
             spans = [(RUNNING, "main parse", MILLISECOND)] * work

@@ -22,7 +22,7 @@ struct sonde_error *put_diff_folded(struct buffer *out, const struct diff *diff)
 	uint64_t sums[SIDES] = { 0 };
 
 	for (uint32_t leaf = 1; leaf < diff->ends.count; leaf++) {
-		const struct cost *costs = diff->ends.items[leaf].costs;
+		const struct diff_cost *costs = diff->ends.items[leaf].costs;
 
 		if (!costs[BEFORE].samples && !costs[AFTER].samples)
 			continue;

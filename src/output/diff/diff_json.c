@@ -6,7 +6,6 @@
 
 static const char *const side_names[] = { [BEFORE] = "before", [AFTER] = "after" };
 
-/* It is null unless it is finite. */
 static void json_change(struct json *json, const char *key, const struct change *change)
 {
 	static const char *const verdicts[] = {

@@ -74,7 +74,7 @@ static void put_side(struct printer *printer, enum side side)
 {
 	const struct comparison *comparison = printer->comparison;
 	const struct catalog_event *event = comparison->sources[side].event;
-	const struct cost *whole = &comparison->diff.whole.costs[side];
+	const struct diff_cost *whole = &comparison->diff.whole.costs[side];
 	struct buffer *out = printer->out;
 
 	put_text(out, side == BEFORE ? "Before  " : "After   ");
