@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#define STRETCH_NOISE 0.5  /* the variation of one stretch between runs, as a part of the whole's \
-			    */
+#define STRETCH_NOISE 0.5  /* a stretch's variation between runs, as a part of the whole's */
 #define POWER_SCORE 0.8416 /* a standard normal variable is below this 4 times in 5 */
 
 enum {
