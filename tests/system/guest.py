@@ -11,6 +11,8 @@ whole system, and for what only an old kernel shows.
     boot.results[1].returncode, boot.results[1].stderr, boot.files["/tmp/x.data"]
 """
 
+import contextlib
+import fcntl
 import functools
 import os
 import re
@@ -226,19 +228,32 @@ def _libraries(program):
     return re.findall(r"(?:^\t|=> )(/.*) \(0x", listing, re.MULTILINE)
 
 
+@contextlib.contextmanager
+def _cache_entry(architecture, name):
+    """Its path, under a lock: tests run side by side, and only the first must download it."""
+    cache(architecture).mkdir(parents=True, exist_ok=True)
+    with open(cache(architecture) / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield cache(architecture) / name
+
+
+def _kernel_package(architecture):
+    """The metapackage names the current build, whose own name changes with each update."""
+    metapackage = f"linux-image-cloud-{architecture.debian_name}"
+    depends = _package_tool("apt-cache", *_apt_options(architecture), "depends", metapackage)
+    match = re.search(rf"linux-image-{re.escape(KERNEL_VERSION)}\.[^\s:]+", depends)
+    if not match:
+        raise unittest.SkipTest(f"apt offers no Debian kernel {KERNEL_VERSION} here")
+    return match[0]
+
+
 def _kernel(architecture):
-    folder = cache(architecture) / "linux"
-    if not folder.exists():
-        # The metapackage names the current build, whose own name changes with each update.
-        metapackage = f"linux-image-cloud-{architecture.debian_name}"
-        depends = _package_tool("apt-cache", *_apt_options(architecture), "depends", metapackage)
-        match = re.search(rf"linux-image-{re.escape(KERNEL_VERSION)}\.[^\s:]+", depends)
-        if not match:
-            raise unittest.SkipTest(f"apt offers no Debian kernel {KERNEL_VERSION} here")
-        unpacked(architecture, folder.name, match[0]).rename(folder)
-        for module in list(folder.rglob("*.ko")):
-            if module.stem not in KEPT_MODULES:
-                module.unlink()
+    with _cache_entry(architecture, "linux") as folder:
+        if not folder.exists():
+            _download(architecture, folder, _kernel_package(architecture))
+            for module in list(folder.rglob("*.ko")):
+                if module.stem not in KEPT_MODULES:
+                    module.unlink()
     return next(folder.rglob("vmlinuz-*"))
 
 
@@ -256,15 +271,19 @@ def _busybox(architecture):
 
 def unpacked(architecture, name, *packages):
     """A folder with the files of Debian packages, downloaded on first use and never installed."""
-    cached = cache(architecture) / f"{name}-{zlib.crc32(repr(packages).encode()):08x}"
-    if not cached.exists():
-        options = _apt_options(architecture)
-        with tempfile.TemporaryDirectory(dir=cached.parent) as folder:
-            _package_tool("apt-get", *options, "download", *packages, cwd=folder)
-            for package in list(Path(folder).glob("*.deb")):
-                _package_tool("dpkg-deb", "--extract", package, Path(folder, name))
-            Path(folder, name).rename(cached)
-    return cached
+    with _cache_entry(architecture, f"{name}-{zlib.crc32(repr(packages).encode()):08x}") as folder:
+        if not folder.exists():
+            _download(architecture, folder, *packages)
+    return folder
+
+
+def _download(architecture, target, *packages):
+    options = _apt_options(architecture)
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        _package_tool("apt-get", *options, "download", *packages, cwd=folder)
+        for package in list(Path(folder).glob("*.deb")):
+            _package_tool("dpkg-deb", "--extract", package, Path(folder, target.name))
+        Path(folder, target.name).rename(target)
 
 
 @functools.cache
