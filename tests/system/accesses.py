@@ -3,17 +3,16 @@
 import struct
 
 import perfdata
-from perfdata import words
+from perfdata import MAPS_DATA, MMAP2, OF_DATA, words
 
 FIELDS = 1 << 24 | 1 << 16 | 1 << 15 | 1 << 8 | 1 << 7 | 0b1111
 LOAD, STORE = 2, 4
 TLB_HIT, TLB_MISS = 0x1A << 26, 0x14 << 26
-NO_SNOOP, HITM, PEER = 2 << 19, 0x10 << 19, 2 << 38
+HITM, PEER = 0x10 << 19, 2 << 38
 L1, LFB, L2, L3, RAM = (
     (bit | 2) << 5 | number << 33 for bit, number in [(8, 1), (16, 12), (32, 2), (64, 3), (128, 13)]
 )
 HEAP = 0x7F0000000000
-MMAP2, OF_DATA, MAPS_DATA = 10, 1 << 13, 1 << 17
 
 _SAMPLE = struct.Struct("<IHH2Q2I6Q")
 

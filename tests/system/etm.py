@@ -22,7 +22,7 @@ import struct
 import perfdata
 import support
 from perfdata import padded, record, words
-from spe import MULTIPLIER, SHIFT, ZERO, nanoseconds, sized_string
+from spe import MULTIPLIER, SHIFT, ZERO, nanoseconds
 
 MMAP, COMM, EXIT, AUX, ITRACE_START, HARDWARE_ID = 1, 3, 4, 11, 12, 21
 AUXTRACE_INFO, AUXTRACE, TIME_CONV = 70, 71, 79
@@ -463,11 +463,11 @@ class Recording:
     def features(self):
         described = struct.pack("<2I", 2, len(self.attrs[0]))
         for id, name in enumerate(["cs_etm//" + "u" * self.user_only, "dummy:u"], 1):
-            described += self.attrs[id - 1] + struct.pack("<I", 1) + sized_string(name) + words(id)
+            described += self.attrs[id - 1] + struct.pack("<I", 1) + perfdata.text(name) + words(id)
         build_id = struct.pack("<i24s64s", -1, kernel().build_id, support.KERNEL.encode())
         return {
             2: record(0, build_id, perfdata.IN_KERNEL),
-            6: sized_string("aarch64"),
+            6: perfdata.text("aarch64"),
             7: struct.pack("<2I", self.cpus, self.cpus),
             12: described,
         }

@@ -13,10 +13,9 @@ from pathlib import Path
 
 import perfdata
 import support
-from perfdata import words
+from perfdata import text, words
 
 Cpu = collections.namedtuple("Cpu", "family model capabilities")
-Symbol = collections.namedtuple("Symbol", "name start size")
 Sample = collections.namedtuple("Sample", "pmu function ip registers")
 
 HAS_ZEN4, HAS_LDLAT, HAS_SOCKET, HAS_PAGE_SIZE = 1 << 11, 1 << 12, 1 << 16, 1 << 19
@@ -51,9 +50,7 @@ def subject():
 
 
 def symbols(program, kinds):
-    listing = support.run(support.require("nm"), "--portability", program).stdout
-    rows = [row for row in map(str.split, listing.splitlines()) if len(row) == 4]
-    return [Symbol(n, int(at, 16), int(size, 16)) for n, kind, at, size in rows if kind in kinds]
+    return [symbol for symbol in support.symbols(program, kinds) if symbol.size]
 
 
 def flags(rng, chances):
@@ -169,11 +166,6 @@ def samples(cpu, count, seed=1, pmus=("ibs_op",), program=None, is_wild=False):
         yield Sample(pmu, function.name, ip, registers)
 
 
-def text(string):
-    data = string.encode().ljust(len(string) // 64 * 64 + 64, b"\0")
-    return struct.pack("<I", len(data)) + data
-
-
 def counted(items):
     return struct.pack("<I", len(items)) + b"".join(items)
 
@@ -202,9 +194,7 @@ def process_records(program):
         return perfdata.record(kind, body + struct.pack("<2I3Q", PID, tid, 1, 0, 1), misc)
 
     image = Path(program).read_bytes()
-    (start,), (size, count) = struct.unpack_from("<Q", image, 32), struct.unpack_from(
-        "<2H", image, 54
-    )
+    start, size, count = struct.unpack_from("<32xQ14x2H", image)
     for tid in range(PID, PID + THREADS):
         yield of_thread(perfdata.COMM, Path(program).name.encode()[:15], tid)
     for at in range(start, start + size * count, size):
@@ -216,7 +206,8 @@ def process_records(program):
             )
             protection = struct.pack("<2I", 1 | rights & 2 | is_code << 2, 2)
             body = place + bytes(24) + protection + bytes(Path(program))
-            yield of_thread(10, body, misc=perfdata.IN_USER | (0 if is_code else 1 << 13))
+            misc = perfdata.IN_USER | (0 if is_code else perfdata.OF_DATA)
+            yield of_thread(perfdata.MMAP2, body, misc=misc)
 
 
 def encode(cpu, sample, id, index, has_raw, derives):

@@ -5,12 +5,12 @@ import struct
 
 import support
 
-MMAP, LOST, COMM, EXIT, SAMPLE, DEFERRED_CHAIN = 1, 2, 3, 4, 9, 22
+MMAP, LOST, COMM, EXIT, SAMPLE, MMAP2, DEFERRED_CHAIN = 1, 2, 3, 4, 9, 10, 22
 ATTR, BUILD_ID, FINISHED_ROUND, COMPRESSED = 64, 67, 68, 81
-IN_KERNEL, IN_USER = 1, 2
+IN_KERNEL, IN_USER, OF_DATA = 1, 2, 1 << 13
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
 SAMPLE_TYPE = 1 << 16 | 1 << 5 | 0b111  # identifier, chain, time, tid and ip
-SAMPLE_ID_ALL, DEFERS_CHAINS = 1 << 18, 1 << 38
+MAPS_DATA, SAMPLE_ID_ALL, DEFERS_CHAINS = 1 << 17, 1 << 18, 1 << 38
 PIPE_HEADER = b"PERFILE2" + struct.pack("<Q", 16)
 
 
@@ -20,6 +20,12 @@ def words(*values):
 
 def padded(data):
     return data + bytes(-len(data) % 8)
+
+
+def text(string):
+    """A string as the header's features have it."""
+    data = string.encode().ljust(len(string) // 64 * 64 + 64, b"\0")
+    return struct.pack("<I", len(data)) + data
 
 
 def record(kind, body=b"", misc=0):

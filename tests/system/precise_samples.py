@@ -4,15 +4,14 @@ import struct
 
 import perfdata
 import support
+from perfdata import MAPS_DATA, MMAP2, OF_DATA
 
 CHAIN, ADDRESS, PERIOD, BRANCHES, DATA_SOURCE = 1 << 5, 1 << 3, 1 << 8, 1 << 11, 1 << 15
 PHYSICAL, DATA_PAGE, CODE_PAGE, WEIGHTS = 1 << 19, 1 << 22, 1 << 23, 1 << 24
 BASIC = 1 << 16 | PERIOD | 0b111
 OF_ACCESSES = BASIC | ADDRESS | WEIGHTS | DATA_SOURCE | PHYSICAL | DATA_PAGE | CODE_PAGE
-MAPS_DATA = 1 << 17
 ANY_BRANCH, USER_CALL_STACK = 1 << 3, 1 << 11 | 1
-MISPREDICTED, PREDICTED, IN_TRANSACTION, ABORTED = 1, 2, 4, 8
-MMAP2, OF_DATA = 10, 1 << 13
+MISPREDICTED, PREDICTED, IN_TRANSACTION = 1, 2, 4
 HEAP = 0x7F0000000000
 
 
@@ -20,9 +19,7 @@ def program():
     return support.build("branches.c", "-O1", "-g", "-no-pie")
 
 
-def symbols(path):
-    lines = support.run("nm", "--defined-only", path).stdout.splitlines()
-    return {name: int(address, 16) for address, _, name in map(str.split, lines)}
+symbols = support.addresses
 
 
 def mapping(path, start, size, offset, is_code):

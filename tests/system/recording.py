@@ -26,8 +26,7 @@ def chores():
 
 
 def address_of(symbol):
-    listing = support.run(support.require("nm"), "--portability", chores()).stdout
-    return next(f"0x{row[2]}" for row in map(str.split, listing.splitlines()) if row[0] == symbol)
+    return hex(support.addresses(chores())[symbol])
 
 
 def facts(output, *steps):
@@ -114,9 +113,10 @@ class Job(subprocess.Popen):
     def finish(self, status=0):
         """Ends all pauses, and returns the rest of the output. None allows any status."""
         out, err = (data.decode() for data in self.communicate(timeout=support.TIMEOUT))
-        if status not in (None, self.returncode) or "Sanitizer" in err or "runtime error:" in err:
+        if status not in (None, self.returncode):
             raise AssertionError(f"{self.args} exited with {self.returncode}:\n{err}")
-        return subprocess.CompletedProcess(self.args, self.returncode, out, err)
+        result = subprocess.CompletedProcess(self.args, self.returncode, out, err)
+        return support.check_sanitizers(result)
 
     def abandon(self):
         if self.returncode is None:  # else its id may be another's by now

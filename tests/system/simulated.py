@@ -19,8 +19,9 @@ import os
 import unittest
 
 import machines
+import support
 from perfdata import own_home
-from support import AS_USER, SONDE, build, new_folder, perfs, public, require, run
+from support import AS_USER, SONDE, build, new_folder, perfs, public, run
 
 PROGRAM = SONDE.parent / "tests/sonde_simulated"
 LINE_SIZE = 64
@@ -44,8 +45,7 @@ def workload():
 
 @functools.cache
 def data_address():
-    symbols = run(require("nm"), workload()).stdout.splitlines()
-    return next(int(line.split()[0], 16) for line in symbols if line.endswith(" lines"))
+    return support.addresses(workload())["lines"]
 
 
 def operation_at(address):
@@ -70,9 +70,7 @@ def sonde(machine, *args, without=(), as_user=False, env=(), simulate=(), **opti
         **dict(env),
     }
     program, user = (public(PROGRAM), AS_USER) if as_user else (PROGRAM, {})
-    result = run(program, *args, env=env, **user, **options)
-    errors = os.fsdecode(result.stderr or "")
-    assert "Sanitizer" not in errors and "runtime error:" not in errors, errors
+    result = support.check_sanitizers(run(program, *args, env=env, **user, **options))
     result.events = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
     return result
 

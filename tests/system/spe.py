@@ -7,7 +7,7 @@ import struct
 import perfdata
 from perfdata import padded, record, words
 
-MMAP, COMM, FORK, AUX, ITRACE_START, SWITCH_CPU_WIDE = 1, 3, 7, 11, 12, 15
+MMAP, COMM, AUX, ITRACE_START, SWITCH_CPU_WIDE = 1, 3, 11, 12, 15
 AUXTRACE_INFO, AUXTRACE, TIME_CONV = 70, 71, 79
 MMAP_DATA = SWITCH_OUT = 1 << 13
 TRUNCATED, PARTIAL, COLLISION = 1, 4, 8
@@ -94,11 +94,6 @@ def random_operation(rng, code, data, kinds=(MEMORY, MEMORY, BRANCH, OTHER)):
     return b"".join(packets) + PAD * rng.choice([0, 0, 3])
 
 
-def sized_string(text):
-    body = text.encode().ljust(64, b"\0")
-    return struct.pack("<I", len(body)) + body
-
-
 class Recording:
     """`midrs` has one for each CPU. `version` is that of AUXTRACE_INFO. A `short_clock` is the
     (cycles, mask) of a counter that has fewer than 64 bits."""
@@ -161,11 +156,11 @@ class Recording:
     def features(self):
         described = struct.pack("<2I", 2, len(self.attrs[0]))
         for id, name in enumerate(["arm_spe_0//", "dummy:u"], 1):
-            described += self.attrs[id - 1] + struct.pack("<I", 1) + sized_string(name) + words(id)
+            described += self.attrs[id - 1] + struct.pack("<I", 1) + perfdata.text(name) + words(id)
         return {
-            6: sized_string("aarch64"),
+            6: perfdata.text("aarch64"),
             7: struct.pack("<2I", len(self.midrs), len(self.midrs)),
-            9: sized_string(f"{self.midrs[0]:#018x}"),
+            9: perfdata.text(f"{self.midrs[0]:#018x}"),
             12: described,
         }
 

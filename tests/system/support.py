@@ -1,5 +1,6 @@
 """What the system tests share: running sonde and perf, and building the programs to profile."""
 
+import collections
 import functools
 import json
 import os
@@ -23,6 +24,8 @@ AS_USER = {"user": USER_ID, "group": USER_ID, "extra_groups": []} if os.geteuid(
 
 CUT = "[cut]"
 KERNEL = "[kernel.kallsyms]"
+
+Symbol = collections.namedtuple("Symbol", "name start size")
 
 _COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".rs": "rustc"}
 _LINKERS = {"-fuse-ld=lld": "ld.lld", "-fuse-ld=mold": "ld.mold"}
@@ -84,14 +87,18 @@ def public(program):
     return Path(shutil.copy(program, new_folder()))
 
 
-def sonde(*args, as_user=False, **options):
-    """Runs sonde, with run()'s options. A sanitizer's finding fails whatever the status."""
-    program, user = (public(SONDE), AS_USER) if as_user else (SONDE, {})
-    result = run(program, *args, **user, **options)
+def check_sanitizers(result):
+    """Gives a result back, unless a sanitizer has reported something, whatever the status."""
     errors = os.fsdecode(result.stderr or "")
     if "Sanitizer" in errors or "runtime error:" in errors:
         raise AssertionError(errors)
     return result
+
+
+def sonde(*args, as_user=False, **options):
+    """Runs sonde, with run()'s options."""
+    program, user = (public(SONDE), AS_USER) if as_user else (SONDE, {})
+    return check_sanitizers(run(program, *args, **user, **options))
 
 
 def record(*args, output=None, **options):
@@ -135,6 +142,21 @@ def build(source, *flags, compiler=None):
     return program
 
 
+def symbols(program, kinds=None):
+    """Those that a program defines, by name. `kinds` has nm's letters for those to keep."""
+    listing = run(require("nm"), "--portability", "--defined-only", program).stdout
+    return [
+        Symbol(name, int(start, 16), int(size[0], 16) if size else 0)
+        for name, kind, start, *size in map(str.split, listing.splitlines())
+        if not kinds or kind in kinds
+    ]
+
+
+def addresses(program):
+    """The address of each symbol."""
+    return {symbol.name: symbol.start for symbol in symbols(program)}
+
+
 @functools.cache
 def perfs():
     """Maps (major, minor) to the system's perf and those in SONDE_PEER_PERFS. Skips if none."""
@@ -148,6 +170,14 @@ def perfs():
     if not found:
         raise unittest.SkipTest("no working perf is installed")
     return found
+
+
+def newest_perf(at_least=(0, 0)):
+    """The last of perfs(). Skips if it is older than that version."""
+    version, perf = max(perfs().items())
+    if version < at_least:
+        raise unittest.SkipTest("needs perf %d.%d or later in SONDE_PEER_PERFS" % at_least)
+    return perf
 
 
 class TestCase(unittest.TestCase):

@@ -45,9 +45,7 @@ class DataNames(support.TestCase):
         self.check("-fuse-ld=lld")
 
     def test_perf_agrees_but_for_what_lies_beyond_the_file(self):
-        version, perf = max(support.perfs().items())
-        if version < (7, 0):
-            self.skipTest("needs perf 7")
+        perf = support.newest_perf((7, 0))
         path, program = self.scratch / "perf.data", support.build("variables.cc")
         command = [perf, "record", *FAULTS, "-o", path, program]
         places = touched(support.run(*command, **perfdata.own_home()).stdout)

@@ -60,7 +60,7 @@ class Modules(support.TestCase):
         return kernel_frames(support.sonde(*SHOW.split(), file, *args, **self.where).stdout)
 
     def by_perf(self, file):
-        perf = support.perfs()[max(support.perfs())]
+        perf = support.newest_perf()
         command = (perf, *SHOW.split(), file, "--kallsyms", "kallsyms")
         return kernel_frames(support.run(*command, **self.where).stdout)
 

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import re
-import unittest
 from pathlib import Path
 
 import ibs
@@ -16,10 +15,7 @@ BOTH = ["ibs_op", "ibs_fetch"]
 
 
 def perf(*args):
-    newest = max(support.perfs())
-    if newest < (7, 3):
-        raise unittest.SkipTest("needs perf 7.3 in SONDE_PEER_PERFS: older ones print other text")
-    return support.run(support.perfs()[newest], *args, "-f", **perfdata.own_home()).stdout
+    return support.run(support.newest_perf((7, 3)), *args, "-f", **perfdata.own_home()).stdout
 
 
 def assert_same_as_perf(*args):

@@ -10,6 +10,7 @@ import struct
 import unittest
 from pathlib import Path
 
+import perfdata
 import recording
 import support
 
@@ -45,11 +46,7 @@ def corpus():
 
 
 def perf(*args):
-    version = max(support.perfs())
-    if version < (7, 3):
-        raise unittest.SkipTest("the text is that of perf 7.3, and this perf is older")
-    home = {**os.environ, "HOME": str(support.new_folder())}
-    return support.run(support.perfs()[version], *args, env=home).stdout
+    return support.run(support.newest_perf((7, 3)), *args, **perfdata.own_home()).stdout
 
 
 def sonde(*args, **options):

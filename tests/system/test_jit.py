@@ -61,7 +61,7 @@ class JitTest(recording.TestCase):
         return run
 
     def by_perf(self, *steps, flags=MONOTONIC):
-        path, perf = self.scratch / "perf.data", support.perfs()[max(support.perfs())]
+        path, perf = self.scratch / "perf.data", support.newest_perf()
         command = [perf, "record", "-N", "-B", "--no-bpf-event", "-o", path, *FAULTS, *flags]
         options = {"cwd": self.scratch, "env": {**os.environ, "HOME": str(self.scratch)}}
         return self.keep(path, support.run(*command, support.build("jit.c"), *steps, **options))

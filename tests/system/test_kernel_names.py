@@ -54,8 +54,7 @@ def ko_file():
 
 
 def offset_of(symbol):
-    listing = support.run(support.require("nm"), "--portability", vmlinux()).stdout
-    addresses = {row[0]: int(row[2], 16) for row in map(str.split, listing.splitlines())}
+    addresses = support.addresses(vmlinux())
     return addresses[symbol] - addresses["_text"]
 
 
@@ -237,7 +236,7 @@ class ThisKernel(recording.TestCase):
         if listing.exists() and listing.read_text() == "0\n":
             self.skipTest("this kernel does not list BPF programs")
         self.home = {**os.environ, "HOME": str(self.scratch)}
-        self.perf = support.perfs()[max(support.perfs())]
+        self.perf = support.newest_perf()
         self.program = support.build("bpf_filter.c")
 
     def compare(self, path):

@@ -187,8 +187,7 @@ class Oddities(TestCase):
 
     def test_a_late_build_id_counts(self):
         program = support.build("split.c", "-no-pie", "-Wl,--build-id=0x" + "ab" * 20)
-        listing = support.run(support.require("nm"), "--portability", program).stdout
-        main = next(int(r[2], 16) for r in map(str.split, listing.splitlines()) if r[0] == "main")
+        main = support.addresses(program)["main"]
         # Enough come between for the mapping to have had its effect.
         start = [mmap(program, 0x401000, 0x1000, 0x1000), *(sample(t) for t in range(1, 5000))]
         for id, name in ((b"\xab", "main"), (b"\xcd", None)):

@@ -11,6 +11,7 @@ import unittest
 
 import recording
 import support
+from perfdata import own_home
 from recording import chores, facts, hits, state, wait_until, within
 from support import names, samples
 
@@ -47,8 +48,7 @@ class Case(recording.TestCase):
     def record(self, *args, denial=errno.EPERM, **options):
         command = confined("record", "-o", self.path, *args, denial=denial)
         result = support.run(*command, cwd=self.scratch, **support.AS_USER, **options)
-        self.assertNotRegex(result.stderr, "Sanitizer|runtime error:")
-        return result
+        return support.check_sanitizers(result)
 
     def start_confined(self, *args):
         return self.start(*confined("record", "-o", self.path, *args), **support.AS_USER)
@@ -154,8 +154,7 @@ class Samples(Case):
         self.record(chores(), "burn=50")
         for version, perf in support.perfs().items():
             with self.subTest(version):
-                home = {"HOME": str(self.scratch), "PATH": os.environ["PATH"]}
-                text = support.run(perf, "script", "-f", "-i", self.path, env=home).stdout
+                text = support.run(perf, "script", "-f", "-i", self.path, **own_home()).stdout
                 self.assertEqual(text.count("cpu-clock"), len(samples(self.path)))
                 self.assertIn(" burn", text)
 
@@ -216,7 +215,7 @@ class Transparency(Case):
         self.assertTrue(facts(result.stdout, "burn"))
 
     def test_the_whole_job_stops_and_continues(self):
-        job = self.start_confined(*OFTEN, chores(), "burn=1", "burn=150")
+        job = self.start_confined(*OFTEN, chores(), "burn=1", "burn=150", "pause")
         pid = job.expect("burn").pid
         os.killpg(job.pid, signal.SIGSTOP)
         wait_until(lambda: state(pid) in "Tt", "it has stopped")

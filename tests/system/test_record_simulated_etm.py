@@ -29,9 +29,7 @@ def loop():
 @functools.cache
 def symbols(program):
     """{name: (address, size)}"""
-    listing = support.run(support.require("nm"), "--portability", program).stdout
-    rows = (line.split() for line in listing.splitlines())
-    return {row[0]: (int(row[2], 16), int(row[3], 16)) for row in rows if len(row) == 4}
+    return {name: (start, size) for name, start, size in support.symbols(program)}
 
 
 def record(machine, *args, command=None, env=(), **options):

@@ -9,6 +9,7 @@ import re
 import unittest
 from pathlib import Path
 
+import perfdata
 import recording
 import support
 
@@ -50,10 +51,7 @@ def paths(graph):
 
 
 def perf(*args):
-    if max(support.perfs()) < (7, 3):
-        raise unittest.SkipTest("the text is that of perf 7.3, which is not in SONDE_PEER_PERFS")
-    home = {**os.environ, "HOME": str(support.new_folder())}
-    return support.run(support.perfs()[max(support.perfs())], *args, env=home).stdout
+    return support.run(support.newest_perf((7, 3)), *args, **perfdata.own_home()).stdout
 
 
 def without_tip(report):

@@ -20,7 +20,7 @@ KERNEL = 2**64 - 2**30
 
 @functools.cache
 def symbols():
-    return built.symbols(built.program())
+    return support.addresses(built.program())
 
 
 def saved(contents):

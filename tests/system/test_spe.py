@@ -20,9 +20,7 @@ CPUS = (spe.NEOVERSE_N1, spe.NEOVERSE_V2, spe.AMPERE_1A, spe.HIP12, spe.UNKNOWN_
 def program():
     """The options of spe.seeded for a real program, and its functions by address."""
     path = support.build("named_work.c", "-no-pie")
-    lines = support.run(support.require("nm"), "-S", path).stdout.splitlines()
-    symbols = [words for words in map(str.split, lines) if len(words) == 4 and words[2] in "tT"]
-    names = {int(words[0], 16): words[3] for words in symbols}
+    names = {start: name for name, start, size in support.symbols(path, "tT") if size}
     mapping = (path, min(names) & ~0x3FFFFF, path.stat().st_size)
     return {"code": sorted(names), "mappings": [mapping]}, names
 
@@ -53,11 +51,9 @@ class SpeCase(support.TestCase):
 
 class AgainstPerf(SpeCase):
     def compare(self, data, *command, skipped=0):
-        newest = max(support.perfs())
-        if newest < (7, 3):
-            self.skipTest("no perf 7.3 is in SONDE_PEER_PERFS")
+        perf = support.newest_perf((7, 3))
         command = (*command, "-i", self.save(data))
-        theirs = support.run(support.perfs()[newest], *command, **perfdata.own_home()).stdout
+        theirs = support.run(perf, *command, **perfdata.own_home()).stdout
         ours = support.sonde(*command).stdout
         self.assertGreater(len(ours), 100)
         perfdata.assert_same(ours.splitlines(), theirs.splitlines()[skipped:])

@@ -52,9 +52,7 @@ def library(name):
 
 class Symbols(support.TestCase):
     def test_aliases_and_demangling_are_perfs(self):
-        version, perf = max(support.perfs().items())
-        if version < (7, 0):
-            self.skipTest("it needs perf 7 in SONDE_PEER_PERFS")
+        perf = support.newest_perf((7, 0))
         rust = build("mangled.rs", "-Copt-level=0")
         for program in library("libc.so.6"), library("libstdc++.so"), rust:
             with self.subTest(program=program.name):

@@ -43,7 +43,7 @@ def description(events):
 
 def recording(spans, events=(CLOCK, *WAITS), more=()):
     """A span is an event's id, a stack and a length. Each begins when the one before ends."""
-    places = {name: at + 32 for name, at in precise_samples.symbols(program()).items()}
+    places = {name: at + 32 for name, at in support.addresses(program()).items()}
     records = precise_samples.start(program())
     records.append(perfdata.mmap("/no/libc.so.6", LIBC, 4096))
     records.append(
