@@ -38,8 +38,9 @@ static bool refuses_excludes(const struct sim_event *event)
 
 static bool has_twin_in_group(const struct sim_event *event)
 {
-	each_event(other) if (other->leader == event->leader &&
-			      other->pmu == event->pmu) return true;
+	each_event(other)
+		if (other->leader == event->leader && other->pmu == event->pmu)
+			return true;
 	return false;
 }
 

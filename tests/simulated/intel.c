@@ -64,8 +64,9 @@ static bool lacks_auxiliary(const struct sim_event *event)
 	if (!is(event, MEM_LOADS) || !(event->attr.sample_type & PERF_SAMPLE_DATA_SRC) ||
 	    !pmu_has(event->pmu, "events/mem-loads-aux"))
 		return false;
-	each_event(other) if (other->leader == event->leader &&
-			      is(other, MEM_LOADS_AUX)) return false;
+	each_event(other)
+		if (other->leader == event->leader && is(other, MEM_LOADS_AUX))
+			return false;
 	return true;
 }
 
@@ -85,9 +86,10 @@ static int init(struct sim_event *event)
 /* The events of a CPU share one buffer, and one threshold for its interrupt. */
 static bool all_may_batch(const struct sim_event *event)
 {
-	each_event(other) if (other->pmu == event->pmu && other->cpu == event->cpu &&
-			      other->task == event->task && other->attr.precise_ip &&
-			      !other->may_batch) return false;
+	each_event(other)
+		if (other->pmu == event->pmu && other->cpu == event->cpu &&
+		    other->task == event->task && other->attr.precise_ip && !other->may_batch)
+			return false;
 	return event->may_batch;
 }
 

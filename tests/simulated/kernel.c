@@ -22,15 +22,16 @@ static int fail(int code)
 
 struct sim_event *event_by_fd(int fd)
 {
-	each_event(event) if (event->fd == fd) return event;
+	each_event(event)
+		if (event->fd == fd)
+			return event;
 	return NULL;
 }
 
 /* A child has neither the rings nor the pump, and must not keep the pipes from hanging up. */
 static void forget_in_child(void)
 {
-	each_event(event)
-	{
+	each_event(event) {
 		close_descriptor(&event->bell);
 		event->ring = NULL;
 	}
@@ -82,8 +83,7 @@ static int init_on_pmu(struct sim_event *event)
 
 	if (code)
 		return code;
-	each_event(other)
-	{
+	each_event(other) {
 		if (mixes_pmus(event, other))
 			return EINVAL;
 		if (competes(event, other))
@@ -231,8 +231,7 @@ int sys_event_ioctl(int fd, unsigned long request, uintptr_t argument)
 	if (ioctl(event->real_fd, request, argument))
 		return -1;
 	pump_all();
-	each_event(member)
-	{
+	each_event(member) {
 		if (member == event && request == PERF_EVENT_IOC_ENABLE)
 			member->is_stopped = false;
 		if ((member == event || member->leader == event) &&
@@ -289,6 +288,7 @@ void sys_event_close(int fd)
 	while (*link != event)
 		link = &(*link)->next;
 	*link = event->next;
-	each_event(other) other->leader = other->leader == event ? other : other->leader;
+	each_event(other)
+		other->leader = other->leader == event ? other : other->leader;
 	destroy(event);
 }

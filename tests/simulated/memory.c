@@ -129,7 +129,9 @@ void *sys_event_map_part(int fd, size_t offset, size_t size, int protection)
 
 static void detach_events(const struct sim_ring *ring)
 {
-	each_event(event) if (event->ring == ring) event->ring = NULL;
+	each_event(event)
+		if (event->ring == ring)
+			event->ring = NULL;
 }
 
 void sys_event_unmap(void *map, size_t size)

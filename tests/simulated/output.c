@@ -4,8 +4,9 @@
 static void wake(struct sim_event *writer)
 {
 	writer->wakeups++;
-	each_event(event) if (event->ring == writer->ring && event->bell >= 0)
-		TEMP_FAILURE_RETRY(write(event->bell, "", 1));
+	each_event(event)
+		if (event->ring == writer->ring && event->bell >= 0)
+			TEMP_FAILURE_RETRY(write(event->bell, "", 1));
 }
 
 static void copy_in(const uint8_t *area, size_t area_size, uint64_t at, const void *bytes,

@@ -16,8 +16,10 @@ static void use_up_wakeup(int fd)
 	const struct sim_event *polled = event_by_fd(fd);
 	char bytes[256];
 
-	each_event(event) while (polled && event->ring == polled->ring &&
-				 read(event->fd, bytes, sizeof bytes) > 0) continue;
+	each_event(event)
+		while (polled && event->ring == polled->ring &&
+		       read(event->fd, bytes, sizeof bytes) > 0)
+			continue;
 }
 
 static int after_poll(const struct pollfd *fds, nfds_t count, int ready)

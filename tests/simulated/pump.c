@@ -28,8 +28,7 @@ static void on_sample(struct sim_event *event, struct tick *tick)
 	event->last = real;
 }
 
-/* PEBS takes no notice of preemption, so that load on the real machine does not hide its batches.
- */
+/* PEBS ignores preemption here, so that load on the real machine does not hide its batches. */
 static bool ends_run(const struct sim_event *event, const struct perf_event_header *record)
 {
 	return is_switch(record) && record->misc & PERF_RECORD_MISC_SWITCH_OUT &&
@@ -55,7 +54,8 @@ static void on_other(struct sim_event *event, const struct perf_event_header *re
 		     const struct sonde_sample *trailer)
 {
 	if (record->type == PERF_RECORD_COMM) /* an exec has replaced the code */
-		each_event(other) other->last.ip = 0;
+		each_event(other)
+			other->last.ip = 0;
 	if (event->pmu && ends_run(event, record))
 		output_flush(event);
 	if (!is_switch(record) || event->attr.context_switch)
@@ -68,7 +68,9 @@ static struct sim_event *writer_of(const struct perf_event_header *record)
 	const uint64_t *words = (const uint64_t *)record;
 	uint64_t id = words[record->type == PERF_RECORD_SAMPLE ? 1 : record->size / 8 - 1];
 
-	each_event(event) if (event->id == id && event->ring) return event;
+	each_event(event)
+		if (event->id == id && event->ring)
+			return event;
 	return NULL;
 }
 
@@ -93,13 +95,14 @@ static void pump_ring(const struct sim_ring *ring)
 
 void pump_all(void)
 {
-	each_event(event) if (event->ring) pump_ring(event->ring);
+	each_event(event)
+		if (event->ring)
+			pump_ring(event->ring);
 }
 
 static void hang_up(uint64_t id)
 {
-	each_event(event)
-	{
+	each_event(event) {
 		if (event->id != id)
 			continue;
 		epoll_ctl(epoll_fd, EPOLL_CTL_DEL, event->real_fd, NULL);
