@@ -11,7 +11,6 @@ from pathlib import Path
 from types import ModuleType
 
 from . import benchmarks, table
-from .benchmarks.export import BenchWithSamply
 from .harness import Bench, BenchError, Profiler, output_of
 
 
@@ -33,7 +32,7 @@ def parse_options(modules: dict[str, ModuleType]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python3 -m bench",
         description=__doc__,
-        epilog="benchmarks:\n" + "\n".join(f"  {n:9}{m.__doc__}" for n, m in modules.items()),
+        epilog="benchmarks:\n" + "\n".join(f"  {n:15}{m.__doc__}" for n, m in modules.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -75,7 +74,7 @@ def main() -> int:
         os.environ.setdefault("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
         os.environ.pop("DEBUGINFOD_URLS", None)
         os.environ["HOME"] = scratch  # or perf would fill the user's ~/.debug
-        bench = BenchWithSamply(
+        bench = Bench(
             sonde=Profiler(options.sonde),
             perf=Profiler(options.perf, ("--call-graph", "dwarf")),
             runs=options.runs,

@@ -1,5 +1,6 @@
 """Runs the profilers, and measures what they themselves use."""
 
+import json
 import os
 import re
 import shlex
@@ -7,9 +8,10 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 Command = Sequence[str]
 
@@ -44,6 +46,7 @@ class Bench:
     perf: Profiler
     runs: int
     scratch: Path
+    samply: str | None
 
     @property
     def profilers(self) -> tuple[Profiler, Profiler]:
@@ -63,6 +66,17 @@ class Bench:
     ) -> Usage:
         self.recording.unlink(missing_ok=True)
         return measure(profiler.record_command(self.recording, workload, flags), memory=memory)
+
+    def script(self, *options: str) -> list[str]:
+        """The lines that `sonde script` prints of that file."""
+        command = [self.sonde.path, "script", *options, "-i", str(self.recording)]
+        return output_of(command).splitlines()
+
+    def samples(self) -> Iterator[Any]:
+        return map(json.loads, self.script("--json"))
+
+    def count_samples(self) -> int:
+        return len(self.script("-F", "tid"))
 
     def medians(self, figure: Callable[[Profiler], float]) -> tuple[float, float]:
         """sonde's and perf's. They take turns, so that a change in load falls on both."""

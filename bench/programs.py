@@ -8,6 +8,7 @@ from pathlib import Path
 from .harness import Command, output_of
 
 SOURCES = Path(__file__).resolve().parent / "workloads"
+TESTS = SOURCES.parents[1] / "tests"
 
 
 def repeated(command: Command, times: int) -> Command:
@@ -34,10 +35,19 @@ def node(scale: int = 1) -> Command:
     return [interpreter, str(SOURCES / "orders.js"), str(scale)]
 
 
+def build(scratch: Path, source: Path, *flags: str) -> str:
+    program = str(scratch / source.stem)
+    output_of(["cc", *flags, "-o", program, str(source)])
+    return program
+
+
+def of_tests(scratch: Path, name: str, *flags: str) -> str:
+    """Builds one of tests/programs."""
+    return build(scratch, TESTS / "programs" / name, "-O2", "-D_GNU_SOURCE", *flags)
+
+
 def deep_stack(scratch: Path) -> Command:
-    program = str(scratch / "deep_stack")
-    output_of(["cc", "-O1", "-o", program, str(SOURCES / "deep_stack.c")])
-    return [program]
+    return [build(scratch, SOURCES / "deep_stack.c", "-O1")]
 
 
 # perf 7.3 shows no inlines in a PIE, and cannot unwind what lld has linked.

@@ -1,4 +1,4 @@
-"""How often `diff` cries wolf, and how often it finds 10% more work in one function."""
+"""How often `diff` reports a change where there is none, and how often it finds a real one."""
 
 import json
 import subprocess
@@ -7,8 +7,8 @@ from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
-from ..harness import Bench, output_of
-from ..programs import SOURCES
+from ..harness import Bench, failure
+from ..programs import SOURCES, build
 from ..table import Row, Target
 
 # The name, the turns that the five functions take, and the rate.
@@ -21,7 +21,10 @@ SCENES = [
 
 def compare(bench: Bench, before: Path, after: Path) -> Any:
     command = [bench.sonde.path, "diff", "--json", "--fail-above", "5", str(before), str(after)]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)
+    done = subprocess.run(command, capture_output=True, text=True)
+    if not done.stdout:  # the status also tells of a regression
+        raise failure(command, done.returncode, done.stderr)
+    return json.loads(done.stdout)
 
 
 def is_blamed(document: Any) -> bool:
@@ -29,8 +32,8 @@ def is_blamed(document: Any) -> bool:
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    program = str(bench.scratch / "five_jobs")
-    output_of(["cc", "-O2", "-o", program, str(SOURCES / "five_jobs.c")])
+    """The real change is 10% more work in one function."""
+    program = build(bench.scratch, SOURCES / "five_jobs.c", "-O2")
     for name, turns, rate in SCENES:
         runs: dict[str, list[Path]] = {"100": [], "110": []}
         for number, percent in product(range(2 * bench.runs), runs):

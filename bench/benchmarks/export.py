@@ -1,7 +1,6 @@
 """`export` of perf's DWARF recordings, beside `samply import` and `perf script`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from .. import programs
 from ..harness import Bench, BenchError
@@ -10,11 +9,6 @@ from .reading import RATE, SECONDS, Recording, reading, record_enough, seconds
 
 FIREFOX = Target("<=", 1 / 2, of_ratio=True)
 FOLDED = Target("<=", 1 / 20, of_ratio=True)
-
-
-@dataclass(frozen=True)
-class BenchWithSamply(Bench):
-    samply: str | None = None
 
 
 def recordings(bench: Bench) -> Iterator[Recording]:
@@ -43,7 +37,7 @@ def firefox_row(bench: Bench, samply: str, name: str, target: Target | None) -> 
     return Row(f"export firefox, beside samply: {name}", "{:.3f} s", target, sonde, peer)
 
 
-def run(bench: BenchWithSamply) -> Iterator[Row]:
+def run(bench: Bench) -> Iterator[Row]:
     for recording in recordings(bench):
         name, has_targets = recording.name, recording.name == "CPython"
         if has_targets:

@@ -8,11 +8,12 @@ from importlib import import_module
 from pathlib import Path
 
 from ..harness import Bench, measure, output_of
+from ..programs import TESTS
 from ..table import Row, Target
 from .reading import both, peak_mb, reading, seconds
 
 # The tests have the encoders.
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests/system"))
+sys.path.insert(0, str(TESTS / "system"))
 accesses, ibs, perfdata, spe = map(import_module, ["accesses", "ibs", "perfdata", "spe"])
 
 SAMPLES = 1_000_000

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from .. import chromium, programs
-from ..harness import Bench, BenchError, measure, output_of
+from ..harness import Bench, BenchError, measure
 from ..table import Row, Target
 from .reading import reading
 
@@ -38,7 +38,7 @@ def run(bench: Bench) -> Iterator[Row]:
     if not program:
         raise BenchError("there is no chromium on PATH")
     bench.record(bench.sonde, programs.at_once(programs.clang(COMPILATIONS), bench.cores), RATE)
-    samples = output_of(reading(bench.sonde, ["script", "-F", "tid"], bench.recording)).count("\n")
+    samples = bench.count_samples()
     if samples < SAMPLES:
         raise BenchError(f"the recording has only {samples} samples")
 

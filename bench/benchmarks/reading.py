@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .. import programs
-from ..harness import Bench, BenchError, Command, Profiler, measure, output_of
+from ..harness import Bench, BenchError, Command, Profiler, measure
 from ..table import Row, Target
 
 RATE = ("-F", "12000", "-m", "2048")
@@ -80,9 +80,9 @@ def mean_row(name: str, rows: list[Row], target: Target | None) -> Row:
 
 def record_enough(bench: Bench, recording: Recording) -> None:
     bench.record(recording.recorder, recording.workload, RATE)
-    lines = output_of(reading(bench.sonde, ["script", "-F", "tid"], bench.recording)).count("\n")
-    if lines < LEAST_SAMPLES:
-        raise BenchError(f"{recording.name} has only {lines} samples")
+    samples = bench.count_samples()
+    if samples < LEAST_SAMPLES:
+        raise BenchError(f"{recording.name} has only {samples} samples")
 
 
 def usual_files(bench: Bench) -> Iterator[Row]:

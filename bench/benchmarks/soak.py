@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 
-from ..harness import Bench, Command, failure, output_of
+from .. import programs
+from ..harness import Bench, Command, failure
 from ..table import Row, Target
 from .all_day import limited
 
 ONLY_IF_NAMED = True
 
-SOURCE = Path(__file__).resolve().parents[2] / "tests/programs/new_binaries.c"
 FLAT = Target("<=", 1.1)
 WORK_MICROSECONDS = 2000
 MODES = {"one file": (), "a series": ("--switch-output=10s", "--switch-max-files=3")}
@@ -27,10 +27,10 @@ def reading(pid: int) -> tuple[float, float]:
     return int(match[1]) * 1024 / 1e6 if match else 0, len(os.listdir(f"/proc/{pid}/fd"))
 
 
-def command_for(bench: Bench, program: Path, flags: Command, seconds: float) -> Command:
+def command_for(bench: Bench, program: str, flags: Command, seconds: float) -> Command:
     """Each program is new, runs for a moment, and is deleted soon after. Pids wrap around."""
     folder = tempfile.mkdtemp(dir=bench.scratch)
-    workload = [str(program), folder, "99999999", str(WORK_MICROSECONDS), "50"]
+    workload = [program, folder, "99999999", str(WORK_MICROSECONDS), "50"]
     flags = ["-q", "-F", "49", *flags]
     return bench.sonde.record_command(Path(folder, "perf.data"), limited(seconds, workload), flags)
 
@@ -45,8 +45,7 @@ def growth_rows(name: str, form: str, values: tuple[float, ...]) -> Iterator[Row
 
 def run(bench: Bench) -> Iterator[Row]:
     seconds = 60 * float(os.environ.get("SOAK_MINUTES", 20))
-    program = bench.scratch / "new_binaries"
-    output_of(["cc", "-O2", "-D_GNU_SOURCE", "-Wl,--build-id", "-o", str(program), str(SOURCE)])
+    program = programs.of_tests(bench.scratch, "new_binaries.c", "-Wl,--build-id")
     commands = [command_for(bench, program, flags, seconds) for flags in MODES.values()]
     recorders = [subprocess.Popen(one, stderr=subprocess.PIPE, text=True) for one in commands]
     end = time.monotonic() + seconds - 1

@@ -2,25 +2,21 @@
 
 import collections
 import errno
-import json
 import statistics
 from collections.abc import Iterator
-from pathlib import Path
 
 from .. import programs
-from ..harness import Bench, Command, measure, output_of
+from ..harness import Bench, Command, measure
 from ..table import Row, Target
 
-LAUNCHER = Path(__file__).resolve().parents[2] / "tests/programs/deny_perf_events.c"
 RATE = ["-F", "999"]
 
 
 def shares(bench: Bench) -> dict[str, float]:
     """The percentage of samples that has each function as its innermost in user code."""
     counts: collections.Counter[str] = collections.Counter()
-    script = [bench.sonde.path, "script", "--json", "-i", str(bench.recording)]
-    for line in output_of(script).splitlines():
-        user = [frame for frame in json.loads(line)["stack"] if int(frame["ip"], 16) < 1 << 63]
+    for sample in bench.samples():
+        user = [frame for frame in sample["stack"] if int(frame["ip"], 16) < 1 << 63]
         counts.update(str(frame["sym"]) for frame in user[:1])
     return {name: 100 * count / counts.total() for name, count in counts.items()}
 
@@ -40,8 +36,7 @@ def compare(bench: Bench, name: str, workload: Command, launcher: Command) -> It
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    launcher = [str(bench.scratch / LAUNCHER.stem), str(errno.EPERM)]
-    output_of(["cc", "-o", launcher[0], str(LAUNCHER)])
+    launcher = [programs.of_tests(bench.scratch, "deny_perf_events.c"), str(errno.EPERM)]
     busy = programs.at_once(programs.cpython(), bench.cores)
     yield from compare(bench, "CPython", programs.cpython(), launcher)
     yield from compare(bench, "clang++", programs.clang(), launcher)

@@ -1,16 +1,13 @@
 """`record --off-cpu`: shares of work and sleep, and the cost and totals with very many switches."""
 
-import json
 import os
 import statistics
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
+from .. import programs
 from ..harness import Bench, Command, output_of
 from ..table import Row, Target
-
-SOURCE = Path(__file__).resolve().parents[2] / "tests/programs/waits.c"
 
 
 def facts_of(command: Command) -> dict[str, int]:
@@ -21,9 +18,7 @@ def facts_of(command: Command) -> dict[str, int]:
 def record(bench: Bench, workload: Command) -> tuple[dict[str, int], list[Any]]:
     """The program's facts, and the samples of its main thread."""
     facts = facts_of(bench.sonde.record_command(bench.recording, workload, ["--off-cpu"]))
-    lines = output_of([bench.sonde.path, "script", "--json", "-i", str(bench.recording)])
-    samples = map(json.loads, lines.splitlines())
-    return facts, [sample for sample in samples if sample["tid"] == facts["tid"]]
+    return facts, [sample for sample in bench.samples() if sample["tid"] == facts["tid"]]
 
 
 def time_of(samples: list[Any], function: str | None = None) -> int:
@@ -69,7 +64,6 @@ def many_switches(bench: Bench, program: str) -> Iterator[Row]:
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    program = str(bench.scratch / "waits")
-    output_of(["cc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", program, str(SOURCE)])
+    program = programs.of_tests(bench.scratch, "waits.c", "-pthread")
     yield from shares(bench, program)
     yield from many_switches(bench, program)
