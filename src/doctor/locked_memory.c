@@ -2,9 +2,8 @@
 #include "doctor/bare_event.h"
 #include "doctor/check.h"
 #include "kernel/diagnose.h"
-#include "record/limits.h"
-
 #include "kernel/ring.h"
+#include "record/limits.h"
 
 enum {
 	AMPLE_RING = MiB(4),

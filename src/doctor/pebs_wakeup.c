@@ -34,8 +34,7 @@ static struct tally spin_and_look(struct bare_event *event)
 
 		size_t samples = bare_drain(event, PERF_RECORD_SAMPLE);
 
-		/* One for samples that we took while the last was still being delivered is empty.
-		 */
+		/* A wakeup finds nothing if the previous drain has taken its samples. */
 		tally.wakeups += samples > 0;
 		tally.on_time += samples >= BATCH && samples < 2 * (size_t)BATCH;
 		tally.samples += samples;
