@@ -42,7 +42,7 @@ void births_open(struct tracer *tracer)
 
 void births_close(struct tracer *tracer)
 {
-	vec_free(&tracer->births.absentees);
+	vec_free(&tracer->births.pending);
 	close_descriptor(&tracer->births.last_id_fd);
 }
 
@@ -55,30 +55,30 @@ void births_begin(struct tracer *tracer)
 	pthread_mutex_unlock(&tracer->births.lock);
 }
 
-bool births_await(const struct births *births, pid_t id)
+bool births_is_pending(const struct births *births, pid_t id)
 {
-	vec_each(absentee, &births->absentees)
-		if (absentee->id == id)
+	vec_each(entry, &births->pending)
+		if (entry->id == id)
 			return true;
 	return false;
 }
 
-static void try_absentees(struct tracer *tracer, uint64_t now)
+static void try_pending(struct tracer *tracer, uint64_t now)
 {
 	struct births *births = &tracer->births;
 	size_t kept = 0;
 
-	vec_each(absentee, &births->absentees) {
-		uint64_t age = now - absentee->since;
+	vec_each(entry, &births->pending) {
+		uint64_t age = now - entry->since;
 
-		if (now >= absentee->next_try) {
-			if (census_consider(tracer, absentee->id) || age > LONGEST_BIRTH)
+		if (now >= entry->next_try) {
+			if (census_consider(tracer, entry->id) || age > LONGEST_BIRTH)
 				continue;
-			absentee->next_try = now + MAX(3 * age, SOONEST_RETRY);
+			entry->next_try = now + MAX(3 * age, SOONEST_RETRY);
 		}
-		births->absentees.items[kept++] = *absentee;
+		births->pending.items[kept++] = *entry;
 	}
-	births->absentees.count = kept;
+	births->pending.count = kept;
 }
 
 static bool is_known(struct tracer *tracer, const struct table *table, pid_t id)
@@ -122,10 +122,10 @@ void births_find_new(struct tracer *tracer)
 	births->most_ids = MAX(births->most_ids, last + 1);
 	while (births->has_begun && last > 0 && births->last_id != last) {
 		births->last_id = (births->last_id + 1) % births->most_ids;
-		if (!vec_push(&births->absentees, (struct absentee){ births->last_id, now, now }))
+		if (!vec_push(&births->pending, (struct pending_id){ births->last_id, now, now }))
 			break;
 	}
-	try_absentees(tracer, now);
+	try_pending(tracer, now);
 	if (births->has_begun && last <= 0)
 		search_all(tracer);
 	pthread_mutex_unlock(&births->lock);

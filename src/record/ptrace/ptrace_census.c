@@ -126,7 +126,7 @@ bool census_consider(struct tracer *tracer, pid_t id)
 	}
 	if (!thread) {
 		thread_files_close(&found.files, 0);
-		return exists && !births_await(&tracer->births, creator_of(&found));
+		return exists && !births_is_pending(&tracer->births, creator_of(&found));
 	}
 	if (id == tracer->command)
 		known_maps_follow_exec(&thread->process->maps, &tracer->journal, id, &thread->stat);
@@ -193,7 +193,7 @@ void census_release(struct tracer *tracer, struct traced_thread *thread)
 	thread->is_claimed = thread->is_gone = false;
 	thread->cpu = thread->stat.cpu;
 	if (thread->is_active)
-		sentry_summon(tracer, thread->cpu);
+		sentry_wake(tracer, thread->cpu);
 	else
 		thread->idle_looks = PATIENCE_WITH_FEW;
 	if (has_ended)
@@ -213,7 +213,7 @@ static bool has_unexplained_time(const struct tracer *tracer, struct traced_proc
 	return true;
 }
 
-static void claim_suspects(struct tracer *tracer, thread_list *suspects)
+static void claim_dormant(struct tracer *tracer, thread_list *dormant)
 {
 	bool has_any = false;
 
@@ -230,7 +230,7 @@ static void claim_suspects(struct tracer *tracer, thread_list *suspects)
 		struct traced_thread *thread = slot->pointer;
 
 		if (thread->process->needs_sweep && !thread->is_active && !thread->is_claimed)
-			thread->is_claimed = vec_push(suspects, thread);
+			thread->is_claimed = vec_push(dormant, thread);
 	}
 }
 
@@ -248,13 +248,13 @@ static void write_off(struct tracer *tracer)
 
 void census_sweep(struct tracer *tracer)
 {
-	AUTO_VEC thread_list suspects = { 0 };
+	AUTO_VEC thread_list dormant = { 0 };
 
 	pthread_mutex_lock(&tracer->lock);
-	claim_suspects(tracer, &suspects);
+	claim_dormant(tracer, &dormant);
 	pthread_mutex_unlock(&tracer->lock);
-	vec_each(suspect, &suspects) {
-		struct traced_thread *thread = *suspect;
+	vec_each(member, &dormant) {
+		struct traced_thread *thread = *member;
 
 		if (census_account(tracer, thread))
 			thread->is_gone = !thread_read_stat(&thread->files, &thread->stat);

@@ -86,9 +86,9 @@ static void collect_samples(const struct journal *journal, struct cursor *entrie
 	struct sonde_sample *sample = &entry.sample;
 
 	take_copy(entries, &entry, sizeof entry);
-	sample->user_registers.values = take_array(entries, register_bytes(journal), 1);
+	sample->user_registers.values = take_bytes(entries, register_bytes(journal));
 	sample->chain = take_array(entries, sample->chain_length, sizeof *sample->chain);
-	sample->stack.data = take_array(entries, sample->stack.size, 1);
+	sample->stack.data = take_bytes(entries, sample->stack.size);
 	for (size_t i = 0; i < entry.count; i++) {
 		if (sample->stack_room)
 			backlog_put_sample(backlog, PERF_RECORD_MISC_USER, journal->attr, sample);
@@ -116,7 +116,7 @@ void journal_collect(struct journal *journal, struct backlog *backlog)
 		if (record->type == PERF_RECORD_SAMPLE)
 			collect_samples(journal, &entries, backlog);
 		else
-			put_bytes(&backlog->filling, take_array(&entries, record->size, 1),
+			put_bytes(&backlog->filling, take_bytes(&entries, record->size),
 				  record->size);
 	}
 	taken.size = 0;

@@ -9,7 +9,7 @@
 #include "record/existing.h"
 
 enum {
-	THRIFT = 10, /* reading on a mere suspicion takes at most this part of the time */
+	REREAD_AFTER = 10, /* times the cost of a read, if a fault is the only sign of a change */
 };
 
 void known_maps_free(struct known_maps *maps)
@@ -103,7 +103,7 @@ static bool may_be_stale(const struct known_maps *maps, struct map_clues clues)
 {
 	return clues.code_size != maps->code_size || !mapping_at(maps, clues.pc) ||
 	       (maps->is_suspect &&
-		clock_now(CLOCK_MONOTONIC) - maps->read_at >= THRIFT * maps->read_cost);
+		clock_now(CLOCK_MONOTONIC) - maps->read_at >= REREAD_AFTER * maps->read_cost);
 }
 
 void known_maps_update(struct known_maps *maps, struct journal *journal, pid_t tid,

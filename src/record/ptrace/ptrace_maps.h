@@ -1,4 +1,4 @@
-/* A process's program and code mappings. Nobody tells a tracer of changes, so it looks. */
+/* A process's program and code mappings. A tracer is not told of changes, so it reads /proc. */
 #pragma once
 
 #include "record/ptrace/ptrace_journal.h"
@@ -11,7 +11,7 @@ struct known_mapping {
 
 typedef VEC(struct known_mapping) mapping_list;
 
-/* All zeroes but for the pid knows nothing. Any thread may use it. */
+/* Set the pid, and leave the rest zero. Any thread may use it. */
 struct known_maps {
 	pid_t pid;
 	pthread_mutex_t lock;
@@ -19,7 +19,7 @@ struct known_maps {
 	uint64_t programs; /* how many it has been seen to run */
 	mapping_list mappings;
 	uint64_t read_at, read_cost;
-	bool is_suspect;
+	bool is_suspect; /* a page fault may have come since the last read */
 };
 
 void known_maps_free(struct known_maps *maps);
@@ -28,7 +28,7 @@ void known_maps_free(struct known_maps *maps);
 uint64_t known_maps_follow_exec(struct known_maps *maps, struct journal *journal, pid_t tid,
 				const struct thread_stat *stat);
 
-/* What speaks for a change, as seen by a thread that is stopped. */
+/* The signs of a change that a stopped thread gives. */
 struct map_clues {
 	uint64_t pc, code_size;
 	bool may_have_faulted;

@@ -4,6 +4,7 @@
  */
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -12,9 +13,9 @@
 #include "record/ptrace/ptrace_tracer.h"
 
 #define TICK_SIGNAL SIGRTMIN
-#define LONGEST_SWITCH (NS_PER_MS / 20)
-#define LONGEST_WAKEUP (NS_PER_MS / 12)
-#define LONGEST_FAREWELL (200 * NS_PER_MS)
+#define LONGEST_SWITCH (NS_PER_MS / 20) /* from the preempted thread to the sentry */
+#define LONGEST_WAKEUP (NS_PER_MS / 12) /* a tick that takes longer is late */
+#define LONGEST_WAIT (200 * NS_PER_MS)
 
 enum {
 	FEW_THREADS = 8,  /* so few are looked for on every CPU, as they may just have moved */
@@ -23,6 +24,7 @@ enum {
 	MOST_ARREARS = 64 /* periods; time that went unseen for longer is not put on one stack */
 };
 
+/* A thread that the sentry traces, from the request to stop until it is let go. */
 struct hold {
 	struct traced_thread *thread;
 	bool came_late;
@@ -33,12 +35,13 @@ struct sentry {
 	struct tracer *tracer;
 	int cpu;
 	pthread_t thread;
-	pthread_cond_t summoned;
+	pthread_cond_t has_work;
 	unsigned idle_ticks; /* under the tracer's lock */
 
 	struct thread_files files; /* its own */
 	struct thread_turns turns;
-	timer_t timer;
+	bool has_tracees; /* there may be some without a hold, as an exec changes a thread's id */
+	timer_t alarm;	  /* set only while it has tracees */
 	uint64_t next_tick;
 	bool is_late; /* for this tick */
 	unsigned seed;
@@ -52,27 +55,46 @@ static bool is_ending(const struct tracer *tracer)
 	return __atomic_load_n(&tracer->is_ending, __ATOMIC_RELAXED);
 }
 
-/* The signal only ends a wait. It repeats, in case it came just before one. */
-static void set_timer(struct sentry *sentry, uint64_t time)
+/*
+ * waitid has no timeout, so a signal ends it. That repeats, in case it came just before the call.
+ * Any signal also wakes the main thread, which polls a signalfd, so ordinary ticks use none.
+ */
+static void set_alarm(const struct sentry *sentry, uint64_t time)
 {
-	struct itimerspec setting = { timespec_of(MIN(sentry->tracer->period, LONGEST_FAREWELL)),
+	struct itimerspec setting = { timespec_of(MIN(sentry->tracer->period, LONGEST_WAIT)),
 				      timespec_of(time) };
 
-	sentry->next_tick = time;
-	timer_settime(sentry->timer, TIMER_ABSTIME, &setting, NULL);
+	timer_settime(sentry->alarm, TIMER_ABSTIME, &setting, NULL);
+}
+
+static uint64_t random_part(struct sentry *sentry, uint64_t time)
+{
+	return time * (uint64_t)(rand_r(&sentry->seed) % 256) / 255;
 }
 
 /* Ticks vary by a quarter either way, so as to keep step with no program's own rhythm. */
 static void plan_tick(struct sentry *sentry)
 {
 	uint64_t period = sentry->tracer->period, now = clock_now(CLOCK_MONOTONIC);
-	uint64_t step = period * 3 / 4 + period / 2 * (uint64_t)(rand_r(&sentry->seed) % 256) / 255;
+	uint64_t step = period * 3 / 4 + random_part(sentry, period / 2);
 
-	set_timer(sentry, sentry->next_tick + step > now + period / 2 ? sentry->next_tick + step
-								      : now + step);
+	if (sentry->next_tick + step <= now + period / 2)
+		sentry->next_tick = now;
+	sentry->next_tick += step;
+	if (sentry->has_tracees)
+		set_alarm(sentry, sentry->next_tick);
 }
 
-/* Whether it ran here until we came. One that waits for its turn stands where it gave way. */
+/* The limit is in case the signal to end came just before the sleep. */
+static void sleep_until_tick(const struct sentry *sentry)
+{
+	uint64_t limit = clock_now(CLOCK_MONOTONIC) + LONGEST_WAIT;
+	struct timespec until = timespec_of(MIN(sentry->next_tick, limit));
+
+	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
+}
+
+/* Whether it ran here until this tick. One that was descheduled earlier is no fair sample. */
 static bool was_preempted(const struct sentry *sentry, struct traced_thread *thread)
 {
 	struct thread_turns *turns = &thread->turns;
@@ -91,6 +113,7 @@ static bool is_due(const struct sentry *sentry, struct traced_thread *thread)
 	struct tracer *tracer = sentry->tracer;
 	bool has_run = census_account(tracer, thread);
 
+	/* A sleeper's state and CPU are read when it first has not run, and seldom after that. */
 	if (!has_run && thread->idle_looks % IDLE_TICKS != 1 && thread->stat.state != 'R')
 		return false;
 	thread->is_gone |= !thread_read_stat(&thread->files, &thread->stat);
@@ -112,10 +135,12 @@ static bool takes_hold(struct sentry *sentry, struct traced_thread *thread)
 
 	if (!is_due(sentry, thread) || !vec_reserve(&sentry->holds, 1))
 		return false;
-	if (stop_request(&hold.stop, &thread->files, thread->process->maps.pid))
-		return vec_push(&sentry->holds, hold);
-	thread->owed = 0; /* it has privileges, or a debugger */
-	return false;
+	if (!stop_request(&hold.stop, &thread->files, thread->process->maps.pid)) {
+		thread->owed = 0; /* it has privileges, or a debugger */
+		return false;
+	}
+	sentry->has_tracees = true;
+	return vec_push(&sentry->holds, hold);
 }
 
 static void claim_threads(struct sentry *sentry)
@@ -153,7 +178,7 @@ static void drop_hold(struct sentry *sentry, struct hold *hold)
 	*hold = sentry->holds.items[--sentry->holds.count];
 }
 
-/* If the scheduler kept us waiting, such calls are where it let us in, however short they are. */
+/* A late tick mostly falls into a call that reschedules, however little time that call takes. */
 static bool is_skewed(const struct sentry *sentry, const struct hold *hold)
 {
 	return hold->came_late && stop_is_at_reschedule(&hold->stop) &&
@@ -203,7 +228,7 @@ static void on_end(const struct sentry *sentry, pid_t tid)
 		waitpid(tid, NULL, WNOHANG | __WALL | __WNOTHREAD);
 }
 
-/* Those that have ended, or changed their id by an exec. */
+/* Drops the threads that have ended, or have changed their id by an exec. */
 static void drop_lost_holds(struct sentry *sentry)
 {
 	siginfo_t info;
@@ -222,20 +247,21 @@ static struct hold *hold_of(const struct sentry *sentry, pid_t tid)
 }
 
 /* Returns at the next tick, or sooner. */
-static void attend(struct sentry *sentry)
+static void wait_for_tracee(struct sentry *sentry)
 {
 	siginfo_t info;
 
 	if (peek(P_ALL, 0, &info, 0)) {
-		if (errno == ECHILD && !sentry->holds.count)
-			pause();
+		sentry->has_tracees = errno != ECHILD;
+		if (!sentry->has_tracees)
+			set_alarm(sentry, 0);
 		drop_lost_holds(sentry);
 	} else if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) {
 		on_end(sentry, info.si_pid);
 	} else if (hold_of(sentry, info.si_pid)) {
 		on_stop(sentry, hold_of(sentry, info.si_pid), info.si_status);
 	} else {
-		stop_dismiss(info.si_pid, info.si_status);
+		stop_end_unknown(info.si_pid, info.si_status);
 	}
 }
 
@@ -244,10 +270,9 @@ static void sleep_while_idle(struct sentry *sentry)
 	struct tracer *tracer = sentry->tracer;
 
 	pthread_mutex_lock(&tracer->lock);
-	if (sentry->idle_ticks > IDLE_TICKS && !sentry->holds.count) {
-		set_timer(sentry, 0);
+	if (sentry->idle_ticks > IDLE_TICKS && !sentry->has_tracees) {
 		while (sentry->idle_ticks && !is_ending(tracer))
-			pthread_cond_wait(&sentry->summoned, &tracer->lock);
+			pthread_cond_wait(&sentry->has_work, &tracer->lock);
 		plan_tick(sentry);
 	}
 	pthread_mutex_unlock(&tracer->lock);
@@ -256,12 +281,12 @@ static void sleep_while_idle(struct sentry *sentry)
 /* When this thread ends, the kernel lets go of any that have not stopped by then. */
 static void finish_holds(struct sentry *sentry)
 {
-	uint64_t deadline = clock_now(CLOCK_MONOTONIC) + LONGEST_FAREWELL;
+	uint64_t deadline = clock_now(CLOCK_MONOTONIC) + LONGEST_WAIT;
 
 	vec_each(hold, &sentry->holds)
-		stop_hurry(&hold->stop);
+		stop_end_mending(&hold->stop);
 	while (sentry->holds.count && clock_now(CLOCK_MONOTONIC) < deadline)
-		attend(sentry);
+		wait_for_tracee(sentry);
 }
 
 static void do_nothing(int number)
@@ -269,7 +294,7 @@ static void do_nothing(int number)
 	(void)number;
 }
 
-static bool take_post(struct sentry *sentry)
+static bool set_up(struct sentry *sentry)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK_SIGNAL };
 	cpu_set_t cpus;
@@ -279,66 +304,68 @@ static bool take_post(struct sentry *sentry)
 	CPU_SET(sentry->cpu, &cpus);
 	sched_setaffinity(0, sizeof cpus, &cpus);
 	ask_for_prompt_wakeups();
+	prctl(PR_SET_TIMERSLACK, 1); /* or ticks would be late, and join the command's own timers */
 	sigemptyset(&signals);
 	sigaddset(&signals, TICK_SIGNAL);
 	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 	sentry->files = thread_files_of(gettid(), INT_MAX);
 	event._sigev_un._tid = gettid();
-	return timer_create(CLOCK_MONOTONIC, &event, &sentry->timer) == 0;
+	return timer_create(CLOCK_MONOTONIC, &event, &sentry->alarm) == 0;
 }
 
-static void *stand_guard(void *argument)
+static void *run_sentry(void *argument)
 {
 	struct sentry *sentry = argument;
 
-	if (!take_post(sentry))
+	if (!set_up(sentry))
 		return NULL;
-	/* The first tick comes at a random point of the period. */
-	set_timer(sentry,
-		  clock_now(CLOCK_MONOTONIC) +
-			  sentry->tracer->period * (uint64_t)(rand_r(&sentry->seed) % 256) / 256);
+	sentry->next_tick =
+		clock_now(CLOCK_MONOTONIC) + random_part(sentry, sentry->tracer->period);
 	while (!is_ending(sentry->tracer)) {
-		attend(sentry);
+		if (sentry->has_tracees)
+			wait_for_tracee(sentry);
+		else
+			sleep_until_tick(sentry);
 		if (clock_now(CLOCK_MONOTONIC) < sentry->next_tick)
 			continue;
 		tick(sentry);
 		sleep_while_idle(sentry);
 	}
 	finish_holds(sentry);
-	timer_delete(sentry->timer);
+	timer_delete(sentry->alarm);
 	thread_files_close(&sentry->files, 0);
 	return NULL;
 }
 
-static void post_sentry(struct tracer *tracer, int cpu)
+static void start_sentry(struct tracer *tracer, int cpu)
 {
 	struct sentry *sentry = malloc(sizeof *sentry);
 
 	sigaction(TICK_SIGNAL, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
 	if (sentry && table_reserve(&tracer->sentries, tracer->sentries.count + 1)) {
-		*sentry = (struct sentry){ tracer, cpu, .summoned = PTHREAD_COND_INITIALIZER,
+		*sentry = (struct sentry){ tracer, cpu, .has_work = PTHREAD_COND_INITIALIZER,
 					   .seed = (unsigned)clock_now(CLOCK_MONOTONIC) };
-		if (pthread_create(&sentry->thread, NULL, stand_guard, sentry) == 0)
+		if (pthread_create(&sentry->thread, NULL, run_sentry, sentry) == 0)
 			table_insert(&tracer->sentries, (uint32_t)cpu)->pointer = TAKE(sentry);
 	}
 	free(sentry);
 }
 
-void sentry_summon(struct tracer *tracer, int cpu)
+void sentry_wake(struct tracer *tracer, int cpu)
 {
 	struct sentry *sentry = table_pointer(&tracer->sentries, (uint32_t)cpu);
 
 	if (is_ending(tracer))
 		return;
 	if (!sentry) {
-		post_sentry(tracer, cpu);
+		start_sentry(tracer, cpu);
 		return;
 	}
 	sentry->idle_ticks = 0;
-	pthread_cond_signal(&sentry->summoned);
+	pthread_cond_signal(&sentry->has_work);
 }
 
-void sentries_relieve(struct tracer *tracer)
+void sentries_reap(struct tracer *tracer)
 {
 	pthread_mutex_lock(&tracer->lock);
 	vec_each(member, &tracer->active) {
@@ -353,27 +380,27 @@ void sentries_relieve(struct tracer *tracer)
 	pthread_mutex_unlock(&tracer->lock);
 }
 
-static void await_sentry(struct tracer *tracer, const struct sentry *sentry)
+static void join_sentry(struct tracer *tracer, const struct sentry *sentry)
 {
 	struct timespec until;
 
 	do {
-		sentries_relieve(tracer);
-		until = timespec_of(clock_now(CLOCK_REALTIME) + LONGEST_FAREWELL);
+		sentries_reap(tracer);
+		until = timespec_of(clock_now(CLOCK_REALTIME) + LONGEST_WAIT);
 	} while (pthread_timedjoin_np(sentry->thread, NULL, &until) == ETIMEDOUT);
 }
 
 /* The tracer is ending, so the table no longer changes. */
-void sentries_dismiss(struct tracer *tracer)
+void sentries_stop(struct tracer *tracer)
 {
 	table_each(slot, &tracer->sentries) {
 		struct sentry *sentry = slot->pointer;
 
-		pthread_cond_signal(&sentry->summoned);
+		pthread_cond_signal(&sentry->has_work);
 		pthread_kill(sentry->thread, TICK_SIGNAL);
 	}
 	table_each(slot, &tracer->sentries)
-		await_sentry(tracer, slot->pointer);
+		join_sentry(tracer, slot->pointer);
 	table_each(slot, &tracer->sentries) {
 		struct sentry *sentry = slot->pointer;
 

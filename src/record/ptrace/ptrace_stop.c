@@ -186,7 +186,7 @@ bool stop_is_at_reschedule(const struct stop *stop)
 	       number == SYS_sched_yield || number == SYS_futex;
 }
 
-void stop_hurry(const struct stop *stop)
+void stop_end_mending(const struct stop *stop)
 {
 	if (stop->is_mending)
 		ptrace(PTRACE_INTERRUPT, stop->files->tid, NULL, NULL);
@@ -198,7 +198,7 @@ void stop_end(const struct stop *stop)
 	ptrace(PTRACE_DETACH, stop->files->tid, NULL, (long)stop->signal);
 }
 
-void stop_dismiss(pid_t tid, int status)
+void stop_end_unknown(pid_t tid, int status)
 {
 	struct thread_files files = thread_files_of(tid, -1);
 	struct stop stop = { &files };

@@ -31,12 +31,12 @@ bool stop_request(struct stop *stop, struct thread_files *files, pid_t pid);
 /* Takes the status that waitid gave for the thread. Unless it is pending, end the stop soon. */
 enum stop_outcome stop_advance(struct stop *stop, int status, bool may_mend);
 
-/* Whether it stands in a call that lets the scheduler end its turn, as a tick would. */
+/* Whether the thread is in a call that lets the scheduler end its turn, as a tick would. */
 bool stop_is_at_reschedule(const struct stop *stop);
 
 /* Cuts a mending short. */
-void stop_hurry(const struct stop *stop);
+void stop_end_mending(const struct stop *stop);
 void stop_end(const struct stop *stop);
 
 /* Lets go of a thread that has no `struct stop`, as an exec has changed its id. */
-void stop_dismiss(pid_t tid, int status);
+void stop_end_unknown(pid_t tid, int status);

@@ -11,7 +11,7 @@
 #define SHORTEST_ROUND (4 * NS_PER_MS)
 
 enum {
-	SCOUT_THRIFT = 40, /* it works for at most this part of the time */
+	SCOUT_REST = 40, /* it rests at least so many times as long as a sweep has taken */
 };
 
 /* False once the tracer is ending. */
@@ -36,8 +36,8 @@ static void *scout(void *argument)
 
 	ask_for_prompt_wakeups(); /* as it takes locks that the sentries need */
 	for (uint64_t cost = 0;
-	     rest(tracer, MAX(MAX(tracer->period, SHORTEST_ROUND), SCOUT_THRIFT * cost));) {
-		sentries_relieve(tracer);
+	     rest(tracer, MAX(MAX(tracer->period, SHORTEST_ROUND), SCOUT_REST * cost));) {
+		sentries_reap(tracer);
 		births_find_new(tracer);
 		cost = clock_now(CLOCK_THREAD_CPUTIME_ID);
 		census_sweep(tracer);
@@ -113,7 +113,7 @@ void tracer_stop(struct tracer *tracer)
 	if (tracer->has_scout)
 		pthread_join(tracer->scout, NULL);
 	tracer->has_scout = false;
-	sentries_dismiss(tracer);
+	sentries_stop(tracer);
 	prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
