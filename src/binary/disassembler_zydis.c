@@ -238,8 +238,8 @@ static bool load(struct zydis *zydis)
 {
 	char name[32];
 
-	snprintf(name, sizeof name, "libZydis.so.%d.%d", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
-		 ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+	snprintf(name, sizeof name, "libZydis.so.%d.%d", (int)ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+		 (int)ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
 
 	void *library = dlopen(name, RTLD_LAZY);
 
