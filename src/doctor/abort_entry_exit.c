@@ -14,11 +14,11 @@
 #include "doctor/workloads.h"
 #include "kernel/pmu_etm.h"
 #include "kernel/pmu_rules.h"
+#include "perfdata/auxtrace.h"
 
 enum {
 	RING_SIZE = KiB(32),
 	AUX_SIZE = KiB(256),
-	AUX_FLAG_RAW = 0x100,
 	INSTRUCTION_SIZE = 4,
 };
 
@@ -81,7 +81,7 @@ static struct sonde_error *decode_stretch(const struct ring *ring, struct cursor
 	tally->bytes += parts[0].size;
 	tally->has_lost_trace |= (flags & PERF_AUX_FLAG_TRUNCATED) != 0;
 	return etm_decode(&(struct etm_job){ unit, parts[0].data, parts[0].size,
-					     !(flags & AUX_FLAG_RAW), read_own_code, on_branch,
+					     aux_is_framed(flags), read_own_code, on_branch,
 					     tally });
 }
 

@@ -33,6 +33,32 @@ static inline struct auxtrace_record auxtrace_of(const struct perf_event_header 
 	return auxtrace;
 }
 
+/* The bits of an AUX record's flags in which CoreSight tells the format of the bytes. */
+enum {
+	AUX_FORMAT_MASK = 0xff00,
+	AUX_FORMAT_RAW = 0x100, /* those of one unit, without frames */
+};
+
+static inline bool aux_is_framed(uint64_t flags)
+{
+	return (flags & AUX_FORMAT_MASK) != AUX_FORMAT_RAW;
+}
+
+/* What an AUX record says has been written. The positions never wrap. */
+struct aux_span {
+	uint64_t start, end, flags;
+};
+
+static inline struct aux_span aux_span_of(const struct perf_event_header *record)
+{
+	struct cursor body = record_body(record);
+	uint64_t offset = take_u64(&body), size = take_u64(&body), flags = take_u64(&body);
+
+	if (flags & PERF_AUX_FLAG_OVERWRITE) /* the offset is then where it ends */
+		return (struct aux_span){ offset - MIN(size, offset), offset, flags };
+	return (struct aux_span){ offset, offset + MIN(size, UINT64_MAX - offset), flags };
+}
+
 /* From TIME_CONV. Its multiplier is 0 if there was none. */
 struct trace_clock {
 	uint64_t shift, multiplier, zero;

@@ -11,8 +11,8 @@ struct pending {
 	struct spaces spaces;
 	uint32_t thread, first_frame, frame_count; /* where its frames are in the batch */
 	bool lacks_sites;
-	bool only_counts; /* it is of another moment, but later samples grow from its counters */
-	bool has_jit;	  /* its process has such code */
+	bool only_counts; /* the filter rejects it, but the next sample needs its counts */
+	bool has_jit;	  /* its process has JIT code */
 };
 
 /* All zeroes is an empty one. */

@@ -22,9 +22,8 @@ struct item {
 	struct sonde_sample sample; /* of other records, their trailer */
 	struct module *mapped;	    /* of a mapping of code */
 
-	char comm[COMM_SIZE];  /* of the thread that `sample` names, once the record has had effect
-				*/
-	bool is_of_other_task; /* than the filter takes; a sample then has no stack */
+	char comm[COMM_SIZE];  /* of the thread in `sample`, once the record has had effect */
+	bool is_of_other_task; /* the filter rejects its task; a sample then has no stack */
 	struct traced traced;
 
 	/* The rest is set for samples only. */
@@ -35,11 +34,10 @@ struct item {
 	 */
 	struct frame *frames;
 	size_t depth;
-	struct frame
-		*branch_frames; /* under WANT_BRANCHES: the source and target of each in turn */
-	struct frame *data;	/* under WANT_DATA: at sample.address */
+	struct frame *branch_frames; /* under WANT_BRANCHES: each source, then its target */
+	struct frame *data;	     /* under WANT_DATA: at sample.address */
 	struct stack_end end;
-	bool is_in_other_code;	 /* than the filter takes, by its leaf */
+	bool is_in_other_code;	 /* the filter rejects its leaf */
 	uint16_t branch_flags;	 /* a sum of `enum branch_flag` */
 	struct stack_loan *loan; /* if set, it has the bytes of sample.stack */
 };

@@ -1,7 +1,7 @@
 /* Which samples to make of a hardware trace: what perf's --itrace says. */
 #pragma once
 
-#include "base/base.h"
+#include "coresight/flow.h"
 
 enum itrace_kind {
 	ITRACE_INSTRUCTIONS = 1 << 0, /* of Arm SPE: every record, once */
@@ -22,6 +22,13 @@ enum itrace_kind {
 	ITRACE_CALLS = 1 << 9,
 	ITRACE_RETURNS = 1 << 10,
 };
+
+/* Under ITRACE_CALLS or ITRACE_RETURNS, a branch is wanted if it has any of these flags. */
+static inline uint16_t call_and_return_flags(unsigned kinds)
+{
+	return IS_TRACE_BEGIN | IS_TRACE_END | (kinds & ITRACE_CALLS ? IS_CALL : 0) |
+	       (kinds & ITRACE_RETURNS ? IS_RETURN : 0);
+}
 
 enum {
 	MAX_ITRACE_DEPTH = 1024,

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/untrusted.h"
+#include "perfdata/clock_data.h"
 #include "perfdata/scan.h"
 #include "pipeline/replay.h"
 
@@ -91,17 +92,11 @@ static struct sonde_error *prepare(struct jit *jit, const struct perf_event_attr
 static uint64_t earliest_wall_time(const struct jit *jit, uint64_t time)
 {
 	const struct origin *origin = &jit->namer->machine->modules.origin;
-	struct cursor clocks =
-		feature_body(reader_features(jit->replay->reader), FEATURE_CLOCK_DATA);
-	uint64_t boot = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);
+	uint64_t boot = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC), offset;
 	struct statx file;
 
-	take_u64(&clocks); /* the version and the clock */
-
-	uint64_t wall = take_u64(&clocks), then = take_u64(&clocks);
-
-	if (time && !clocks.overrun)
-		return wall + (time - then);
+	if (time && read_wall_offset(reader_features(jit->replay->reader), &offset))
+		return time + offset;
 	if (time && origin->is_exact &&
 	    statx(jit->replay->fd, "", AT_EMPTY_PATH, STATX_BTIME, &file) == 0)
 		return (uint64_t)file.stx_btime.tv_sec * NS_PER_S + file.stx_btime.tv_nsec +
@@ -181,7 +176,7 @@ static struct sonde_error *give_place(struct jit *jit, struct module *module,
 	return namer_add(jit->namer, module, (struct code_range){ start, place.end, match->name });
 }
 
-/* Or else the sites of a day's recordings would grow with their number. */
+/* Among many recordings, equal code gets one place, or the sites would grow with each file. */
 static struct sonde_error *share_place(struct jit *jit, struct module *module,
 				       const struct jit_match *match)
 {

@@ -13,8 +13,7 @@ static uint64_t innermost_address(const struct item *item)
 	return sample->branch_count ? sample->branches[0].to : 0;
 }
 
-/* Each record is a call that has not returned, the latest first. Its source is no return address.
- */
+/* Each entry is a call that has not returned, the latest first. `from` is the call itself. */
 struct sonde_error *lbr_add_stack(frame_list *frames, const struct item *item,
 				  const struct space *user, struct module *unmapped)
 {

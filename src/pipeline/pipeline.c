@@ -97,6 +97,17 @@ static struct sonde_error *follow_change(struct pipeline *pipeline, struct item 
 	return jit_follow(&pipeline->jit, item);
 }
 
+/* Notes what the sample's process has mapped now, for the threads that find its frames later. */
+static void hold_spaces(struct pipeline *pipeline, struct pending *pending, struct space *user)
+{
+	const struct sonde_sample *sample = &pending->item.sample;
+
+	pending->has_jit = jit_run_at(&pipeline->jit, sample->pid, sample->time);
+	pending->spaces.user = space_share(user);
+	pending->spaces.kernel = space_share(pipeline->machine.kernel_space);
+	batch_count_sample(pipeline->filling, sample);
+}
+
 static struct sonde_error *follow_sample(struct pipeline *pipeline, struct pending *pending)
 {
 	struct item *item = &pending->item;
@@ -108,10 +119,7 @@ static struct sonde_error *follow_sample(struct pipeline *pipeline, struct pendi
 		item->loan = (struct stack_loan *)item->sample.stack.data;
 		item->sample.stack = (struct sonde_bytes){ .size = item->loan->size };
 	}
-	pending->has_jit = jit_run_at(&pipeline->jit, item->sample.pid, item->sample.time);
-	pending->spaces.user = space_share(thread->process->space);
-	pending->spaces.kernel = space_share(pipeline->machine.kernel_space);
-	batch_count_sample(pipeline->filling, &item->sample);
+	hold_spaces(pipeline, pending, thread->process->space);
 	return NULL;
 }
 
@@ -276,23 +284,18 @@ struct sonde_error *pipeline_add_in_order(struct pipeline *pipeline,
 	return follow(pipeline, record);
 }
 
-const struct perf_event_header *sample_header(bool in_kernel)
-{
-	static const struct perf_event_header headers[] = {
-		{ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof *headers },
-		{ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, sizeof *headers },
-	};
-
-	return &headers[in_kernel];
-}
-
 static struct pending *draft_of(const struct pipeline *pipeline)
 {
 	return &pipeline->filling->all.items[pipeline->filling->all.count];
 }
 
-struct sonde_error *pipeline_draft(struct pipeline *pipeline, struct item **item)
+struct sonde_error *pipeline_draft(struct pipeline *pipeline, size_t event, bool in_kernel,
+				   struct item **item)
 {
+	static const struct perf_event_header headers[] = {
+		{ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, sizeof *headers },
+		{ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, sizeof *headers },
+	};
 	static const struct pending empty;
 
 	if (batch_is_full(pipeline->filling))
@@ -300,59 +303,29 @@ struct sonde_error *pipeline_draft(struct pipeline *pipeline, struct item **item
 	TRY_ALLOC(vec_reserve(&pipeline->filling->all, 1));
 	*draft_of(pipeline) = empty;
 	*item = &draft_of(pipeline)->item;
+	(*item)->record = &headers[in_kernel];
+	(*item)->event = &pipeline->catalog->events.items[event];
 	return NULL;
 }
 
-static struct sonde_error *keep_draft(struct pipeline *pipeline, struct item *item)
+struct sonde_error *pipeline_add_draft(struct pipeline *pipeline, struct space *user)
 {
 	struct batch *batch = pipeline->filling;
+	struct pending *pending = draft_of(pipeline);
+	struct item *item = &pending->item;
+	bool is_of_other_moment = !filter_takes_moment(&pipeline->filter, &item->sample);
 
+	if (is_of_other_moment && is_sample(item))
+		return NULL;
 	item->sample.id = item->sample.stream_id =
 		item->event->ids.count ? *item->event->ids.items : 0;
 	if (item->sample.branch_count)
 		TRY(batch_keep_branches(batch, &item->sample));
 	if (item->sample.chain_length)
 		TRY(batch_keep_chain(batch, &item->sample));
+	hold_spaces(pipeline, pending, user);
+	item->is_of_other_task = is_of_other_moment || !filter_takes_task(&pipeline->filter, item);
 	batch->all.count++;
-	return NULL;
-}
-
-struct sonde_error *pipeline_add_draft(struct pipeline *pipeline, struct space *user)
-{
-	struct pending *pending = draft_of(pipeline);
-	struct item *item = &pending->item;
-
-	if (is_sample(item) && !filter_takes_moment(&pipeline->filter, &item->sample))
-		return NULL;
-	TRY(keep_draft(pipeline, item));
-	pending->spaces.user = space_share(user);
-	pending->spaces.kernel = space_share(pipeline->machine.kernel_space);
-	batch_count_sample(pipeline->filling, &item->sample);
-	item->is_of_other_task =
-		!filter_takes_task(&pipeline->filter, item) ||
-		(is_gap(item) && !filter_takes_moment(&pipeline->filter, &item->sample));
-	return NULL;
-}
-
-struct sonde_error *pipeline_add_sample(struct pipeline *pipeline, size_t event,
-					const struct sonde_sample *sample, bool in_kernel,
-					uint16_t branch_flags)
-{
-	struct item *item;
-
-	if (!filter_takes_moment(&pipeline->filter, sample))
-		return NULL;
-	TRY(pipeline_draft(pipeline, &item));
-
-	struct pending *pending = draft_of(pipeline);
-
-	item->record = sample_header(in_kernel);
-	item->event = &pipeline->catalog->events.items[event];
-	item->sample = *sample;
-	item->branch_flags = branch_flags;
-	TRY(keep_draft(pipeline, item));
-	TRY(follow_sample(pipeline, pending));
-	item->is_of_other_task = !filter_takes_task(&pipeline->filter, item);
 	return NULL;
 }
 

@@ -57,21 +57,14 @@ MUST_CHECK struct sonde_error *pipeline_add(struct pipeline *pipeline,
 MUST_CHECK struct sonde_error *pipeline_add_in_order(struct pipeline *pipeline,
 						     const struct perf_event_header *record);
 
-/* The same for a sample that is made of a hardware trace. It and its branches are copied. */
-MUST_CHECK struct sonde_error *pipeline_add_sample(struct pipeline *pipeline, size_t event,
-						   const struct sonde_sample *sample,
-						   bool in_kernel, uint16_t branch_flags);
-
 /*
- * For a sample or a gap that is decoded after its time, when the machine no longer knows its
- * thread. The first gives an empty item to fill. The second adds it, and copies its branches and
- * its chain.
+ * A sample or a gap that is made of a hardware trace has no record. The first of these gives an
+ * item of that event, for the caller to fill with the sample and its comm. The second adds it, with
+ * the address space of its time, and copies its branches and its chain.
  */
-MUST_CHECK struct sonde_error *pipeline_draft(struct pipeline *pipeline, struct item **item);
+MUST_CHECK struct sonde_error *pipeline_draft(struct pipeline *pipeline, size_t event,
+					      bool in_kernel, struct item **item);
 MUST_CHECK struct sonde_error *pipeline_add_draft(struct pipeline *pipeline, struct space *user);
-
-/* The header of a sample that has no record. */
-const struct perf_event_header *sample_header(bool in_kernel);
 
 /*
  * Delivers, in time order, the records that no earlier one can still arrive for. Unless it is live,

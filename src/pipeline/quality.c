@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "perfdata/auxtrace.h"
+
 /* The example is found by the Boyer-Moore majority vote, which needs no count for each module. */
 static void tally_cut(struct cut_tally *tally, const struct module *module)
 {
@@ -67,12 +69,8 @@ static void add_sample(struct quality *quality, const struct item *item)
 	}
 }
 
-static void add_trace_gaps(struct trace_gaps *gaps, struct cursor body)
+static void add_trace_gaps(struct trace_gaps *gaps, uint64_t flags)
 {
-	take_array(&body, 2, sizeof(uint64_t)); /* the offset and the size */
-
-	uint64_t flags = take_u64(&body);
-
 	gaps->truncated += !!(flags & PERF_AUX_FLAG_TRUNCATED);
 	gaps->partial += !!(flags & PERF_AUX_FLAG_PARTIAL);
 	gaps->collided += !!(flags & PERF_AUX_FLAG_COLLISION);
@@ -120,7 +118,7 @@ void quality_add(struct quality *quality, const struct item *item)
 			lost_count(item->record);
 		break;
 	case PERF_RECORD_AUX:
-		add_trace_gaps(&quality->trace, record_body(item->record));
+		add_trace_gaps(&quality->trace, aux_span_of(item->record).flags);
 		break;
 	case PERF_RECORD_THROTTLE:
 		quality->throttles++;

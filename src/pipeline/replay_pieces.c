@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "kernel/names.h"
+#include "perfdata/clock_data.h"
 
 #define CLOCK_SLACK NS_PER_S /* by which two recordings of one boot may place its start */
 
@@ -86,16 +87,11 @@ static void find_clock(struct piece *piece, const struct features *features,
 		       const struct stat *status)
 {
 	const struct perf_event_attr *attr = &piece->events.events.items->attr;
-	struct cursor clocks = feature_body(features, FEATURE_CLOCK_DATA);
-
-	take_u64(&clocks); /* the version and the clock */
-
-	uint64_t wall = take_u64(&clocks), then = take_u64(&clocks);
 
 	piece->clock = attr->use_clockid ? attr->clockid : -1;
-	piece->tells_wall_time = !clocks.overrun;
-	piece->wall_offset =
-		clocks.overrun ? nanoseconds(status->st_mtim) - piece->last : wall - then;
+	piece->tells_wall_time = read_wall_offset(features, &piece->wall_offset);
+	if (!piece->tells_wall_time)
+		piece->wall_offset = nanoseconds(status->st_mtim) - piece->last;
 }
 
 static struct sonde_error *copy_events(struct catalog *copy, const struct catalog *catalog)
@@ -196,7 +192,7 @@ struct sonde_error *pieces_drop_faulty(struct pieces *pieces)
 	return NULL;
 }
 
-/* The time of a file's last change is no reason to doubt it, as a copy has a new one. */
+/* The files' own times of change do not count, as a copy has a new one. */
 static bool shares_clock(const struct piece *a, const struct piece *b)
 {
 	if (!may_be_same(a->host, b->host) || a->clock != b->clock)
@@ -206,14 +202,21 @@ static bool shares_clock(const struct piece *a, const struct piece *b)
 	return !a->host || !b->host || may_be_same(a->kernel, b->kernel);
 }
 
-/* Those that tell most come first, for the others to lean on. */
+/* A wall time counts more than all else, then a host, a kernel and samples. */
+static int knowledge_of(const struct piece *piece)
+{
+	return piece->tells_wall_time << 3 | !!piece->host << 2 | !!piece->kernel << 1 |
+	       !!piece->first;
+}
+
+/* Those that tell most come first, so that the others can take their clocks. */
 static int by_knowledge(const void *left, const void *right)
 {
 	const struct piece *a = left, *b = right;
 
-	return b->tells_wall_time - a->tells_wall_time   ?: !a->host - !b->host
-				 ?: !a->kernel - !b->kernel ?: !a->first - !b->first
-				 ?: compare_u64(a->first, b->first) ?: strcmp(a->path, b->path);
+	if (knowledge_of(a) != knowledge_of(b))
+		return knowledge_of(b) - knowledge_of(a);
+	return compare_u64(a->first, b->first) ?: strcmp(a->path, b->path);
 }
 
 static struct sonde_error *share_clocks(struct pieces *pieces)

@@ -1,5 +1,4 @@
-/* Threads that do errands before their results are needed, in the order in which they were asked.
- */
+/* Threads that run errands, first come first served, before their results are needed. */
 #pragma once
 
 #include "base/parallel.h"

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/file.h"
+
 void aux_free(struct aux *aux)
 {
 	table_each(slot, &aux->buffers) {
@@ -16,8 +18,8 @@ void aux_free(struct aux *aux)
 	vec_free(&aux->fragments);
 	if (aux->spilled)
 		munmap(aux->spilled, aux->spill_size);
-	if (aux->spill)
-		fclose(aux->spill);
+	if (aux->has_spill)
+		close_descriptor(&aux->spill);
 }
 
 static uint64_t owner_key(int32_t cpu, int32_t tid)
@@ -27,13 +29,15 @@ static uint64_t owner_key(int32_t cpu, int32_t tid)
 
 static struct sonde_error *spill_failed(void)
 {
-	return error_errno("cannot keep the pipe's trace in a temporary file");
+	return error_errno("cannot keep the pipe's trace in %s", temporary_folder());
 }
 
 static struct sonde_error *spill(struct aux *aux, struct aux_piece *piece, size_t size)
 {
-	aux->spill = aux->spill ?: tmpfile();
-	if (!aux->spill || fwrite(TAKE(piece->bytes), size, 1, aux->spill) != 1)
+	if (!aux->has_spill)
+		aux->spill = open_unnamed_file();
+	aux->has_spill = true;
+	if (aux->spill < 0 || !file_write(aux->spill, TAKE(piece->bytes), size))
 		return spill_failed();
 	piece->spill_offset = aux->spill_size;
 	aux->spill_size += size;
@@ -69,31 +73,28 @@ struct sonde_error *aux_follow(struct aux *aux, const struct perf_event_header *
 {
 	uint64_t key = owner_key(trailer->cpu, trailer->tid);
 	const struct table_slot *before = table_find(&aux->starts, key);
-	struct cursor body = record_body(record);
-	uint64_t offset = take_u64(&body), size = take_u64(&body);
+	uint64_t first_moment = before ? before->number : moment;
+	struct table_slot *slot = table_insert(&aux->starts, key);
+
+	TRY_ALLOC(slot);
+	slot->number = moment;
+	if (record->type != PERF_RECORD_AUX)
+		return NULL;
+
+	struct aux_span span = aux_span_of(record);
 	struct fragment fragment = {
-		.flags = take_u64(&body),
-		.first_moment = before ? before->number : moment,
+		.start = span.start,
+		.end = span.end,
+		.flags = span.flags,
+		.first_moment = first_moment,
 		.last_moment = moment,
 		.time = trailer->time,
 		.cpu = trailer->cpu,
 		.pid = trailer->pid,
 		.tid = trailer->tid,
 	};
-	struct table_slot *slot = table_insert(&aux->starts, key);
 
-	TRY_ALLOC(slot);
-	slot->number = moment;
-	if (record->type != PERF_RECORD_AUX || !size)
-		return NULL;
-	if (fragment.flags & PERF_AUX_FLAG_OVERWRITE) { /* the offset is then where it ends */
-		fragment.start = offset - MIN(size, offset);
-		fragment.end = offset;
-	} else {
-		fragment.start = offset;
-		fragment.end = offset + MIN(size, UINT64_MAX - offset);
-	}
-	TRY_ALLOC(vec_push(&aux->fragments, fragment));
+	TRY_ALLOC(span.start == span.end || vec_push(&aux->fragments, fragment));
 	return NULL;
 }
 
@@ -157,8 +158,8 @@ static struct aux_buffer *buffer_of(const struct aux *aux, const struct fragment
 	return buffer;
 }
 
-/* Without AUX records, each piece is taken for a fragment. */
-static struct sonde_error *add_uncut(struct aux *aux, const struct aux_buffer *buffer)
+/* For a buffer that has no AUX records. */
+static struct sonde_error *add_pieces_as_fragments(struct aux *aux, const struct aux_buffer *buffer)
 {
 	vec_each(piece, &buffer->pieces)
 		TRY_ALLOC(vec_push(&aux->fragments,
@@ -172,9 +173,7 @@ static struct sonde_error *add_uncut(struct aux *aux, const struct aux_buffer *b
 
 static struct sonde_error *map_spill(struct aux *aux)
 {
-	void *bytes = fflush(aux->spill) ? MAP_FAILED
-					 : mmap(NULL, aux->spill_size, PROT_READ, MAP_PRIVATE,
-						fileno(aux->spill), 0);
+	void *bytes = mmap(NULL, aux->spill_size, PROT_READ, MAP_PRIVATE, aux->spill, 0);
 
 	if (bytes == MAP_FAILED)
 		return spill_failed();
@@ -184,7 +183,7 @@ static struct sonde_error *map_spill(struct aux *aux)
 
 struct sonde_error *aux_finish(struct aux *aux)
 {
-	if (aux->spill)
+	if (aux->has_spill)
 		TRY(map_spill(aux));
 	table_each(slot, &aux->buffers)
 		arrange_pieces(aux, slot->pointer);
@@ -193,12 +192,12 @@ struct sonde_error *aux_finish(struct aux *aux)
 
 		if (buffer && clip(fragment, buffer)) {
 			fragment->buffer = buffer;
-			buffer->is_cut = true;
+			buffer->has_fragments = true;
 		}
 	}
 	table_each(slot, &aux->buffers)
-		if (!((struct aux_buffer *)slot->pointer)->is_cut)
-			TRY(add_uncut(aux, slot->pointer));
+		if (!((struct aux_buffer *)slot->pointer)->has_fragments)
+			TRY(add_pieces_as_fragments(aux, slot->pointer));
 	return NULL;
 }
 

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stdio.h>
-
 #include "abi/catalog.h"
 #include "perfdata/auxtrace.h"
 
@@ -20,7 +18,7 @@ struct aux_buffer {
 	uint32_t number;
 	int32_t cpu, tid; /* a thread's own has the cpu -1 */
 	VEC(struct aux_piece) pieces;
-	bool is_cut; /* by any AUX record */
+	bool has_fragments; /* that AUX records tell of */
 };
 
 struct fragment {
@@ -40,7 +38,8 @@ struct aux {
 	VEC(struct fragment) fragments;
 
 	/* What came through a pipe waits in a file. */
-	FILE *spill;
+	bool has_spill;
+	int spill;
 	uint8_t *spilled;
 	uint64_t spill_size;
 };
@@ -52,8 +51,7 @@ MUST_CHECK struct sonde_error *aux_add_piece(struct aux *aux, struct auxtrace_re
 MUST_CHECK struct sonde_error *aux_follow(struct aux *aux, const struct perf_event_header *record,
 					  const struct sonde_sample *trailer, uint64_t moment);
 
-/* After the last record: gives each fragment its buffer, and clips it to the bytes that are there.
- */
+/* After the last record: gives each fragment its buffer, and clips it to the bytes there are. */
 MUST_CHECK struct sonde_error *aux_finish(struct aux *aux);
 void aux_free(struct aux *aux);
 

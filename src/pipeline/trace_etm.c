@@ -3,7 +3,6 @@
 #include "abi/sample.h"
 
 enum {
-
 	PERFS_PERIOD = 100000,
 	BYTES_PER_PERIOD = KiB(8), /* of our own views, for up to about 100,000 samples */
 	CHUNKS_PER_DROP = 64,
@@ -19,9 +18,7 @@ static void choose_kinds(struct coresight *coresight, const struct itrace *optio
 	coresight->kinds = kinds;
 	coresight->period = options->period ?: PERFS_PERIOD;
 	if (kinds & (ITRACE_CALLS | ITRACE_RETURNS))
-		coresight->branch_filter = IS_TRACE_BEGIN | IS_TRACE_END |
-					   (kinds & ITRACE_CALLS ? IS_CALL : 0) |
-					   (kinds & ITRACE_RETURNS ? IS_RETURN : 0);
+		coresight->branch_filter = call_and_return_flags(kinds);
 	else if (kinds & ITRACE_BRANCHES)
 		coresight->branch_filter = IS_BRANCH;
 }
@@ -39,13 +36,13 @@ static void choose_time(struct coresight *coresight, const struct itrace *option
 }
 
 static struct sonde_error *add_event(struct coresight *coresight, struct perf_event_attr attr,
-				     uint64_t branch_stack, size_t *index)
+				     bool has_branch_stack, size_t *index)
 {
 	const struct catalog *catalog = coresight->trace->pipeline->catalog;
 	const struct catalog_event source = catalog->events.items[coresight->source_event];
 
-	attr.sample_type |= branch_stack ? PERF_SAMPLE_BRANCH_STACK : 0;
-	attr.branch_sample_type = branch_stack ? PERF_SAMPLE_BRANCH_HW_INDEX : 0;
+	attr.sample_type |= has_branch_stack ? PERF_SAMPLE_BRANCH_STACK : 0;
+	attr.branch_sample_type = has_branch_stack ? PERF_SAMPLE_BRANCH_HW_INDEX : 0;
 	*index = catalog->events.count;
 	return trace_add_event(coresight->trace, &source, &attr, NULL);
 }
@@ -64,7 +61,7 @@ static struct sonde_error *add_events(struct coresight *coresight,
 	branches.sample_period = 1;
 	branches.sample_type |= PERF_SAMPLE_ADDR;
 	if (coresight->kinds & (ITRACE_BRANCHES | ITRACE_EXCEPTIONS))
-		TRY(add_event(coresight, branches, options->is_given ? 0 : options->branch_depth,
+		TRY(add_event(coresight, branches, !options->is_given && options->branch_depth,
 			      &coresight->branch_event));
 	attr.config = PERF_COUNT_HW_INSTRUCTIONS;
 	attr.sample_period = coresight->period;
@@ -232,8 +229,7 @@ static struct sonde_error *merge_streams(struct coresight *coresight)
 	return TAKE(coresight->view.error);
 }
 
-/* perf's period would leave a summary of a short trace empty. An odd one keeps out of step with
- * loops. */
+/* perf's period would give a short trace no samples. An odd one keeps out of step with loops. */
 static void fit_period(struct coresight *coresight)
 {
 	uint64_t size = 0;
@@ -260,8 +256,7 @@ static struct sonde_error *finish(struct trace *trace)
 	if (!(coresight->kinds &
 	      (ITRACE_BRANCHES | ITRACE_INSTRUCTIONS | ITRACE_GAPS | ITRACE_EXCEPTIONS)))
 		return NULL;
-	/* An unwinder opens modules without the lock, and the quality is the delivering thread's.
-	 */
+	/* Other threads must be idle: unwinders open modules, and delivery changes the quality. */
 	TRY(pipeline_run(pipeline));
 	TRY(pipeline_catch_up(pipeline));
 	TRY(history_finish(&coresight->history, &pipeline->machine));

@@ -72,16 +72,6 @@ struct coresight {
 	struct trace_gaps gaps;
 };
 
-static inline bool is_framed(const struct fragment *fragment)
-{
-	enum {
-		FORMAT_MASK = 0xff00,
-		RAW = 0x100
-	};
-
-	return (fragment->flags & FORMAT_MASK) != RAW;
-}
-
 /* Sorts the fragments' bytes into streams. */
 MUST_CHECK struct sonde_error *coresight_plan(struct coresight *coresight);
 

@@ -92,12 +92,12 @@ static struct sonde_error *add_fragment(struct plan *plan, struct fragment *frag
 	const struct etm_info *info = &plan->coresight->info;
 	const struct etm_cpu *own = etm_cpu_by_number(info, fragment->cpu);
 	bool is_whole = fragment->buffer && !fragment->lacks_start && !fragment->lacks_end;
-	bool is_snapshot = fragment->flags & PERF_AUX_FLAG_OVERWRITE;
+	bool is_overwritten = fragment->flags & PERF_AUX_FLAG_OVERWRITE;
 
-	plan->coresight->gaps.absent += !is_whole && !is_snapshot;
-	if (!fragment->buffer && is_snapshot)
+	plan->coresight->gaps.absent += !is_whole && !is_overwritten;
+	if (!fragment->buffer && is_overwritten)
 		return NULL;
-	if (fragment->buffer && is_framed(fragment))
+	if (fragment->buffer && aux_is_framed(fragment->flags))
 		return add_framed(plan, fragment, own);
 	return add_stretch(plan, fragment, own ?: info->cpus.items);
 }

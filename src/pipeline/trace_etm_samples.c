@@ -1,5 +1,4 @@
-/* Makes samples and gaps of the steps, in perf's order: a run's instructions, then the branch to
- * it. */
+/* Makes samples and gaps of steps. As in perf, a run's instructions precede the branch to it. */
 #include "pipeline/trace_etm.h"
 #include "pipeline/trace_stacks.h"
 
@@ -34,14 +33,13 @@ static struct sonde_error *draft(const struct emission *emission, size_t event,
 				 const struct traced_thread *thread, uint64_t ip,
 				 struct item **drafted)
 {
-	TRY(pipeline_draft(emission->pipeline, drafted));
+	/* A snapshot's process has the kernel's images too. */
+	bool in_kernel = ip >= kernel_start(emission) && !space_find(thread->space, ip);
+
+	TRY(pipeline_draft(emission->pipeline, event, in_kernel, drafted));
 
 	struct item *item = *drafted;
 
-	/* A snapshot's process has the kernel's images too. */
-	item->record =
-		sample_header(ip >= kernel_start(emission) && !space_find(thread->space, ip));
-	item->event = &emission->pipeline->catalog->events.items[event];
 	item->sample.time = emission->timed->time;
 	item->sample.pid = thread->pid;
 	item->sample.tid = thread->tid;
@@ -147,7 +145,7 @@ static struct sonde_error *emit_run(const struct emission *emission)
 	return NULL;
 }
 
-/* Or the branches since the last sample would be lost with the trace. */
+/* Where the trace breaks off, this keeps the branches that came since the last sample. */
 static struct sonde_error *emit_last_instruction(const struct emission *emission)
 {
 	const struct etm_step *step = &emission->timed->step;

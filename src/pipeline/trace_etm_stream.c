@@ -71,11 +71,11 @@ static void on_context(void *context, struct etm_context now)
 	if (now.tid == -1 ||
 	    (is_of_thread && !era_at(&stream->coresight->history.threads, now.tid, 0)))
 		now.tid = fragment->tid;
-	view_enter(&stream->view,
-		   now.tid == fragment->tid ? fragment->pid
-		   : now.tid		    ? -1
-					    : 0,
-		   now.tid, now.is_guest);
+
+	int32_t other_pid = now.tid ? -1 : 0; /* unknown, but for the idle task's */
+
+	view_enter(&stream->view, now.tid == fragment->tid ? fragment->pid : other_pid, now.tid,
+		   now.is_guest);
 	stream->decoder->flow.owner = stream->view.thread;
 }
 
@@ -179,7 +179,7 @@ struct sonde_error *etm_stream_fill(struct errand *errand)
 		stream->position += size;
 		if (size)
 			etm_decoder_feed(stream->decoder, block, size,
-					 is_framed(fragment_of(stream)));
+					 aux_is_framed(fragment_of(stream)->flags));
 		else
 			end_stretch(stream);
 		TRY(TAKE(stream->view.error));

@@ -76,9 +76,8 @@ static const struct process *process_of(const struct machine *machine, int32_t p
 	return table_pointer(&machine->processes, (uint32_t)pid);
 }
 
-/* Not if it only maps the same again, as mprotect does, nor if the old code cannot be read anyway.
- */
-static bool undoes(const struct mmap_record *mmap, const struct map *old)
+/* Not if it maps the same again, as mprotect does, nor if the old code cannot be read anyway. */
+static bool replaces_code(const struct mmap_record *mmap, const struct map *old)
 {
 	const struct module *module = old->module;
 	bool is_same = mmap->protection & PROT_EXEC && equal(mmap->path, module->path) &&
@@ -103,7 +102,7 @@ static struct sonde_error *on_mmap(struct history *history, const struct machine
 	for (const struct map *old = space_find(space, mmap.start) ?: space_next(space, mmap.start);
 	     old && old->start < mmap_end(&mmap);
 	     old = space_next(space, MAX(old->start, mmap.start)))
-		if (undoes(&mmap, old))
+		if (replaces_code(&mmap, old))
 			return save_process(history, process, moment);
 	return NULL;
 }

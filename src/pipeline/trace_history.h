@@ -10,8 +10,8 @@
 struct era {
 	uint64_t end;	      /* the first moment after it; UINT64_MAX if it is the last so far */
 	struct space *space;  /* of a process */
-	int32_t pid;	      /* of a thread, */
-	char comm[COMM_SIZE]; /* like this */
+	int32_t pid;	      /* of a thread */
+	char comm[COMM_SIZE]; /* of a thread */
 };
 
 typedef VEC(struct era) era_list;
@@ -32,6 +32,5 @@ MUST_CHECK struct sonde_error *history_finish(struct history *history,
 					      const struct machine *machine);
 void history_free(struct history *history);
 
-/* The era of a moment, or NULL for an unknown id. Later ones follow it, up to one without an end.
- */
+/* NULL for an unknown id. Later eras follow it in the array, up to one without an end. */
 const struct era *era_at(const struct table *eras, int32_t id, uint64_t moment);

@@ -197,20 +197,26 @@ static bool fits(const struct spe_event *event, const struct sonde_spe_record *r
 }
 
 static struct sonde_error *emit_one(struct trace *trace, const struct spe_queue *state,
-				    size_t index, struct sonde_sample *sample)
+				    size_t index, const struct thread *thread)
 {
 	const struct sonde_spe_record *record = state->record;
 	const struct spe *spe = trace->state;
 	enum itrace_kind kind = spe->events[index].kind;
 	bool is_about_code = kind & (ITRACE_BRANCHES | ITRACE_INSTRUCTIONS);
+	struct item *item;
 
-	sample->address =
+	TRY(pipeline_draft(trace->pipeline, spe->first_index + index, trace->sample.ip & BIT(63),
+			   &item));
+	item->sample = trace->sample;
+	item->sample.address =
 		record->addresses[is_about_code ? SONDE_SPE_TARGET : SONDE_SPE_DATA_VIRTUAL];
-	sample->branch_count = is_about_code ? state->branch_count : 0;
-	sample->branches = sample->branch_count ? state->branches : NULL;
-	return pipeline_add_sample(trace->pipeline, spe->first_index + index, sample,
-				   sample->ip & BIT(63),
-				   is_about_code ? branch_flags_of(record) : 0);
+	if (is_about_code) {
+		item->sample.branch_count = state->branch_count;
+		item->sample.branches = state->branch_count ? state->branches : NULL;
+		item->branch_flags = branch_flags_of(record);
+	}
+	memcpy(item->comm, thread->comm, sizeof item->comm);
+	return pipeline_add_draft(trace->pipeline, thread->process->space);
 }
 
 static struct sonde_error *emit(struct trace *trace, struct trace_queue *queue, uint64_t time)
@@ -224,6 +230,7 @@ static struct sonde_error *emit(struct trace *trace, struct trace_queue *queue, 
 	state->passed_over = 0;
 
 	struct sonde_sample *sample = &trace->sample;
+	struct thread *thread;
 
 	sample->time = trace->is_timed ? time : 0;
 	sample->ip = record->addresses[SONDE_SPE_PC];
@@ -239,9 +246,10 @@ static struct sonde_error *emit(struct trace *trace, struct trace_queue *queue, 
 	trace_set_origin(trace, queue,
 			 has_packet(record, SONDE_SPE_CONTEXT) ? (int32_t)record->context : -1,
 			 sample);
+	TRY(machine_thread(&trace->pipeline->machine, sample->pid, sample->tid, &thread));
 	for (size_t i = 0; i < spe->count; i++)
 		if (fits(&spe->events[i], record))
-			TRY(emit_one(trace, state, i, sample));
+			TRY(emit_one(trace, state, i, thread));
 	return NULL;
 }
 

@@ -8,7 +8,6 @@
 enum {
 	MAX_STRETCHES = 1 << 16,
 	MAX_PADDING = 7,
-	RAW_FORMAT = 0x100, /* among the flags of an AUX record */
 };
 
 #define ETM4_NAMES                                                                      \
@@ -107,19 +106,16 @@ static void read_info(struct etm_dump *etm, struct cursor body)
 
 static struct sonde_error *add_stretch(struct etm_dump *etm, const struct dumped *dumped)
 {
-	struct cursor body = record_body(dumped->record);
-	uint64_t start = take_u64(&body), size = take_u64(&body), flags = take_u64(&body);
+	struct aux_span span = aux_span_of(dumped->record);
+	struct announced stretch = { span.start, span.end, dumped->sample.cpu, dumped->sample.tid,
+				     !aux_is_framed(span.flags) };
 
-	if (flags & PERF_AUX_FLAG_OVERWRITE) /* then the record has its end */
-		start -= size = MIN(size, start);
 	if (etm->stretches.count == MAX_STRETCHES)
 		etm->stretches.count = 0;
-	if (!size)
+	if (span.start == span.end)
 		return NULL;
-	etm->was_raw = flags & RAW_FORMAT;
-	TRY_ALLOC(
-		vec_push(&etm->stretches, (struct stretch){ start, start + size, dumped->sample.cpu,
-							    dumped->sample.tid, etm->was_raw }));
+	etm->was_raw = stretch.is_raw;
+	TRY_ALLOC(vec_push(&etm->stretches, stretch));
 	return NULL;
 }
 
@@ -146,10 +142,10 @@ static struct sonde_error *print_packet(void *context, const char *text, size_t 
 	return out->size < DUMP_FLUSH_SIZE ? NULL : print_buffer(out);
 }
 
-/* Prints what `rest`, which lies at `*at` in the buffer, has of the stretch, and moves past that.
- */
+/* `rest` lies at `*at` in the buffer. Prints its part of the stretch, and moves both past that. */
 static struct sonde_error *print_stretch(const struct etm_dump *etm, struct buffer *out,
-					 struct stretch stretch, struct cursor *rest, uint64_t *at)
+					 struct announced stretch, struct cursor *rest,
+					 uint64_t *at)
 {
 	uint64_t start = MAX(stretch.start, *at);
 
@@ -197,7 +193,7 @@ struct sonde_error *print_etm_trace(struct etm_dump *etm, struct buffer *out,
 		return NULL;
 
 	/* A recorder may copy trace before it has read the AUX record that tells of it. */
-	struct stretch untold = { at, end, record.cpu, record.tid, etm->was_raw };
+	struct announced untold = { at, end, record.cpu, record.tid, etm->was_raw };
 
 	return print_stretch(etm, out, untold, &rest, &at);
 }

@@ -4,17 +4,17 @@
 #include "coresight/etm_info.h"
 #include "output/dump/dump_parts.h"
 
-struct stretch {
+/* What an AUX record tells of. */
+struct announced {
 	uint64_t start, end; /* in the buffer */
 	int32_t cpu, tid;
-	bool is_raw;
+	bool is_raw; /* it has no frames */
 };
 
 /* All zeroes at first. */
 struct etm_dump {
-	struct etm_info info; /* it has no CPUs unless the trace is ETMv4 or ETE */
-	VEC(struct stretch)
-	stretches; /* that AUX records have told of, and that are still to come */
+	struct etm_info info;		 /* it has no CPUs unless the trace is ETMv4 or ETE */
+	VEC(struct announced) stretches; /* whose bytes are still to come */
 	bool was_raw;
 };
 

@@ -7,7 +7,6 @@
 MUST_CHECK struct sonde_error *put_header(struct buffer *out, const struct replay *replay,
 					  bool in_full);
 
-/* The lines of one feature, in full. False if we do not know it, or if it is the empty one that
- * ends a pipe's list. */
+/* One feature, in full. False if it is unknown, or the empty one that ends a pipe's list. */
 bool put_feature(struct buffer *out, const struct replay *replay, uint64_t feature,
 		 struct cursor body);

@@ -31,14 +31,22 @@ static struct cursor find_btf(struct cursor all, uint32_t id)
 	return cursor_over(NULL, 0);
 }
 
-/* How many words follow a type, by its kind: in all, and for each of its members. */
+/* How many words follow a type: some for itself, and some for each of its members. */
 static size_t words_after(const struct btf_type *type)
 {
 	static const struct {
 		uint8_t fixed, each;
 	} kinds[32] = {
-		[1] = { 1 },	 [3] = { 3 },  [4] = { 0, 3 },	[5] = { 0, 3 }, [6] = { 0, 2 },
-		[13] = { 0, 2 }, [14] = { 1 }, [15] = { 0, 3 }, [17] = { 1 },	[19] = { 0, 3 },
+		[1] = { 1 },	 /* INT */
+		[3] = { 3 },	 /* ARRAY */
+		[4] = { 0, 3 },	 /* STRUCT */
+		[5] = { 0, 3 },	 /* UNION */
+		[6] = { 0, 2 },	 /* ENUM */
+		[13] = { 0, 2 }, /* FUNC_PROTO */
+		[14] = { 1 },	 /* VAR */
+		[15] = { 0, 3 }, /* DATASEC */
+		[17] = { 1 },	 /* DECL_TAG */
+		[19] = { 0, 3 }, /* ENUM64 */
 	};
 	unsigned kind = BTF_INFO_KIND(type->info);
 

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "output/text.h"
+#include "perfdata/clock_data.h"
 
 /* The name may leave out the event's terms and modifiers. */
 static bool is_asked_for(const struct export_job *job, const struct catalog_event *event)
@@ -121,14 +122,10 @@ void export_samples_free(struct export_samples *samples)
 
 uint64_t export_wall_time(const struct export_samples *samples)
 {
-	struct cursor clock =
-		feature_body(reader_features(samples->job->replay->reader), FEATURE_CLOCK_DATA);
+	const struct features *features = reader_features(samples->job->replay->reader);
+	uint64_t first = samples->span.first, offset;
 
-	take_u64(&clock); /* the version, and the clock's id */
-
-	uint64_t wall = take_u64(&clock), then = take_u64(&clock);
-
-	return wall && samples->span.first ? wall - then + samples->span.first : 0;
+	return first && read_wall_offset(features, &offset) ? first + offset : 0;
 }
 
 static struct sonde_error *gzip(const struct buffer *plain, struct buffer *packed)
