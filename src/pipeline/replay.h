@@ -34,7 +34,13 @@ struct replay {
 	int kallsyms_fd;
 	struct pieces *pieces; /* NULL for one recording */
 
-	struct itrace itrace; /* for the caller to set, once it is open */
+	/* While one of many is being read: that one, and what is added to its times. */
+	const struct replay *current;
+	uint64_t shift;
+
+	/* For the caller to set, once it is open. */
+	struct itrace itrace;
+	bool keeps_raw; /* the sink decodes raw data by each recording's own features */
 
 	/* For the caller to set, or leave NULL. They get the context of the item sink. */
 	record_sink *on_read;
@@ -43,6 +49,12 @@ struct replay {
 
 	void (*show_progress)(uint64_t bytes_read, uint64_t size); /* a pipe's size is 0 */
 };
+
+/* The recording that the sink's items come from. */
+static inline const struct replay *replay_current(const struct replay *replay)
+{
+	return replay->current ?: replay;
+}
 
 /* The path "-" is standard input. Close the replay even if this fails. */
 MUST_CHECK struct sonde_error *replay_open(struct replay *replay, const char *path, bool any_owner);

@@ -12,55 +12,80 @@ struct join {
 	span_list times; /* the filter's */
 
 	const struct piece *piece;
-	uint64_t shift;
 	event_list events; /* the profile's, by the index in the piece */
 };
 
-/* 0 if they are others. Names of the generic events differ in what recorders chose to add. */
-static int likeness(const struct catalog_event *a, const struct catalog_event *b)
+typedef bool event_test(const struct catalog_event *a, const struct catalog_event *b);
+
+static bool has_same_name(const struct catalog_event *a, const struct catalog_event *b)
+{
+	return equal(a->name, b->name);
+}
+
+/* The names of generic events differ in the modifiers that recorders chose to add. */
+static bool counts_the_same(const struct catalog_event *a, const struct catalog_event *b)
 {
 	const struct perf_event_attr *left = &a->attr, *right = &b->attr;
 
-	if (equal(a->name, b->name))
-		return 2;
 	return (left->type == PERF_TYPE_HARDWARE || is_clock(left)) && left->type == right->type &&
 	       left->config == right->config && left->exclude_user == right->exclude_user &&
 	       left->exclude_kernel == right->exclude_kernel;
 }
 
-/* Two events of one recording are never taken for one. NULL if there is no match. */
-static struct catalog_event *find_match(const struct catalog *catalog,
-					const struct catalog_event *event, struct table *taken)
-{
-	struct catalog_event *best = NULL;
+/* Which of the profile's events those of a piece are. It has indexes, as events move. */
+struct matches {
+	struct table by_own; /* the profile's index, by the piece's */
+	struct table taken;  /* the set of those, as two events of a piece are never one */
+};
 
-	vec_each(other, &catalog->events)
-		if (!table_find(taken, other->index) &&
-		    likeness(other, event) > (best ? likeness(best, event) : 0))
-			best = other;
-	return best;
+static void matches_free(struct matches *matches)
+{
+	table_free(&matches->by_own);
+	table_free(&matches->taken);
 }
 
-/* `matches` takes indexes, as events move. */
-static struct sonde_error *match_events(struct replay *replay, const struct piece *piece,
-					struct table *matches)
+static struct sonde_error *add_match(struct matches *matches, const struct catalog_event *own,
+				     struct catalog_event *match)
 {
-	const struct catalog *catalog = reader_catalog(replay->reader);
+	struct table_slot *slot = table_insert(&matches->by_own, own->index);
 
-	vec_each(event, &piece->events.events) {
-		struct catalog_event *match = find_match(catalog, event, matches);
+	TRY_ALLOC(slot && table_insert(&matches->taken, match->index));
+	slot->number = match->index;
+	if (has_stacks(&own->attr) && !has_stacks(&match->attr))
+		match->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	return NULL;
+}
 
-		if (!match) {
-			TRY(reader_add_event(replay->reader, &event->attr, event->name, 0));
-			match = &catalog->events.items[catalog->events.count - 1];
+/* Each search starts at the event's own index, as most files have the same list. */
+static struct sonde_error *match_by(event_test *test, const struct catalog *all,
+				    const struct piece *piece, struct matches *matches)
+{
+	size_t count = all->events.count;
+
+	vec_each(own, &piece->events.events) {
+		for (size_t i = 0; i < count && !table_find(&matches->by_own, own->index); i++) {
+			struct catalog_event *other = &all->events.items[(own->index + i) % count];
+
+			if (test(other, own) && !table_find(&matches->taken, other->index))
+				TRY(add_match(matches, own, other));
 		}
-		if (has_stacks(&event->attr) && !has_stacks(&match->attr))
-			match->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	}
+	return NULL;
+}
 
-		struct table_slot *slot = table_insert(matches, match->index);
+/* It adds the events that the profile lacks. */
+static struct sonde_error *match_events(struct replay *replay, const struct piece *piece,
+					struct matches *matches)
+{
+	const struct catalog *all = reader_catalog(replay->reader);
 
-		TRY_ALLOC(slot);
-		slot->number = event->index;
+	TRY(match_by(has_same_name, all, piece, matches));
+	TRY(match_by(counts_the_same, all, piece, matches));
+	vec_each(own, &piece->events.events) {
+		if (table_find(&matches->by_own, own->index))
+			continue;
+		TRY(reader_add_event(replay->reader, &own->attr, own->name, 0));
+		TRY(add_match(matches, own, &all->events.items[all->events.count - 1]));
 	}
 	return NULL;
 }
@@ -68,7 +93,7 @@ static struct sonde_error *match_events(struct replay *replay, const struct piec
 struct sonde_error *join_events(struct replay *replay)
 {
 	vec_each(piece, &replay->pieces->all) {
-		CLEANUP(table_free) struct table matches = { 0 };
+		CLEANUP(matches_free) struct matches matches = { 0 };
 
 		TRY(match_events(replay, piece, &matches));
 	}
@@ -99,35 +124,45 @@ static struct sonde_error *find_variant(struct pieces *pieces, const struct perf
 
 static struct sonde_error *list_events(struct join *join)
 {
-	const struct catalog *own = &join->piece->events;
 	const struct catalog *all = reader_catalog(join->replay->reader);
-	CLEANUP(table_free) struct table matches = { 0 };
+	CLEANUP(matches_free) struct matches matches = { 0 };
 
 	TRY(match_events(join->replay, join->piece, &matches));
 	join->events.count = 0;
-	TRY_ALLOC(vec_reserve(&join->events, own->events.count));
-	join->events.count = own->events.count;
-	table_each(match, &matches) {
-		join->events.items[match->number] = &all->events.items[match->key];
-		TRY(find_variant(join->replay->pieces, &own->events.items[match->number].attr,
-				 &join->events.items[match->number]));
+	vec_each(own, &join->piece->events.events) {
+		const struct catalog_event *event =
+			&all->events.items[table_find(&matches.by_own, own->index)->number];
+
+		TRY(find_variant(join->replay->pieces, &own->attr, &event));
+		TRY_ALLOC(vec_push(&join->events, event));
 	}
 	return NULL;
+}
+
+/* Whether the first piece's features describe the raw data of this event of the profile's. */
+static bool first_describes(const struct join *join, const struct catalog_event *event)
+{
+	const struct piece *first = join->replay->pieces->all.items;
+
+	if (join->piece->system && join->piece->system != first->system)
+		return false;
+	/* The id of a probe, or of a module's tracepoint, may since have gone to another. */
+	return event->attr.type != PERF_TYPE_TRACEPOINT ||
+	       (event->index < first->events.events.count &&
+		event->attr.config == first->events.events.items[event->index].attr.config);
 }
 
 static struct sonde_error *pass_item(void *context, const struct item *own)
 {
 	const struct join *join = context;
-	const struct piece *piece = join->piece, *first = join->replay->pieces->all.items;
 	struct item item = *own;
 
 	if (own->event->index >= join->events.count)
 		return error_new(ENOTSUP, "it has changed while it was being read");
 	item.event = join->events.items[own->event->index];
 	if (is_true_time(item.sample.time))
-		item.sample.time += join->shift;
-	if (piece->system &&
-	    piece->system != first->system) /* sinks know only the first's layouts */
+		item.sample.time += join->replay->shift;
+	if (item.sample.raw.size && !join->replay->keeps_raw && !first_describes(join, item.event))
 		item.sample.raw = (struct sonde_bytes){ 0 };
 	return join->sink(join->context, &item);
 }
@@ -142,7 +177,7 @@ static struct sonde_error *pass_record(void *context, const struct perf_event_he
 
 static uint64_t own_time(const struct join *join, uint64_t time)
 {
-	__int128 own = (__int128)time - (int64_t)join->shift;
+	__int128 own = (__int128)time - (int64_t)join->replay->shift;
 
 	return (uint64_t)MIN(MAX(own, 0), UINT64_MAX);
 }
@@ -155,7 +190,7 @@ static void shift_spans(const struct join *join, struct filter *filter)
 	}
 }
 
-/* Clears what a recording states, and does not count up. */
+/* Clears the figures that each recording sets anew. The others count on from file to file. */
 static void start_quality(struct quality *quality)
 {
 	quality->stack_mode = STACKS_NONE;
@@ -190,7 +225,7 @@ static void add_earlier_quality(struct quality *quality, const struct quality *e
 	}
 }
 
-static void add_gaps(struct replay *replay, const struct replay *own)
+static void add_skipped(struct replay *replay, const struct replay *own)
 {
 	replay->skipped.unknown += own->skipped.unknown;
 	replay->skipped.ownerless += own->skipped.ownerless;
@@ -223,7 +258,7 @@ static struct sonde_error *run_opened(struct join *join, struct replay *own)
 	pipeline->machine.modules.search.kallsyms = kallsyms;
 	replay->pieces->sampled += pipeline->quality.samples > earlier.samples;
 	add_earlier_quality(&pipeline->quality, &earlier);
-	add_gaps(replay, own);
+	add_skipped(replay, own);
 	return error;
 }
 
@@ -234,8 +269,12 @@ static struct sonde_error *run_piece(struct join *join)
 	CLEANUP(replay_close) struct replay own = { 0 };
 	struct sonde_error *error = replay_open_reader(&own, path, pieces->any_owner);
 
-	if (!error)
-		return run_opened(join, &own);
+	if (!error) {
+		join->replay->current = &own;
+		error = run_opened(join, &own);
+		join->replay->current = NULL;
+		return error;
+	}
 	if (!is_dispensable(error))
 		return error_wrap(error, "cannot read %s", path);
 	pieces_note_damage(pieces, path, sonde_error_message(error));
@@ -259,7 +298,7 @@ static struct sonde_error *take_spans(struct join *join, struct filter *filter)
 
 static struct sonde_error *run_pieces(struct join *join)
 {
-	const struct replay *replay = join->replay;
+	struct replay *replay = join->replay;
 	uint64_t done = 0, size = 0;
 
 	TRY(take_spans(join, &replay->pipeline->filter));
@@ -267,7 +306,7 @@ static struct sonde_error *run_pieces(struct join *join)
 		size += piece->size;
 	vec_each(piece, &replay->pieces->all) {
 		join->piece = piece;
-		join->shift = shift_of(replay->pieces, piece);
+		replay->shift = shift_of(replay->pieces, piece);
 		TRY(run_piece(join));
 		done += piece->size;
 		if (replay->show_progress)

@@ -3,6 +3,7 @@
 import collections
 import json
 import random
+import re
 import resource
 import shutil
 import struct
@@ -14,7 +15,7 @@ import support
 from perfdata import CONTEXT_KERNEL, IN_KERNEL
 from recording import EACH_FAULT, limit
 
-HOSTNAME, CLOCK_DATA = 3, 29
+TRACING_DATA, HOSTNAME, OSRELEASE, CLOCK_DATA = 1, 3, 4, 29
 SECOND = 10**9
 CLOCK, FAULTS = perfdata.attr(), perfdata.attr(config=2)
 KERNEL_START = 0xFFFFFFFF81000000
@@ -74,6 +75,26 @@ def booted_at(second):
 
 def at_seconds(*seconds):
     return [perfdata.sample(second * SECOND) for second in seconds]
+
+
+def named(*events):
+    """EVENT_DESC, for pairs of an attr and a name."""
+    body = struct.pack("<2I", len(events), len(CLOCK))
+    for id, (attr, name) in enumerate(events, 1):
+        body += attr + struct.pack("<2I64sQ", 1, 64, name.encode(), id)
+    return {12: body}
+
+
+def tracepoint(id, print_format):
+    """TRACING_DATA, for one whose only field is n."""
+    text = f"name: t\nID: {id}\nformat:\n"
+    text += "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+    text += f"\tfield:long n;\toffset:4;\tsize:8;\tsigned:1;\n\nprint fmt: {print_format}, REC->n\n"
+    head = b"\x17\x08\x44tracing0.6\0\0\x08" + struct.pack("<I", 4096)
+    head += b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8) + struct.pack("<2I", 0, 1)
+    return {
+        TRACING_DATA: head + b"s\0" + struct.pack("<IQ", 1, len(text)) + text.encode() + bytes(8)
+    }
 
 
 class Files(support.TestCase):
@@ -184,6 +205,56 @@ class Merging(Files):
         found = summary(*paths)
         self.assertEqual(len(found["events"]), 2)
         self.assertEqual((found["trust"]["samples"], found["trust"]["lost"]), (360, lost))
+
+    def test_an_event_of_the_same_name_is_matched_before_a_like_one(self):
+        plain, precise = (CLOCK, "cpu-clock"), (CLOCK, "cpu-clock:ppp")
+        hits = [perfdata.sample(2 * SECOND, id=id) for id in (1, 2, 2)]
+        first = self.write("first", at_seconds(1), features=named(plain))
+        second = self.write("second", hits, [CLOCK, CLOCK], named(precise, plain))
+        names = support.sonde("script", "-F", "event", first, second).stdout.split()
+        self.assertEqual(names, ["cpu-clock:", "cpu-clock:ppp:", "cpu-clock:", "cpu-clock:"])
+
+    def traced(self, second, name, print_format, value, features={}):
+        attr = perfdata.attr(kind=2, config=7, sample_type=perfdata.SAMPLE_TYPE | 1 << 10)
+        body = perfdata.sample(second * SECOND)[8:] + struct.pack("<2IQ", 12, 7, value)
+        hit = perfdata.record(perfdata.SAMPLE, body, perfdata.IN_USER)
+        features = {**tracepoint(7, print_format), **named((attr, name)), **features}
+        return self.write(f"{second}.data", [hit], [attr], features)
+
+    def test_each_file_has_its_own_tracepoints(self):
+        release = {OSRELEASE: host("6.1")[HOSTNAME]}
+        paths = [
+            self.traced(1, "s:a", '"a=%ld"', 5),
+            self.traced(2, "s:b", '"b=%ld"', 6),
+            self.traced(3, "s:a", '"newer=%ld"', 7, release),
+        ]
+        text = support.sonde("script", "-F", "trace:trace", *paths).stdout
+        self.assertEqual(text.split(), ["a=5", "b=6", "newer=7"])
+        rows = support.sonde("report", "--stdio", "--sort", "trace", *paths).stdout
+        self.assertEqual(re.findall(r"\w+=\d", rows), ["a=5"])
+
+    def test_script_forgets_threads_between_files(self):
+        leaving = perfdata.with_trailer(
+            perfdata.EXIT, struct.pack("<4IQ", 7, 1, 7, 1, 0), 3 * SECOND
+        )
+        first = self.write("first", [comm("earlier"), *at_seconds(1)])
+        second = self.write("second", [*at_seconds(2), leaving])
+        text = support.sonde("script", "--show-task-events", first, second).stdout
+        self.assertEqual(text.splitlines()[-1].split()[0], ":7")
+
+    def test_script_ends_rounds_where_each_file_does(self):
+        end = perfdata.record(perfdata.FINISHED_ROUND)
+        records = [*at_seconds(1), end, *at_seconds(2), end]
+        paths = [self.write(f"{n}", records, features=booted_at(100 * n)) for n in (1, 2)]
+        lines = support.sonde("script", "--show-round-events", "-F", "tid", *paths).stdout.split()
+        self.assertEqual(lines, ["7", "PERF_RECORD_FINISHED_ROUND"] * 4)
+
+    def test_script_leaves_out_a_field_that_one_file_lacks(self):
+        first = self.write("first", at_seconds(1))
+        hit = perfdata.record(perfdata.SAMPLE, struct.pack("<2Q2IQ", 1, 0x1000, 7, 7, 0))
+        second = self.write("second", [hit], [perfdata.attr(sample_type=perfdata.SAMPLE_TYPE - 4)])
+        text = support.sonde("script", "-F", "tid,time", first, second).stdout
+        self.assertEqual(text.split(), ["7", "1.000000:", "7"])
 
     def test_a_kernel_that_has_moved(self):
         symbols = self.scratch / "kallsyms"

@@ -2,6 +2,7 @@
 
 #include "output/script/script_entry.h"
 #include "output/text.h"
+#include "perfdata/clock_data.h"
 #include "precise/ibs_recording.h"
 
 enum {
@@ -11,11 +12,6 @@ enum {
 static const struct catalog *catalog_of(const struct script *script)
 {
 	return reader_catalog(script->replay->reader);
-}
-
-static struct cursor feature_of(const struct script *script, enum feature feature)
-{
-	return feature_body(reader_features(script->replay->reader), feature);
 }
 
 /* Events share a style where they can, and so the text of their sites. */
@@ -34,14 +30,29 @@ static struct sonde_error *find_style(struct script *script, field_set fields, b
 	return NULL;
 }
 
-static struct sonde_error *find_format(struct script *script, const struct perf_event_attr *attr,
-				       const struct trace_format **format)
+static struct sonde_error *read_formats(struct script *script)
 {
-	struct cursor data = feature_of(script, FEATURE_TRACING_DATA);
+	const struct reader *reader = replay_current(script->replay)->reader;
+	struct cursor data = feature_body(reader_features(reader), FEATURE_TRACING_DATA);
 
-	if (!script->formats.parser && cursor_left(&data))
-		TRY(trace_formats_read(&script->formats, data));
-	*format = trace_format_of(&script->formats, attr->config);
+	if (script->formats.parser || !cursor_left(&data))
+		return NULL;
+	return trace_formats_read(&script->formats, data);
+}
+
+/* `attr` is the event's in the current recording. */
+static struct sonde_error *fit_layout(struct script *script, struct layout *layout,
+				      const struct perf_event_attr *attr)
+{
+	layout->is_fitted = true;
+	layout->fields =
+		layout->chosen & fields_of_event(&script->fields, attr, layout->style->is_stacked);
+	layout->task_text.size = 0;
+	layout->format = NULL;
+	if (!(layout->fields & FIELD(TRACE) && attr->sample_type & PERF_SAMPLE_RAW))
+		return NULL;
+	TRY(read_formats(script));
+	layout->format = trace_format_of(&script->formats, attr->config);
 	return NULL;
 }
 
@@ -62,9 +73,8 @@ static struct sonde_error *add_layout(struct script *script, const struct catalo
 	if (samples_each_branch(attr))
 		TRY(find_style(script, fields & FRAME_FIELDS & ~FIELD(SRCLINE), false,
 			       &layout->target_style));
-	if (fields & FIELD(TRACE) && attr->sample_type & PERF_SAMPLE_RAW)
-		TRY(find_format(script, attr, &layout->format));
-	return find_style(script, fields & FRAME_FIELDS, is_stacked, &layout->style);
+	TRY(find_style(script, fields & FRAME_FIELDS, is_stacked, &layout->style));
+	return fit_layout(script, layout, attr);
 }
 
 /* A pipe may describe more events at any time. */
@@ -111,21 +121,11 @@ static unsigned wants_of(const struct layout *layout, const struct script_option
 	return wants;
 }
 
-static struct sonde_error *read_wall_offset(struct script *script)
-{
-	struct cursor clock = feature_of(script, FEATURE_CLOCK_DATA);
-
-	take_u64(&clock); /* the version, and the clock's id */
-	script->wall_offset = take_u64(&clock);
-	script->wall_offset -= take_u64(&clock);
-	return clock.overrun ? error_new(ENODATA, "the field 'tod' needs a recording made with -k")
-			     : NULL;
-}
-
 static struct sonde_error *prepare(struct script *script, struct pipeline *pipeline)
 {
 	const struct script_options *options = script->options;
-	struct recorded_ibs ibs = recorded_ibs_of(reader_features(script->replay->reader));
+	const struct features *features = reader_features(script->replay->reader);
+	struct recorded_ibs ibs = recorded_ibs_of(features);
 	field_set fields = 0;
 
 	if (options->as_json)
@@ -145,8 +145,8 @@ static struct sonde_error *prepare(struct script *script, struct pipeline *pipel
 		pipeline->wants |= wants_of(layout, options);
 		fields |= layout->fields;
 	}
-	if (fields & FIELD(TOD))
-		TRY(read_wall_offset(script));
+	if (fields & FIELD(TOD) && !read_wall_offset(features, &script->wall_offset))
+		return error_new(ENODATA, "the field 'tod' needs a recording made with -k");
 	return NULL;
 }
 
@@ -291,10 +291,12 @@ static struct sonde_error *on_item(void *context, const struct item *item)
 	if (item->event->index >= script->layouts.count)
 		TRY(add_layouts(script));
 	if (script->needs_past && !script->past.is_started)
-		TRY(past_init(&script->past, script->replay));
+		TRY(past_init(&script->past, replay_current(script->replay)));
 
 	struct layout *layout = &script->layouts.items[item->event->index];
 
+	if (!layout->is_fitted)
+		TRY(fit_layout(script, layout, &item->event->attr));
 	if (script->options->shows_rounds)
 		put_rounds_before(script, item->sample.time);
 	if (is_sample(item))
@@ -310,9 +312,41 @@ static struct sonde_error *on_read(void *context, const struct perf_event_header
 				   uint64_t offset)
 {
 	struct script *script = context;
+	const struct replay *replay = script->replay;
 
 	(void)offset;
-	return rounds_follow(&script->rounds, catalog_of(script), record);
+	return rounds_follow(&script->rounds, replay->pipeline->catalog, record, replay->shift);
+}
+
+/* Sets up the parts that belong to one recording. */
+static void begin_recording(struct script *script)
+{
+	script->past = (struct past){ 0 };
+	script->speller = (struct speller){ &script->past, fields_ask_for(&script->options->fields,
+									  FIELD(DISASM)) };
+	script->formats = (struct trace_formats){
+		.context = { .find_function = past_kernel_function, .finder = &script->past },
+	};
+	script->rounds.latest = 0;
+}
+
+static void end_recording(struct script *script)
+{
+	trace_formats_free(&script->formats);
+	speller_free(&script->speller);
+	past_free(&script->past);
+}
+
+static struct sonde_error *on_next(void *context)
+{
+	struct script *script = context;
+
+	put_rounds_before(script, UINT64_MAX);
+	vec_each(layout, &script->layouts)
+		layout->is_fitted = false;
+	end_recording(script);
+	begin_recording(script);
+	return NULL;
 }
 
 static void script_free(struct script *script)
@@ -328,11 +362,9 @@ static void script_free(struct script *script)
 	}
 	vec_free(&script->styles);
 	vec_free(&script->rounds.ends);
-	trace_formats_free(&script->formats);
 	source_lines_free(&script->sources);
 	calls_free(&script->calls);
-	speller_free(&script->speller);
-	past_free(&script->past);
+	end_recording(script);
 	labels_free(&script->labels);
 	buffer_free(&script->scratch);
 	buffer_free(&script->out);
@@ -345,9 +377,7 @@ static void take_all_branches(struct script_options *options, struct itrace *itr
 
 	if (!(kinds & (ITRACE_CALLS | ITRACE_RETURNS)))
 		return;
-	options->shown_branches = IS_TRACE_BEGIN | IS_TRACE_END |
-				  (kinds & ITRACE_CALLS ? IS_CALL : 0) |
-				  (kinds & ITRACE_RETURNS ? IS_RETURN : 0);
+	options->shown_branches = call_and_return_flags(kinds);
 	itrace->kinds = (kinds & ~(unsigned)(ITRACE_CALLS | ITRACE_RETURNS)) | ITRACE_BRANCHES;
 	itrace->is_given = true;
 }
@@ -372,14 +402,14 @@ struct sonde_error *print_script(struct replay *replay, const struct script_opti
 		.options = options,
 		.replay = replay,
 		.fields = options->fields,
-		.speller = { &script.past, fields_ask_for(&options->fields, FIELD(DISASM)) },
 		.labels.keeps_mangled = options->keeps_mangled,
-		.formats.context = { .find_function = past_kernel_function,
-				     .finder = &script.past },
 		.rounds.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 
+	begin_recording(&script);
 	TRY(prepare(&script, replay->pipeline));
+	replay->keeps_raw = true;
+	replay->on_next = on_next;
 	replay->on_wait = flush;
 	replay->on_read = options->shows_rounds ? on_read : NULL;
 

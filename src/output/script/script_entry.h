@@ -13,13 +13,16 @@
 
 /* How the samples of one event are printed. */
 struct layout {
-	field_set fields;
+	field_set chosen;
 	struct frame_style *style;
-	struct frame_style
-		*target_style; /* set if the samples are branches: one end, with no line */
+	struct frame_style *target_style; /* set for branches: one end, with no line */
+	bool names_address;		  /* `addr` is shown with its symbol and module */
+	struct buffer name;		  /* padded, and with its colon */
+
+	/* Each of many recordings may have other fields, and other formats. */
+	bool is_fitted;			   /* to the current one */
+	field_set fields;		   /* those of `chosen` that it has */
 	const struct trace_format *format; /* NULL unless it is to be printed */
-	bool names_address;		   /* which perf takes for code or data of a module */
-	struct buffer name;		   /* padded, and with its colon */
 
 	/* The start of the last heading, which the next one is likely to share. */
 	struct task_key {
@@ -78,8 +81,9 @@ void put_misc_letters(struct buffer *out, const struct perf_event_header *record
 /* The name of the lowest register in `mask`. */
 static inline const char *first_register(const struct entry *entry, uint64_t mask)
 {
-	return register_name(replay_arch(entry->script->replay), (unsigned)__builtin_ctzll(mask))
-		       ?: "unknown";
+	const char *arch = replay_arch(replay_current(entry->script->replay));
+
+	return register_name(arch, (unsigned)__builtin_ctzll(mask)) ?: "unknown";
 }
 
 /* With its two latencies, where the event has them. */

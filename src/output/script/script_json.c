@@ -131,8 +131,8 @@ static void json_precise(struct json *json, const struct entry *entry)
 {
 	const struct sonde_sample *sample = &entry->item->sample;
 	const struct perf_event_attr *attr = &entry->item->event->attr;
-	struct recorded_ibs ibs =
-		recorded_ibs_for(reader_features(entry->script->replay->reader), attr);
+	const struct reader *reader = replay_current(entry->script->replay)->reader;
+	struct recorded_ibs ibs = recorded_ibs_for(reader_features(reader), attr);
 
 	if (has_data_sources(&ibs, attr)) {
 		struct sonde_access access = recorded_access(&ibs, attr, sample);

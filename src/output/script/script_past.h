@@ -1,6 +1,6 @@
 /*
- * What `script` remembers of the records that it has passed. It follows a machine of its own, as
- * the pipeline's is ahead in time, and in the hands of other threads.
+ * What `script` remembers of the current recording's records so far. It has a machine of its own,
+ * as the pipeline's is up to two batches ahead, and another thread is changing it.
  */
 #pragma once
 

@@ -3,14 +3,14 @@
 #include "abi/sample.h"
 
 struct sonde_error *rounds_follow(struct rounds *rounds, const struct catalog *catalog,
-				  const struct perf_event_header *record)
+				  const struct perf_event_header *record, uint64_t shift)
 {
 	if (record->type < RECORD_FIRST_USER_TYPE) {
 		const struct catalog_event *event = catalog_by_record(catalog, record);
 		uint64_t time = event ? record_time(&event->attr, record) : 0;
 
-		if (time != UINT64_MAX)
-			rounds->latest = MAX(rounds->latest, time);
+		if (time && time != UINT64_MAX)
+			rounds->latest = MAX(rounds->latest, time + shift);
 	}
 	if (record->type != RECORD_FINISHED_ROUND)
 		return NULL;

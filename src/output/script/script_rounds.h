@@ -16,9 +16,10 @@ struct rounds {
 	size_t taken;
 };
 
-/* Takes each record as it is read. */
+/* Takes each record as it is read. `shift` leads from its time to that of its item. */
 MUST_CHECK struct sonde_error *rounds_follow(struct rounds *rounds, const struct catalog *catalog,
-					     const struct perf_event_header *record);
+					     const struct perf_event_header *record,
+					     uint64_t shift);
 
 /* True once for each round that ended before `time`. */
 bool rounds_take(struct rounds *rounds, uint64_t time);
