@@ -3,6 +3,7 @@
 const FRAME_HEIGHT = 19;
 /** In pixels. Neighbours that are narrower are drawn as one pale box. */
 const NARROWEST_FRAME = 2;
+const NARROWEST_LABELLED_FRAME = 34;
 const STRIP_HEIGHT = 3;
 const KIND_LABELS = {
   user: "User",
@@ -140,7 +141,7 @@ class FlameGraph {
       surface.fill(color, left, y, inner, FRAME_HEIGHT - 1, opacity * fade);
     }
     this.#drawWaits(frame, left + inner, inner);
-    if (inner < 34) return;
+    if (inner < NARROWEST_LABELLED_FRAME) return;
     surface.label(shortName(this.profile, frame.id), left + 4, y + FRAME_HEIGHT / 2, inner - 7);
   }
 
@@ -176,7 +177,7 @@ class FlameGraph {
     const y = (frame.depth + 1) * FRAME_HEIGHT - 1 - STRIP_HEIGHT;
     let x = right;
     for (let state = STATES.length - 1; state; state--) {
-      const part = width * ratio(this.tree.sum(frame, states[state].sums), frame.size);
+      const part = width * ratio(this.tree.amount(frame, states[state]), frame.size);
       x -= part;
       this.surface.fill(STATES[state], x, y, part, STRIP_HEIGHT);
     }
@@ -205,9 +206,9 @@ class FlameGraph {
       const shares = `${formatShare(was)} → ${formatShare(share)}`;
       return [...lines, `share ${shares} · cost ${change} of the run`];
     }
-    const amount = formatWeight(tree.sum(frame, weight.sums), profile.events[event]);
-    const samples = formatSamples(tree.sum(frame, count.sums));
-    const states = tree.slice.states?.map(({ sums }) => tree.sum(frame, sums));
+    const amount = formatWeight(tree.amount(frame, weight), profile.events[event]);
+    const samples = formatSamples(tree.amount(frame, count));
+    const states = tree.slice.states?.map((state) => tree.amount(frame, state));
     const parts = [
       formatShare(share),
       states ? amount : samples,

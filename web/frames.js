@@ -41,10 +41,10 @@ class FrameTree {
     this.root.size = stacks.total(slice.size, 0);
   }
 
-  /** How much of some quantity is in a frame. @param {Frame} frame @param {Sums} sums */
-  sum(frame, sums) {
+  /** @param {Frame} frame any but the root @param {Sums} sums */
+  #sum(frame, sums) {
     let sum = 0;
-    if (this.isInverted && frame.parent) {
+    if (this.isInverted) {
       for (const leaf of frame.leaves) sum += sums[leaf + 1] - sums[leaf];
     } else {
       for (const node of frame.nodes) sum += this.stacks.total(sums, node);
@@ -53,8 +53,13 @@ class FrameTree {
   }
 
   /** @param {Frame} frame @param {Measure} measure */
+  amount(frame, measure) {
+    return frame.parent ? this.#sum(frame, measure.sums) : measure.whole;
+  }
+
+  /** @param {Frame} frame @param {Measure} measure */
   share(frame, measure) {
-    return ratio(this.sum(frame, measure.sums), measure.whole);
+    return ratio(this.amount(frame, measure), measure.whole);
   }
 
   /** @param {Frame} frame */
@@ -103,14 +108,12 @@ class FrameTree {
 
   /** @param {Frame} frame @param {(node: number) => Frame} add */
   #addCallees(frame, add) {
-    const { end, owner } = this.stacks;
+    const { stacks } = this;
     for (const top of frame.nodes) {
-      for (
-        let node = top + 1;
-        node < end[top];
-        node = owner[node] === node ? end[node] : node + 1
-      ) {
-        if (owner[node] === node && this.stacks.total(this.slice.size, node) > 0) add(node);
+      for (let node = top + 1; node < stacks.end[top]; ) {
+        const isFolded = stacks.isFolded(node);
+        if (!isFolded && stacks.total(this.slice.size, node) > 0) add(node);
+        node = isFolded ? node + 1 : stacks.end[node];
       }
     }
   }
@@ -125,16 +128,16 @@ class FrameTree {
 
   /** @param {(node: number) => Frame} add */
   #addLeaves(add) {
-    const { owner } = this.stacks;
+    const { stacks } = this;
     const { size } = this.slice;
-    for (let node = 1; node < owner.length; node++) {
-      if (size[node + 1] > size[node]) add(owner[node]).leaves.push(node);
+    for (let node = 1; node < stacks.end.length; node++) {
+      if (size[node + 1] > size[node]) add(stacks.owner(node)).leaves.push(node);
     }
   }
 
   /** @param {Frame} parent @param {Frame[]} children */
   #layOut(parent, children) {
-    for (const child of children) child.size = this.sum(child, this.slice.size);
+    for (const child of children) child.size = this.#sum(child, this.slice.size);
     // By name, frames keep their order as the filters change. An inverted graph is a ranking.
     children.sort((a, b) =>
       this.isInverted ? b.size - a.size : compare(this.names[a.id], this.names[b.id]),

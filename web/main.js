@@ -11,6 +11,7 @@ class Page {
   constructor(profile) {
     const { state } = this;
     this.profile = profile;
+    this.links = linkNodes(profile.stacks.depth);
     this.controls = new Controls(profile, state);
     this.timeline = profile.time && new Timeline(profile, profile.time, state);
     byId("timeline").hidden = !profile.time || !profile.events.length;
@@ -43,7 +44,7 @@ class Page {
     return isOnlyTrace ? "exceptions" : "flame";
   }
 
-  #stacksOf = memo((/** @type {boolean} */ folds) => new Stacks(this.profile, folds));
+  #stacksOf = memo((/** @type {boolean} */ folds) => new Stacks(this.profile, this.links, folds));
   #sliceOf = memo((/** @type {ConstructorParameters<typeof Slice>} */ ...of) => new Slice(...of));
   #find = memo(findFunctions);
 

@@ -25,17 +25,19 @@ interface Packed {
   count: number;
   planes: number;
   delta: boolean;
+  /** The greatest value. With `delta`, it may need more bytes than there are planes. */
+  most: number;
 }
 
 /** Unpacked. Only weights need more than 32 bits. */
-type Column = Uint32Array | Float64Array;
+type Column = Uint8Array | Uint16Array | Uint32Array | Float64Array;
 
 interface Profile<C = Column> {
   /** The command that was profiled, or else the recording's name. */
   title: string;
   /** For a header: such as ["recording", "perf.data"] and ["host", "build7"]. */
   facts: [string, string][];
-  /** As `sonde report` prints them: such as ["lost", "0"]. A heading of "" goes on the last. */
+  /** As `sonde report` prints them: such as ["lost", "0"]. A heading of "" continues the line before. */
   trust: [string, string][];
   /** Those that have samples; none in an empty recording. Their weights must not be added up. */
   events: ProfileEvent[];
@@ -52,8 +54,8 @@ interface Profile<C = Column> {
     inlined: C;
     /** Of the stacks that end in it, an index of STATES: 0 but for the last frames of waits. */
     state: C;
-    /** 1 if it is of the kernel or a runtime: the own cost of a wait passes it by. */
-    means: C;
+    /** 1 if it is of the kernel or a runtime, so that a wait in it counts for its caller. */
+    isMeansOfWaiting: C;
   };
   /**
    * The call tree of all events and threads, in preorder: node 0 is the root, of depth 0, and the
@@ -98,7 +100,6 @@ interface ProfileThread {
 
 interface ProfileModule {
   name: string;
-  path: string;
   /** "cut" stands for the outer frames that a stack lacks. Module 0 is the root's, and "unknown". */
   kind: "user" | "kernel" | "jit" | "cut" | "wait" | "unknown";
 }
@@ -115,14 +116,11 @@ interface Samples<C> {
   count: C;
   /** The sum of their periods. */
   weight: C;
-  /** Only in a difference: these are of the first recording, and the two above of the second. */
-  countBefore?: C;
+  /** Only in a difference: this is of the first recording, and the two above of the second. */
   weightBefore?: C;
 }
 
 interface ProfileTime {
-  /** Of tick 0, in seconds, as `sonde script` prints it and --time takes it. */
-  start: string;
   /** Times are rounded down to this many nanoseconds, to keep the page small. Weights are exact. */
   tick: number;
   ticks: number;

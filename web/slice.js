@@ -2,13 +2,32 @@
 
 /** A quantity of the samples in a slice, summed over the call tree. */
 class Measure {
+  /** @type {Sums | undefined} */
+  #sums;
+
   /** @param {Profile} profile @param {Uint32Array} rows @param {Column} values by row */
-  constructor({ stacks, samples: { stack } }, rows, values) {
-    const sums = new Float64Array(stacks.depth.length + 1);
+  constructor(profile, rows, values) {
+    this.profile = profile;
+    this.rows = rows;
+    this.values = values;
+    let whole = 0;
+    for (let i = 0; i < rows.length; i++) whole += values[rows[i]];
+    this.whole = whole;
+  }
+
+  /** Made on first use: most pictures need only one quantity by node. */
+  get sums() {
+    this.#sums ??= this.#sumByNode();
+    return this.#sums;
+  }
+
+  #sumByNode() {
+    const { rows, values } = this;
+    const { stack } = this.profile.samples;
+    const sums = new Float64Array(this.profile.stacks.depth.length + 1);
     for (let i = 0; i < rows.length; i++) sums[stack[rows[i]] + 1] += values[rows[i]];
-    for (let node = 1; node < sums.length; node++) sums[node] += sums[node - 1];
-    this.sums = sums;
-    this.whole = sums[sums.length - 1];
+    accumulate(sums);
+    return sums;
   }
 }
 
@@ -68,18 +87,17 @@ class Slice {
   /** @param {Profile} profile */
   #findRows(profile) {
     const { event, thread, time, weight } = profile.samples;
-    const isClipped = this.weights !== weight;
+    const { from, to, state, weights, event: chosenEvent } = this;
+    const isClipped = weights !== weight;
     const isTaken = Uint8Array.from(profile.threads, ({ pid }, i) =>
       Number(isInProcess(pid, this.process) && (this.thread < 0 || this.thread === i)),
     );
     const rows = new Uint32Array(event.length);
     let count = 0;
     for (let row = 0; row < rows.length; row++) {
-      const isInTime = isClipped
-        ? this.weights[row] > 0
-        : time[row] >= this.from && time[row] < this.to;
-      if (event[row] !== this.event || !isTaken[thread[row]] || !isInTime) continue;
-      if (this.state < 0 || stateOf(profile, row) === this.state) rows[count++] = row;
+      const isInTime = isClipped ? weights[row] > 0 : time[row] >= from && time[row] < to;
+      if (event[row] !== chosenEvent || !isTaken[thread[row]] || !isInTime) continue;
+      if (state < 0 || stateOf(profile, row) === state) rows[count++] = row;
     }
     return rows.subarray(0, count);
   }
@@ -97,7 +115,8 @@ function isInProcess(pid, process) {
 
 /** @param {Measure} a @param {Measure} b */
 function meanShares(a, b) {
-  return a.sums.map((sum, i) => (ratio(sum, a.whole) + ratio(b.sums[i], b.whole)) / 2);
+  const { sums } = b;
+  return a.sums.map((sum, i) => (ratio(sum, a.whole) + ratio(sums[i], b.whole)) / 2);
 }
 
 /**
@@ -118,7 +137,10 @@ function makeMatcher(query) {
   return (text) => text.toLowerCase().includes(lower);
 }
 
-/** 1 for each function that matches; null without a query. @param {Profile} profile @param {string} query */
+/**
+ * 1 for each function that matches; null without a query.
+ * @param {Profile} profile @param {string} query
+ */
 function findFunctions(profile, query) {
   if (!query) return null;
   const matches = makeMatcher(query);

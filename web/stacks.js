@@ -6,39 +6,62 @@
  * @typedef {Float64Array} Sums
  */
 
-class Stacks {
-  /** @param {Profile} profile @param {boolean} foldsInlined */
-  constructor({ stacks, functions }, foldsInlined) {
-    const { depth } = stacks;
-    const count = depth.length;
-    const parent = new Uint32Array(count);
-    const end = new Uint32Array(count).fill(count);
-    const owner = new Uint32Array(count);
-    for (let node = 1; node < count; node++) {
-      let above = node - 1;
-      for (; depth[above] >= depth[node]; above = parent[above]) end[above] = node;
-      parent[node] = above;
-      const isFolded = foldsInlined && above && functions.inlined[stacks.function[node]];
-      owner[node] = isFolded ? owner[above] : node;
+/** @param {Column} depth of each node */
+function linkNodes(depth) {
+  const count = depth.length;
+  const parent = new Uint32Array(count);
+  const end = new Uint32Array(count);
+  for (let node = 1; node < count; node++) {
+    let above = node - 1;
+    for (let climb = depth[above] - depth[node]; climb >= 0; climb--) {
+      end[above] = node;
+      above = parent[above];
     }
+    parent[node] = above;
+  }
+  for (let node = count - 1; node; node = parent[node]) end[node] = count;
+  end[0] = count;
+  return { parent, end };
+}
+
+class Stacks {
+  /** @param {Profile} profile @param {ReturnType<typeof linkNodes>} links @param {boolean} foldsInlined */
+  constructor({ stacks, functions }, { parent, end }, foldsInlined) {
+    this.foldsInlined = foldsInlined;
     this.function = stacks.function;
+    this.functions = functions;
     this.functionCount = functions.name.length;
     this.parent = parent;
     /** The first node after each one's subtree. */
     this.end = end;
-    /** The node that each is shown as: itself, unless it is folded into a caller. */
-    this.owner = owner;
-    /** The node whose own cost each is: its owner, but of a wait the function that waits. */
-    this.payer = owner.map((shown, node) => {
-      let at = functions.state[stacks.function[node]] ? node : 0;
-      while (at && functions.means[stacks.function[at]]) at = parent[at];
-      return at ? owner[at] : shown;
-    });
+  }
+
+  /** Whether a node is shown as a part of its caller. @param {number} node */
+  isFolded(node) {
+    return this.foldsInlined && this.functions.inlined[this.function[node]] && this.parent[node];
+  }
+
+  /** The node that one is shown as: itself, unless it is folded. @param {number} node */
+  owner(node) {
+    let at = node;
+    while (this.isFolded(at)) at = this.parent[at];
+    return at;
+  }
+
+  /**
+   * The node whose self cost one is: its owner, but for a wait the function that waits.
+   * @param {number} node
+   */
+  payer(node) {
+    const { state, isMeansOfWaiting } = this.functions;
+    let waiter = state[this.function[node]] ? node : 0;
+    while (waiter && isMeansOfWaiting[this.function[waiter]]) waiter = this.parent[waiter];
+    return this.owner(waiter || node);
   }
 
   /** @param {number} node */
   caller(node) {
-    return this.owner[this.parent[node]];
+    return this.owner(this.parent[node]);
   }
 
   /** @param {Sums} sums @param {number} node */
@@ -50,7 +73,8 @@ class Stacks {
   selves(sums) {
     const selves = new Float64Array(this.functionCount);
     for (let node = 1; node < this.end.length; node++) {
-      selves[this.function[this.payer[node]]] += sums[node + 1] - sums[node];
+      const self = sums[node + 1] - sums[node];
+      if (self) selves[this.function[this.payer(node)]] += self;
     }
     return selves;
   }
@@ -64,7 +88,7 @@ class Stacks {
     const totals = new Float64Array(this.functionCount + 1);
     const countedUntil = new Uint32Array(totals.length);
     for (let node = 1; node < this.end.length; node++) {
-      const key = this.owner[node] === node ? keyOf(node) : 0;
+      const key = this.isFolded(node) ? 0 : keyOf(node);
       if (!key || node < countedUntil[key]) continue;
       totals[key] += this.total(sums, node);
       countedUntil[key] = this.end[node];

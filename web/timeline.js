@@ -8,25 +8,52 @@ const STATE_COLORS = ["activity", "blocked", "preempted"];
 
 /**
  * The thread is -1 in the lane that sums the others.
- * @typedef {{thread: number, label: string, rows: number[], weight: number}} Lane
+ * @typedef {{thread: number, label: string, rows: Uint32Array, weight: number}} Lane
  */
 
-/** The busiest first. @param {Profile} profile @param {number} event @param {string} process */
-function findLanes({ samples, threads }, event, process) {
-  /** @type {Lane[]} */
-  const lanes = threads.map((each, thread) => ({
-    thread,
-    label: threadLabel(each),
-    rows: [],
-    weight: 0,
-  }));
-  for (let row = 0; row < samples.event.length; row++) {
-    if (samples.event[row] !== event) continue;
-    const lane = lanes[samples.thread[row]];
-    lane.rows.push(row);
-    lane.weight += samples.weight[row];
+/**
+ * By thread, how many rows it has of an event, and their weight.
+ * @param {Profile} profile @param {number} chosenEvent
+ */
+function measureThreads({ samples: { event, thread, weight }, threads }, chosenEvent) {
+  const counts = new Uint32Array(threads.length);
+  const weights = new Float64Array(threads.length);
+  for (let row = 0; row < event.length; row++) {
+    if (event[row] !== chosenEvent) continue;
+    counts[thread[row]]++;
+    weights[thread[row]] += weight[row];
   }
-  return lanes
+  return { counts, weights };
+}
+
+/**
+ * A counting sort.
+ * @param {Profile} profile @param {number} chosenEvent @param {Uint32Array} counts by thread
+ */
+function rowsByThread({ samples: { event, thread } }, chosenEvent, counts) {
+  const rows = new Uint32Array(event.length);
+  const next = Uint32Array.from(counts);
+  accumulate(next);
+  for (let row = 0; row < event.length; row++) {
+    if (event[row] === chosenEvent) rows[--next[thread[row]]] = row;
+  }
+  return Array.from(next, (start, i) => rows.subarray(start, start + counts[i]));
+}
+
+/**
+ * The busiest first.
+ * @param {Profile} profile @param {number} event @param {string} process @returns {Lane[]}
+ */
+function findLanes(profile, event, process) {
+  const { threads } = profile;
+  const { counts, weights } = measureThreads(profile, event);
+  return rowsByThread(profile, event, counts)
+    .map((rows, thread) => ({
+      thread,
+      label: threadLabel(threads[thread]),
+      rows,
+      weight: weights[thread],
+    }))
     .filter(({ rows, thread }) => rows.length && isInProcess(threads[thread].pid, process))
     .sort((a, b) => b.weight - a.weight);
 }
@@ -53,6 +80,7 @@ class Timeline {
     const element = byId("timeline");
     this.profile = profile;
     this.time = time;
+    this.hasWaits = profile.functions.state.some(Boolean);
     this.state = state;
     this.surface = new Surface(element, () => this.#draw());
     element.onpointerdown = (event) => this.#onPress(event);
@@ -81,7 +109,7 @@ class Timeline {
     // A thread has a lane for each of its names.
     const { size } = new Set(lanes.map((lane) => this.profile.threads[lane.thread].tid));
     const label = size > 1 ? `All ${formatCount(size)} threads` : "All";
-    return [{ thread: -1, label, rows: [], weight }, ...lanes];
+    return [{ thread: -1, label, rows: new Uint32Array(), weight }, ...lanes];
   });
 
   #revealThread = memo((/** @type {number} */ thread) => {
@@ -119,13 +147,16 @@ class Timeline {
     const { time, weight } = this.profile.samples;
     const bars = this.#noBars(ticksPerBar);
     const whole = ticksPerBar * this.time.tick;
-    for (const row of rows) {
-      const state = stateOf(this.profile, row);
+    for (let i = 0; i < rows.length; i++) {
+      const row = rows[i];
+      const state = this.hasWaits ? stateOf(this.profile, row) : 0;
       let bar = Math.floor(time[row] / ticksPerBar);
       let left = weight[row];
-      let room = ((time[row] % ticksPerBar) + 1) * this.time.tick;
-      for (; state && bar && left > room; left -= room, room = whole) {
-        bars[bar-- * STATES.length + state] += room;
+      if (state) {
+        let room = ((time[row] % ticksPerBar) + 1) * this.time.tick;
+        for (; bar && left > room; left -= room, room = whole) {
+          bars[bar-- * STATES.length + state] += room;
+        }
       }
       bars[bar * STATES.length + state] += left;
     }
@@ -148,14 +179,17 @@ class Timeline {
   /** Threads share one scale, so that they can be compared. */
   #chart = memo((/** @type {Lane[]} */ lanes, /** @type {number} */ ticksPerBar) => {
     const all = this.#noBars(ticksPerBar);
+    const barsByThread = new Map([[-1, all]]);
     let peak = 0;
     for (const lane of lanes) {
       const bars = this.#barsOf(lane, ticksPerBar);
       for (let i = 0; i < bars.length; i++) all[i] += bars[i];
       peak = Math.max(peak, tallest(bars));
+      // Those of thousands of idle threads would fill the memory, and are quick to make again.
+      if (lane.rows.length > bars.length) barsByThread.set(lane.thread, bars);
     }
     if (this.#slice?.states) peak = ticksPerBar * this.time.tick;
-    return { peak, drawn: new Map([[-1, all]]) };
+    return { peak, barsByThread };
   });
 
   #draw() {
@@ -176,9 +210,8 @@ class Timeline {
   #drawLane(lane, y, chosenThread) {
     const { surface } = this;
     const ticksPerBar = Math.ceil(this.time.ticks / this.#barCount());
-    const { peak, drawn } = this.#chart(this.#lanes, ticksPerBar);
-    const bars = drawn.get(lane.thread) ?? this.#barsOf(lane, ticksPerBar);
-    drawn.set(lane.thread, bars);
+    const { peak, barsByThread } = this.#chart(this.#lanes, ticksPerBar);
+    const bars = barsByThread.get(lane.thread) ?? this.#barsOf(lane, ticksPerBar);
     const most = lane.thread < 0 ? Math.min(tallest(bars), peak * (this.#lanes.length - 1)) : peak;
     const scale = (LANE_HEIGHT - 3) / most;
     const isChosen = chosenThread >= 0 && chosenThread === lane.thread;

@@ -11,21 +11,55 @@ function decodeBase64(text) {
   return bytes;
 }
 
-/** @param {Uint8Array<ArrayBuffer>} bytes */
+/** A gzip stream ends in the size of its contents. @param {Uint8Array<ArrayBuffer>} bytes */
 async function gunzip(bytes) {
+  const plain = new Uint8Array(new DataView(bytes.buffer).getUint32(bytes.length - 4, true));
+  let size = 0;
+  /** @param {Uint8Array} chunk */
+  const write = (chunk) => {
+    plain.set(chunk, size);
+    size += chunk.length;
+  };
   const stream = new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"));
-  return new Uint8Array(await new Response(stream).arrayBuffer());
+  await stream?.pipeTo(new WritableStream({ write }));
+  return plain;
+}
+
+/**
+ * The narrowest that will do, as the time to load a page grows with its memory.
+ * @param {Packed} packed
+ */
+function newColumn({ count, most }) {
+  if (most < 2 ** 8) return new Uint8Array(count);
+  if (most < 2 ** 16) return new Uint16Array(count);
+  return most < 2 ** 32 ? new Uint32Array(count) : new Float64Array(count);
+}
+
+/** @param {Column} values @param {Uint8Array} plane @param {number} scale */
+function addPlane(values, plane, scale) {
+  for (let i = 0; i < plane.length; i++) values[i] += plane[i] * scale;
+}
+
+/** Adds to each value all that come before it. @param {Column} values */
+function accumulate(values) {
+  let sum = 0;
+  for (let i = 0; i < values.length; i++) {
+    sum += values[i];
+    values[i] = sum;
+  }
 }
 
 /** @param {Packed} packed @param {Uint8Array} bytes @returns {Column} */
-function unpackColumn({ offset, count, planes, delta }, bytes) {
-  const values = planes > 4 ? new Float64Array(count) : new Uint32Array(count);
-  for (let plane = 0; plane < planes; plane++) {
-    const start = offset + plane * count;
-    const scale = 256 ** plane;
-    for (let i = 0; i < count; i++) values[i] += bytes[start + i] * scale;
-  }
-  if (delta) for (let i = 1; i < count; i++) values[i] += values[i - 1];
+function unpackColumn(packed, bytes) {
+  const { offset, count, planes, delta } = packed;
+  /** @param {number} n */
+  const plane = (n) => bytes.subarray(offset + n * count, offset + (n + 1) * count);
+  if (planes === 1 && !delta) return plane(0);
+  const values = newColumn(packed);
+  if (!planes) return values;
+  values.set(plane(0));
+  for (let n = 1; n < planes; n++) addPlane(values, plane(n), 256 ** n);
+  if (delta) accumulate(values);
   return values;
 }
 

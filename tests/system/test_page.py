@@ -47,7 +47,7 @@ def save(data):
 
 def recording(phases, binary=None, threads={7: b"boss", 8: b"helper"}, more=()):
     """It has two events, and the phases are of the first."""
-    symbols = precise_samples.symbols(program())
+    symbols = support.addresses(program())
     records = precise_samples.start(binary or program())
     records += [comm(tid, name) for tid, name in threads.items()]
     stacks = [(tid, stack) for tid, stack, count in phases for _ in range(count)]
@@ -67,7 +67,7 @@ def view(path, *args):
 
 @functools.cache
 def known_page():
-    ip = precise_samples.symbols(program())["parse"]
+    ip = support.addresses(program())["parse"]
     fault = perfdata.sample(100 * MILLISECOND, [perfdata.CONTEXT_USER, ip], ip, id=2)
     return view(recording(PHASES, more=[fault]), "--source")
 
@@ -316,6 +316,14 @@ class OtherProfiles(Case):
         choose("state", "Preempted")
         self.assertEqual(shares()["parse"][0], "100.00%")
         self.assertNotIn("walk", shares())
+
+    def test_weights_may_need_more_bits_than_the_steps_between_them(self):
+        waits = [
+            (wall_time.BLOCKED, "main parse", 3 * 10**9),
+            (wall_time.BLOCKED, "main walk", 6 * 10**9),
+        ]
+        browser.open(view(wall_time.recording(waits)))
+        self.assertEqual(frames()[:2], ["main 100", "parse 33, walk 67"])
 
     def test_a_time_within_a_wait_takes_a_part_of_it(self):
         page = view(wall_time.recording(wall_time.turns(1)))

@@ -3,6 +3,7 @@
 #include "output/page/page_facts.h"
 #include "output/page/page_lines.h"
 #include "output/page/page_tables.h"
+#include "output/stack_path.h"
 
 struct thread_key {
 	pid_t pid, tid;
@@ -15,12 +16,6 @@ struct page_event {
 	bool tells_of_memory;
 };
 
-/* A frame, and the node that it leads to. */
-struct step {
-	const struct site *site;
-	uint32_t node;
-};
-
 struct page {
 	struct replay *replay;
 	bool counts_samples;
@@ -30,7 +25,7 @@ struct page {
 	VEC(struct page_event) events; /* by catalog index */
 	struct interner threads, main_threads;
 	struct table main_thread_by_pid;
-	VEC(struct step) path; /* of the last sample, outermost first */
+	stack_path path;
 	struct overview overview;
 };
 
@@ -75,23 +70,14 @@ static struct sonde_error *name_process(struct page *page, const struct item *it
 	return NULL;
 }
 
-/* As in a profile, the leaf takes the place of the frame that skidded from it. */
 static struct sonde_error *find_stack(struct page *page, const struct item *item, uint32_t *node)
 {
-	size_t depth = MAX(item->depth, 1);
+	*node = path_keep_shared(&page->path, item, stack_levels(item), 0);
+	while (page->path.count < stack_levels(item)) {
+		const struct site *site = site_at_level(item, page->path.count);
 
-	*node = 0;
-	for (size_t i = 0; i < depth; i++) {
-		const struct site *site =
-			i + 1 < depth ? item->frames[depth - 1 - i].site : item->leaf.site;
-
-		if (i < page->path.count && page->path.items[i].site == site) {
-			*node = page->path.items[i].node;
-			continue;
-		}
-		page->path.count = i;
 		TRY(page_stacks_descend(&page->stacks, 0, site, node));
-		TRY_ALLOC(vec_push(&page->path, (struct step){ site, *node }));
+		TRY_ALLOC(vec_push(&page->path, (struct path_step){ site, *node }));
 	}
 	return NULL;
 }
@@ -101,7 +87,7 @@ static struct sonde_error *find_line(struct page *page, const struct item *item,
 {
 	const struct frame *owner = waiter_of(item);
 	size_t inner = owner == &item->leaf ? 0 : (size_t)(owner - item->frames);
-	uint32_t node = page->path.items[MAX(item->depth, 1) - 1 - inner].node;
+	uint32_t node = page->path.items[stack_levels(item) - 1 - inner].node;
 
 	return page_lines_find(&page->lines, owner->site, page->stacks.tree.nodes.items[node].key,
 			       line);

@@ -10,14 +10,14 @@ struct page_side {
 	size_t event;
 };
 
-struct twin_page {
+struct diff_page {
 	const struct comparison *comparison;
 	struct page_side sides[SIDES];
 	struct page_stacks stacks;
 	struct page_rows rows; /* the event of each is its side */
 };
 
-static void twin_page_free(struct twin_page *page)
+static void diff_page_free(struct diff_page *page)
 {
 	page_stacks_free(&page->stacks);
 	page_rows_free(&page->rows);
@@ -28,7 +28,7 @@ static const struct event_profile *profile_at(const struct page_side *side)
 	return profile_of(side->profile, side->event);
 }
 
-static struct sonde_error *add_side(struct twin_page *page, enum side side)
+static struct sonde_error *add_side(struct diff_page *page, enum side side)
 {
 	const struct profile *profile = page->sides[side].profile;
 	const struct trie *stacks = &profile_at(&page->sides[side])->stacks;
@@ -40,8 +40,7 @@ static struct sonde_error *add_side(struct twin_page *page, enum side side)
 
 		if (is_context(node))
 			continue;
-		calls[i] = calls[is_bare_leaf(node) ? stacks->nodes.items[node->parent].parent
-						    : node->parent];
+		calls[i] = calls[caller_node(stacks, node)];
 		TRY(page_stacks_descend(&page->stacks, side, site_of(profile, node)->site,
 					&calls[i]));
 		if (node->weight.samples)
@@ -66,8 +65,8 @@ static void pack_side(struct packer *packer, const char *key, const struct page_
 		put_split(&amount, &profile_at(side)->split);
 	}
 	json_open(&packer->json, key, '{');
-	pack_text(packer, "path", side->replay->path);
-	pack_text(packer, "amount", buffer_text(&amount));
+	json_untrusted_text(&packer->json, "path", side->replay->path);
+	json_untrusted_text(&packer->json, "amount", buffer_text(&amount));
 	json_open(&packer->json, "trust", '[');
 	pack_trust(packer, side->replay);
 	json_close(&packer->json, ']');
@@ -99,7 +98,7 @@ static double scale_of(const struct comparison *comparison)
 	return (growth_of(&comparison->diff.whole) + 1) / comparison->outcome.drift;
 }
 
-static void pack_heading(struct packer *packer, const struct twin_page *page)
+static void pack_heading(struct packer *packer, const struct diff_page *page)
 {
 	struct json *json = &packer->json;
 
@@ -119,7 +118,7 @@ static void pack_heading(struct packer *packer, const struct twin_page *page)
 }
 
 /* One event and one thread, and nothing of what only a single recording has. */
-static void pack_scope(struct packer *packer, const struct twin_page *page)
+static void pack_scope(struct packer *packer, const struct diff_page *page)
 {
 	const struct page_side *after = &page->sides[AFTER];
 	struct json *json = &packer->json;
@@ -151,25 +150,22 @@ static void pack_samples(struct packer *packer, const struct page_rows *rows)
 	pack_column(packer, "event", row, &rows->all, 0);
 	pack_column(packer, "count", row, &rows->all, weight_on(row, AFTER).samples);
 	pack_column(packer, "weight", row, &rows->all, weight_on(row, AFTER).period);
-	pack_column(packer, "countBefore", row, &rows->all, weight_on(row, BEFORE).samples);
 	pack_column(packer, "weightBefore", row, &rows->all, weight_on(row, BEFORE).period);
 	json_close(&packer->json, '}');
 }
 
-static struct sonde_error *match(void *context, size_t side, const struct function *function,
-				 uint64_t *number)
+static uint64_t identify(const void *context, size_t side, const struct function *function)
 {
 	const struct diff *diff = context;
 	const struct table_slot *slot = table_find(&diff->numbers[side], function->index);
 
 	/* One that is not in the diff matches no other. */
-	*number = slot ? slot->number : (side + 1) << 32 | function->index;
-	return NULL;
+	return slot ? slot->number : (side + 1) << 32 | function->index;
 }
 
 struct sonde_error *put_comparison_page(struct buffer *out, struct comparison *comparison)
 {
-	CLEANUP(twin_page_free) struct twin_page page = { comparison };
+	CLEANUP(diff_page_free) struct diff_page page = { comparison };
 	CLEANUP(packer_free) struct packer packer;
 
 	for (enum side side = BEFORE; side < SIDES; side++)
@@ -178,8 +174,8 @@ struct sonde_error *put_comparison_page(struct buffer *out, struct comparison *c
 						       comparison->sources[side].event->index };
 	packer_init(&packer);
 	TRY(page_stacks_init(&page.stacks, false));
-	page.stacks.match = match;
-	page.stacks.match_context = &comparison->diff;
+	page.stacks.identify = identify;
+	page.stacks.identify_context = &comparison->diff;
 	TRY(add_side(&page, BEFORE));
 	TRY(add_side(&page, AFTER));
 	pack_heading(&packer, &page);

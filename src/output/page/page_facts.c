@@ -33,7 +33,8 @@ void pack_title(struct packer *packer, const struct replay *replay)
 	AUTO_BUFFER struct buffer command = { 0 };
 
 	put_command(&command, replay, true);
-	pack_text(packer, "title", command.size ? buffer_text(&command) : replay->path);
+	json_untrusted_text(&packer->json, "title",
+			    command.size ? buffer_text(&command) : replay->path);
 	packer->text.failed |= command.failed;
 }
 
@@ -41,7 +42,7 @@ static void pack_pair(struct packer *packer, const char *heading, const char *te
 {
 	json_open(&packer->json, NULL, '[');
 	json_text(&packer->json, NULL, heading);
-	pack_text(packer, NULL, text);
+	json_untrusted_text(&packer->json, NULL, text);
 	json_close(&packer->json, ']');
 }
 
@@ -85,7 +86,7 @@ void pack_event(struct packer *packer, const struct catalog_event *event, struct
 	struct json *json = &packer->json;
 
 	json_open(json, NULL, '{');
-	pack_text(packer, "name", event->name);
+	json_untrusted_text(json, "name", event->name);
 	json_text(json, "unit",
 		  counts_samples       ? "samples"
 		  : counts_time(event) ? "nanoseconds"
@@ -102,7 +103,7 @@ void pack_thread(struct packer *packer, pid_t pid, pid_t tid, const char *name, 
 	json_open(&packer->json, NULL, '{');
 	json_signed(&packer->json, "pid", pid);
 	json_signed(&packer->json, "tid", tid);
-	pack_text(packer, "name", name);
-	pack_text(packer, "process", process);
+	json_untrusted_text(&packer->json, "name", name);
+	json_untrusted_text(&packer->json, "process", process);
 	json_close(&packer->json, '}');
 }

@@ -56,7 +56,7 @@ void pack_lines(struct packer *packer, const struct page_lines *lines,
 	json_open(json, "files", '[');
 	json_text(json, NULL, "");
 	vec_each(file, &lines->files.all)
-		pack_text(packer, NULL, file->bytes);
+		json_untrusted_text(json, NULL, file->bytes);
 	json_close(json, ']');
 	json_open(json, "lines", '{');
 	put_u64(&packer->values, 0);
@@ -127,6 +127,7 @@ static struct sonde_error *pack_excerpt(struct packer *packer, struct source_fin
 					const struct page_line *first, const struct page_line *last)
 {
 	struct json *json = &packer->json;
+	AUTO_BUFFER struct buffer text = { 0 };
 	struct scope scope = *first->scope;
 	struct source_code code;
 
@@ -139,13 +140,13 @@ static struct sonde_error *pack_excerpt(struct packer *packer, struct source_fin
 		TRY(source_find(finder, &scope, &code));
 		if (!code.text)
 			break;
-		packer->printable.size = 0;
-		put_source_text(&packer->printable, code.text);
-		json_text(json, NULL, buffer_text(&packer->printable));
+		text.size = 0;
+		put_source_text(&text, code.text);
+		json_text(json, NULL, buffer_text(&text));
 	}
 	json_close(json, ']');
 	json_close(json, '}');
-	return NULL;
+	return buffer_check(&text);
 }
 
 static bool are_near(const struct page_line *earlier, const struct page_line *later)

@@ -1,7 +1,6 @@
 #include "output/page/page_packer.h"
 
-#include <libdeflate.h>
-
+#include "output/gzip.h"
 #include "output/text.h"
 
 enum {
@@ -19,14 +18,15 @@ void packer_free(struct packer *packer)
 	buffer_free(&packer->text);
 	buffer_free(&packer->columns);
 	buffer_free(&packer->values);
-	buffer_free(&packer->printable);
 }
 
-void pack_text(struct packer *packer, const char *key, const char *text)
+static uint64_t greatest(const uint64_t *values, size_t count)
 {
-	packer->printable.size = 0;
-	put_printable(&packer->printable, text);
-	json_text(&packer->json, key, buffer_text(&packer->printable));
+	uint64_t most = 0;
+
+	for (size_t i = 0; i < count; i++)
+		most = MAX(most, values[i]);
+	return most;
 }
 
 /* False, with nothing changed, unless the values are sorted. */
@@ -43,11 +43,9 @@ static bool turn_into_steps(uint64_t *values, size_t count)
 /* Bytes of one significance are alike, and so compress best side by side. */
 static size_t put_planes(struct buffer *out, const uint64_t *values, size_t count)
 {
-	uint64_t bits = 0;
+	uint64_t bits = greatest(values, count);
 	size_t planes = 0;
 
-	for (size_t i = 0; i < count; i++)
-		bits |= values[i];
 	for (char *plane; bits && (plane = buffer_room(out, count)); bits >>= 8, planes++) {
 		for (size_t i = 0; i < count; i++)
 			plane[i] = (char)(values[i] >> 8 * planes);
@@ -65,25 +63,11 @@ void pack_values(struct packer *packer, const char *key)
 	json_open(json, key, '{');
 	json_number(json, "offset", packer->columns.size);
 	json_number(json, "count", count);
+	json_number(json, "most", greatest(values, count));
 	json_bool(json, "delta", turn_into_steps(values, count));
 	json_number(json, "planes", put_planes(&packer->columns, values, count));
 	json_close(json, '}');
 	packer->values.size = 0;
-}
-
-static struct sonde_error *put_gzip(struct buffer *out, const struct buffer *plain)
-{
-	size_t most = libdeflate_gzip_compress_bound(NULL, plain->size);
-	char *room = buffer_room(out, most);
-
-	TRY_ALLOC(room);
-
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-
-	TRY_ALLOC(compressor);
-	out->size += libdeflate_gzip_compress(compressor, plain->data, plain->size, room, most);
-	libdeflate_free_compressor(compressor);
-	return NULL;
 }
 
 /* Its alphabet has no '<', so no name can end the element that holds it. */
@@ -112,9 +96,8 @@ struct sonde_error *packer_finish(struct packer *packer, struct buffer *out)
 	json_close(&packer->json, '}');
 	put_char(&packer->text, '\n');
 	put_bytes(&packer->text, packer->columns.data, packer->columns.size);
-	TRY_ALLOC(!packer->text.failed && !packer->columns.failed && !packer->values.failed &&
-		  !packer->printable.failed);
-	TRY(put_gzip(&gzip, &packer->text));
+	TRY_ALLOC(!packer->text.failed && !packer->columns.failed && !packer->values.failed);
+	TRY(put_gzip(&gzip, &packer->text, COMPRESSION_LEVEL));
 	put_text(out, page_head);
 	put_base64(out, &gzip);
 	put_text(out, page_tail);

@@ -11,14 +11,10 @@ struct packer {
 	struct json json; /* within the outermost object */
 	struct buffer text, columns;
 	struct buffer values; /* of the next column, as uint64_t */
-	struct buffer printable;
 };
 
 void packer_init(struct packer *packer);
 void packer_free(struct packer *packer);
-
-/* For any text: it is made printable. */
-void pack_text(struct packer *packer, const char *key, const char *text);
 
 /* Makes a column of packer->values, and empties those. */
 void pack_values(struct packer *packer, const char *key);

@@ -1,8 +1,5 @@
 #include "output/page/page_rows.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "base/sort.h"
 
 enum {
@@ -108,17 +105,12 @@ struct sonde_error *page_rows_finish(struct page_rows *rows, const struct page_s
 void pack_time(struct packer *packer, const struct page_rows *rows)
 {
 	struct json *json = &packer->json;
-	uint64_t start = rows->first - rows->first % rows->tick;
-	char seconds[32];
 
 	if (!rows->last) {
 		json_text(json, "time", NULL);
 		return;
 	}
-	snprintf(seconds, sizeof seconds, "%" PRIu64 ".%09" PRIu64, start / NS_PER_S,
-		 start % NS_PER_S);
 	json_open(json, "time", '{');
-	json_text(json, "start", seconds);
 	json_number(json, "tick", rows->tick);
 	json_number(json, "ticks", tick_of(rows, rows->last) + 1);
 	json_close(json, '}');

@@ -28,7 +28,7 @@ void page_stacks_free(struct page_stacks *stacks)
 	}
 	trie_free(&stacks->tree);
 	vec_free(&stacks->functions);
-	table_free(&stacks->by_match);
+	table_free(&stacks->by_identity);
 	vec_free(&stacks->node_places);
 	vec_free(&stacks->function_places);
 }
@@ -36,12 +36,10 @@ void page_stacks_free(struct page_stacks *stacks)
 static struct sonde_error *number_function(struct page_stacks *stacks, size_t side,
 					   const struct function *function, uint32_t *number)
 {
-	uint64_t identity = function->index;
-
-	if (stacks->match)
-		TRY(stacks->match(stacks->match_context, side, function, &identity));
-
-	struct table_slot *slot = table_insert(&stacks->by_match, identity);
+	uint64_t identity = stacks->identify
+				    ? stacks->identify(stacks->identify_context, side, function)
+				    : function->index;
+	struct table_slot *slot = table_insert(&stacks->by_identity, identity);
 
 	TRY_ALLOC(slot);
 	if (!slot->number) {
@@ -119,11 +117,10 @@ static const char *kind_name(const struct module *module)
 	}
 }
 
-static void pack_module(struct packer *packer, const char *name, const char *path, const char *kind)
+static void pack_module(struct packer *packer, const char *name, const char *kind)
 {
 	json_open(&packer->json, NULL, '{');
-	pack_text(packer, "name", name);
-	pack_text(packer, "path", path);
+	json_untrusted_text(&packer->json, "name", name);
 	json_text(&packer->json, "kind", kind);
 	json_close(&packer->json, '}');
 }
@@ -134,7 +131,7 @@ static struct sonde_error *pack_modules(struct packer *packer, const struct page
 	CLEANUP(table_free) struct table numbers = { 0 };
 
 	json_open(&packer->json, "modules", '[');
-	pack_module(packer, "", "", "unknown");
+	pack_module(packer, "", "unknown");
 	put_u64(&packer->values, 0);
 	for (size_t i = 1; i < stacks->functions.count; i++) {
 		const struct module *module = stacks->functions.items[i].function->module;
@@ -143,7 +140,7 @@ static struct sonde_error *pack_modules(struct packer *packer, const struct page
 		TRY_ALLOC(slot);
 		if (!slot->number) {
 			slot->number = numbers.count;
-			pack_module(packer, module->name, module->path, kind_name(module));
+			pack_module(packer, module->name, kind_name(module));
 		}
 		put_u64(&packer->values, slot->number);
 	}
@@ -162,7 +159,7 @@ static struct sonde_error *pack_functions(struct packer *packer, const struct pa
 		    each->function && each->function->is_inlined);
 	pack_column(packer, "state", each, &stacks->functions,
 		    each->function ? state_at(each->function) - WALL_RUNNING : 0);
-	pack_column(packer, "means", each, &stacks->functions,
+	pack_column(packer, "isMeansOfWaiting", each, &stacks->functions,
 		    each->function && is_means_of_waiting(each->function));
 	json_open(json, "name", '[');
 	vec_each(each, &stacks->functions)

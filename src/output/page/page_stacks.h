@@ -9,8 +9,8 @@
 typedef VEC(uint32_t) number_list;
 
 /* Gives functions that match the same number, below UINT64_MAX. Side 0 is the earlier. */
-typedef struct sonde_error *function_matcher(void *context, size_t side,
-					     const struct function *function, uint64_t *number);
+typedef uint64_t function_identifier(const void *context, size_t side,
+				     const struct function *function);
 
 struct page_function {
 	const struct function *function; /* NULL for the root */
@@ -19,12 +19,12 @@ struct page_function {
 };
 
 struct page_stacks {
-	function_matcher *match; /* for the caller to set, if there are two sides */
-	void *match_context;
+	function_identifier *identify; /* for the caller to set, if there are two sides */
+	const void *identify_context;
 
 	struct trie tree; /* its keys are the numbers of functions */
 	VEC(struct page_function) functions;
-	struct table by_match;
+	struct table by_identity;
 	struct {
 		number_list numbers; /* by the index of the function; 0 if it has none yet */
 		struct labels full, brief;

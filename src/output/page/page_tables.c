@@ -1,9 +1,8 @@
 #include "output/page/page_tables.h"
 
-#include <inttypes.h>
-
 #include "abi/sample.h"
 #include "analysis/exception_table.h"
+#include "output/site_text.h"
 
 enum {
 	MOST_ROWS = 200,
@@ -32,18 +31,16 @@ struct sonde_error *pack_memory(struct packer *packer, struct overview *overview
 
 	vec_each(event, &overview->accesses.events)
 		samples += event->whole.samples;
-	json_text(&packer->json, "memory", NULL);
-	if (!samples)
+	if (!samples) {
+		json_text(&packer->json, "memory", NULL);
 		return NULL;
+	}
 	sharing->line_size = recorded_line_size(overview->replay);
 	TRY(sharing_find(sharing, overview->replay->pipeline->namer.functions.items,
 			 &overview->contention));
-
-	/* The document takes the place of the null, without the end of its line. */
+	TRY(put_overview_json(json_value(&packer->json, "memory"), overview, MOST_ROWS));
 	TRY(buffer_check(&packer->text));
-	packer->text.size -= strlen("null");
-	TRY(put_overview_json(&packer->text, overview, MOST_ROWS));
-	packer->text.size--;
+	packer->text.size--; /* a line feed would end the page's JSON */
 	return labels_check(&overview->labels);
 }
 
@@ -88,15 +85,12 @@ static struct sonde_error *pack_instruction(struct packer *packer, struct labels
 	struct json *json = &packer->json;
 	AUTO_BUFFER struct buffer line = { 0 };
 
-	if (site->scopes->file)
-		put_format(&line, "%s:%" PRIu32, label_of_text(labels, site->scopes->file),
-			   site->scopes->line);
 	json_open(json, NULL, '{');
 	json_text(json, "kind", exception_name(row->kind));
 	json_text(json, "function", label_of_function(labels, site->function).text);
 	json_text(json, "module", label_of_module(labels, site->module).text);
 	json_address(json, "offset", site->offset);
-	json_text(json, "line", line.size ? buffer_text(&line) : NULL);
+	json_text(json, "line", site_line(&line, site, true));
 	json_counts(json, &row->counts);
 	json_close(json, '}');
 	return buffer_check(&line) ?: labels_check(labels);
