@@ -6,11 +6,10 @@
 #include "abi/growth.h"
 #include "output/export/export.h"
 #include "output/export/export_counts.h"
+#include "output/export/export_perf_header.h"
+#include "output/export/export_perf_notes.h"
 #include "perfdata/writer.h"
-#include "pipeline/replay_one_file.h"
 #include "record/stored_chain.h"
-
-#define PRIVATE_FIELDS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)
 
 enum {
 	ROUND_SIZE = KiB(256),
@@ -19,9 +18,7 @@ enum {
 
 struct exporter {
 	struct replay *replay;
-	struct catalog catalog;
-	struct features features;
-	struct buffer build_ids; /* of many recordings */
+	struct export_header header;
 	bool unwinds, is_filtered;
 	bool has_trace; /* its place among the records tells its time, so they keep their order */
 
@@ -30,9 +27,10 @@ struct exporter {
 	struct buffer out;
 	stored_chain chain;
 	struct kept_counts counts;
-	struct table noted_modules, pids_with_cut;
+	struct export_notes notes;
+	struct table pids_with_cut;
 	bool has_notes, has_samples;
-	size_t noted_functions, round_size, trace_size;
+	size_t round_size, trace_size;
 	const struct perf_event_header *last_sample;
 	uint64_t first_time, last_time;
 };
@@ -40,13 +38,11 @@ struct exporter {
 static void exporter_free(struct exporter *exporter)
 {
 	writer_free(exporter->writer);
-	catalog_free(&exporter->catalog);
-	features_free(&exporter->features);
-	buffer_free(&exporter->build_ids);
+	export_header_free(&exporter->header);
 	buffer_free(&exporter->out);
 	vec_free(&exporter->chain);
 	kept_counts_free(&exporter->counts);
-	table_free(&exporter->noted_modules);
+	export_notes_free(&exporter->notes);
 	table_free(&exporter->pids_with_cut);
 }
 
@@ -63,55 +59,6 @@ static struct sonde_error *write_out(struct exporter *exporter)
 		return NULL;
 	exporter->round_size = 0;
 	return writer_flush(exporter->writer);
-}
-
-/*
- * Notes make a reader trust a file only by its build ID. So they are for files that have one and
- * were found, and for those without that were found to have changed.
- */
-static bool deserves_notes(const struct module *module)
-{
-	if (module->kind == MODULE_KERNEL)
-		return true;
-	if (module->kind != MODULE_FILE && module->kind != MODULE_VDSO)
-		return false;
-	if (module_build_id(module)->size)
-		return module->binary;
-	return !module->binary && module->id.inode && !module->owner->origin.is_other_host;
-}
-
-static struct sonde_error *note_module(struct exporter *exporter, const struct module *module)
-{
-	struct table_slot *slot = table_insert(&exporter->noted_modules, module->number);
-
-	TRY_ALLOC(slot);
-	if (!slot->number++) /* as its mappings name it, for they are copied as they are */
-		note_put_module(&exporter->out,
-				&(struct module){ module->number, module->kind,
-						  .path = module->path, .id = module->id,
-						  .was_found = module->was_found });
-	return NULL;
-}
-
-/* Unless notes are being read, the namer changes only while the sink rests. */
-static struct sonde_error *note_new_functions(struct exporter *exporter)
-{
-	const struct namer *namer = &exporter->replay->pipeline->namer;
-
-	if (exporter->has_notes || exporter->has_trace)
-		return NULL;
-	while (exporter->noted_functions < namer->functions.count) {
-		const struct function *function =
-			namer->functions.items[exporter->noted_functions++];
-
-		if (!deserves_notes(function->module))
-			continue;
-		if (has_bounds(function) || function->module->kind != MODULE_KERNEL)
-			TRY(note_module(exporter, function->module));
-		if (has_bounds(function))
-			note_put_function(&exporter->out, function);
-	}
-	return NULL;
 }
 
 static struct sonde_error *need_cut_mapping(struct exporter *exporter,
@@ -132,13 +79,16 @@ static struct sonde_error *write_sample(struct exporter *exporter,
 					const struct perf_event_header *record,
 					struct sonde_sample *sample, const struct item *item)
 {
-	const struct perf_event_attr *attr = &exporter->catalog.events.items[event->index].attr;
+	const struct perf_event_attr *attr =
+		&exporter->header.catalog.events.items[event->index].attr;
 	bool is_recounted = exporter->is_filtered && reads_counters(attr, sample);
 	struct buffer *out = is_recounted ? &exporter->counts.sample : &exporter->out;
 
 	kept_counts_release(&exporter->counts, &exporter->out);
-	if (item)
-		TRY(note_new_functions(exporter));
+	/* Unless notes are being read, the namer changes only while the sink rests. */
+	if (item && !exporter->has_notes && !exporter->has_trace)
+		TRY(note_new_functions(&exporter->out, &exporter->notes,
+				       &exporter->replay->pipeline->namer));
 	if (item && exporter->unwinds && has_stacks(attr)) {
 		if (item->end.cut)
 			TRY(need_cut_mapping(exporter, attr, sample));
@@ -169,7 +119,7 @@ static struct sonde_error *put_sample(struct exporter *exporter,
 	/* An item's own has what was made of counters and registers. */
 	if (!event || !sample_decode(&event->attr, record, &sample))
 		return NULL;
-	if (event->index >= exporter->catalog.events.count)
+	if (event->index >= exporter->header.catalog.events.count)
 		return error_new(ENOTSUP, "it describes the event %s too late", event->name);
 	/* It comes once for each counter that it reads. */
 	if (!item || record != exporter->last_sample || sample.time != exporter->last_time)
@@ -177,7 +127,7 @@ static struct sonde_error *put_sample(struct exporter *exporter,
 	if (!item || !exporter->counts.sample.size)
 		return NULL;
 	return kept_counts_add(&exporter->counts, exporter->replay->pipeline->catalog,
-			       &exporter->catalog.events.items[event->index].attr, item);
+			       &exporter->header.catalog.events.items[event->index].attr, item);
 }
 
 static struct sonde_error *put_item(struct exporter *exporter, const struct item *item)
@@ -296,56 +246,6 @@ static struct sonde_error *on_next(void *context)
 	return write_out(exporter);
 }
 
-static struct sonde_error *add_event(struct exporter *exporter, const struct catalog_event *event)
-{
-	struct perf_event_attr attr = event->attr;
-
-	if (attr.sample_type & PERF_SAMPLE_STACK_USER) {
-		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr.exclude_callchain_user = 0;
-	}
-	attr.size = PERF_ATTR_SIZE_VER7; /* older readers refuse more, which none of them needs */
-	attr.sample_type &= ~(uint64_t)PRIVATE_FIELDS;
-	attr.sample_regs_user = attr.sample_regs_intr = attr.sample_stack_user = 0;
-	if (!exporter->has_trace)
-		stop_deferring(&attr);
-	TRY(catalog_add(&exporter->catalog, &attr, event->name));
-	exporter->catalog.events.items[event->index].leader = event->leader;
-	vec_each(id, &event->ids)
-		TRY(catalog_add_id(&exporter->catalog, event->index, *id));
-	return NULL;
-}
-
-static bool is_written_anew(enum feature feature)
-{
-	return feature == FEATURE_EVENT_DESC || feature == FEATURE_GROUP_DESC ||
-	       feature == FEATURE_AUXTRACE || feature == FEATURE_SAMPLE_TIME ||
-	       feature == FEATURE_DIR_FORMAT || feature == FEATURE_COMPRESSED;
-}
-
-/* A stream may bring more at any time. */
-static void copy_features(struct exporter *exporter)
-{
-	const struct features *source = reader_features(exporter->replay->reader);
-	struct buffer *bodies = exporter->features.bodies;
-	const char *arch = replay_arch(exporter->replay);
-
-	for (enum feature feature = 0; feature < FEATURE_LIMIT; feature++) {
-		bool is_joined = feature == FEATURE_BUILD_ID && exporter->replay->pieces;
-		const struct buffer *body =
-			is_joined ? &exporter->build_ids : &source->bodies[feature];
-
-		if (is_written_anew(feature) || !body->size)
-			continue;
-		bodies[feature].size = 0;
-		put_bytes(&bodies[feature], body->data, body->size);
-	}
-	if (!bodies[FEATURE_ARCH].size && *arch) /* it could be told by the registers that go */
-		put_sized_string(&bodies[FEATURE_ARCH], arch);
-	if (!bodies[FEATURE_BRANCH_STACK].size && has_feature(source, FEATURE_BRANCH_STACK))
-		put_u64(&bodies[FEATURE_BRANCH_STACK], 0); /* the writer leaves out empty ones */
-}
-
 static bool has_filter(const struct filter *filter)
 {
 	return filter->times.count || filter->has_cpus || filter->pids.count ||
@@ -377,17 +277,12 @@ static struct sonde_error *start(struct exporter *exporter, const struct export_
 	struct quality quality = { 0 };
 
 	TRY(check_input(exporter));
-	vec_each(event, &pipeline->catalog->events) {
-		TRY(add_event(exporter, event));
+	TRY(export_header_init(&exporter->header, exporter->replay, exporter->has_trace));
+	vec_each(event, &pipeline->catalog->events)
 		if (quality.stack_mode != STACKS_UNWOUND)
 			quality_set_stacks(&quality, &event->attr);
-	}
-	if (exporter->replay->pieces)
-		TRY(describe_as_one_file(exporter->replay, &exporter->catalog,
-					 &exporter->build_ids));
-	copy_features(exporter);
-	TRY(writer_new(&(struct writer_options){ job->fd, !job->can_seek }, &exporter->catalog,
-		       &exporter->features, &exporter->writer));
+	TRY(writer_new(&(struct writer_options){ job->fd, !job->can_seek },
+		       &exporter->header.catalog, &exporter->header.features, &exporter->writer));
 	if (exporter->unwinds)
 		note_put_start(&exporter->out, &quality);
 	if (catalog_samples(pipeline->catalog, PERF_SAMPLE_BRANCH_STACK))
@@ -395,33 +290,18 @@ static struct sonde_error *start(struct exporter *exporter, const struct export_
 	return write_out(exporter);
 }
 
-/* It replaces the notes of the recordings, each of which numbers its modules in its own way. */
-static struct sonde_error *note_joined_quality(struct exporter *exporter)
+static struct sonde_error *finish(struct exporter *exporter)
 {
 	const struct quality *quality = &exporter->replay->pipeline->quality;
 
-	for (size_t cause = 0; cause < CUT_CAUSES; cause++)
-		if (quality->cuts[cause].example)
-			TRY(note_module(exporter, quality->cuts[cause].example));
-	note_put_quality(&exporter->out, quality);
-	return NULL;
-}
-
-static struct sonde_error *finish(struct exporter *exporter)
-{
-	struct buffer *times = &exporter->features.bodies[FEATURE_SAMPLE_TIME];
-
 	kept_counts_release(&exporter->counts, &exporter->out);
 	if (exporter->unwinds)
-		note_put_quality(&exporter->out, &exporter->replay->pipeline->quality);
+		note_put_quality(&exporter->out, quality);
 	else if (exporter->replay->pieces && exporter->has_notes)
-		TRY(note_joined_quality(exporter));
+		TRY(note_joined_quality(&exporter->out, &exporter->notes, quality));
 	TRY(write_out(exporter));
-	copy_features(exporter);
-	if (exporter->last_time) {
-		put_u64(times, exporter->first_time);
-		put_u64(times, exporter->last_time);
-	}
+	export_header_finish(&exporter->header, exporter->replay, exporter->first_time,
+			     exporter->last_time);
 	return writer_finish(exporter->writer);
 }
 
