@@ -7,7 +7,8 @@
 #include "output/trust.h"
 
 enum {
-	LONGEST_WAIT = 500, /* ms; another thread may get the signal of a new size */
+	LONGEST_WAIT = 500,   /* ms; another thread may get the signal of a new size */
+	NARROWEST_TRUST = 60, /* columns */
 };
 
 static const char help[] =
@@ -22,7 +23,7 @@ static const char help[] =
 	"   Right Left        open it; close it, or go to the row above it\n"
 	"   e c               open or close all under it\n"
 	"   E C               open every function; close everything\n"
-	"   v                 show callees for callers, and back\n"
+	"   v                 switch between callers and callees\n"
 	"   o                 order by total or by self cost\n"
 	"   /                 only functions or modules with this in the name\n"
 	"   a                 annotate: source and instructions, with costs\n"
@@ -74,7 +75,7 @@ struct sonde_error *browser_write_page(struct browser *browser)
 		put_text(text, help);
 	else if (browser->page == PAGE_TRUST)
 		put_trust(text, replay->pipeline, replay_damage(replay),
-			  MAX(terminal_size(browser->terminal).columns, 60));
+			  MAX(terminal_size(browser->terminal).columns, NARROWEST_TRUST));
 	else if (browser->page == PAGE_LISTING)
 		TRY(put_listing(text, browser->lister, browser->profile, browser->event,
 				browser->listed));

@@ -91,6 +91,12 @@ static inline size_t browser_height(const struct browser *browser)
 	       BROWSER_FRAME_ROWS;
 }
 
+/* What is being searched for on the present page. */
+static inline struct buffer *browser_search(struct browser *browser)
+{
+	return browser->page == PAGE_FUNCTIONS ? &browser->outline.search : &browser->sought;
+}
+
 /* NULL if there are no rows. */
 static inline const struct outline_row *browser_selection(const struct browser *browser)
 {

@@ -73,13 +73,13 @@ static void put_heading(struct buffer *out, struct browser *browser, size_t widt
 static void put_bottom_bar(struct buffer *out, struct browser *browser)
 {
 	static const char *const keys[BROWSER_PAGES] = {
-		" ? help  Enter open  v callers/callees  o order  a annotate  / search  q quit",
-		" ? help  H hottest  Tab next hottest  s source  / search  q back",
-		" q back",
-		" q back",
+		[PAGE_FUNCTIONS] = " ? help  Enter open  v callers/callees  o order  a annotate  / "
+				   "search  q quit",
+		[PAGE_LISTING] = " ? help  H hottest  Tab next hottest  s source  / search  q back",
+		[PAGE_TRUST] = " q back",
+		[PAGE_HELP] = " q back",
 	};
-	struct buffer *search =
-		browser->page == PAGE_FUNCTIONS ? &browser->outline.search : &browser->sought;
+	struct buffer *search = browser_search(browser);
 
 	if (!browser->is_typing && (browser->page != PAGE_FUNCTIONS || !search->size)) {
 		put_text(out, keys[browser->page]);

@@ -208,14 +208,9 @@ static struct sonde_error *obey_on_functions(struct browser *browser, int key)
 	}
 }
 
-static struct buffer *search_of(struct browser *browser)
-{
-	return browser->page == PAGE_FUNCTIONS ? &browser->outline.search : &browser->sought;
-}
-
 static struct sonde_error *type(struct browser *browser, int key)
 {
-	struct buffer *text = search_of(browser);
+	struct buffer *text = browser_search(browser);
 
 	browser->is_typing = key != '\n' && key != PRESSED_ESCAPE;
 	if (key == PRESSED_ESCAPE)
@@ -239,7 +234,7 @@ struct sonde_error *browser_obey(struct browser *browser, int key)
 	if (browser->is_typing)
 		return type(browser, key);
 	if (key == '/') {
-		search_of(browser)->size = 0;
+		browser_search(browser)->size = 0;
 		return type(browser, 0);
 	}
 	if (key == 'h' || key == '?' || key == PRESSED_HELP || key == 'i')
