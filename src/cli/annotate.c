@@ -300,7 +300,7 @@ static struct sonde_error *annotate_recording(struct settings *settings)
 	if (!replay.itrace.is_given)
 		replay.itrace.kinds = ITRACE_INSTRUCTIONS;
 
-	bool names_later = settings->symbol && may_spare_kernel(settings->symbol) &&
+	bool names_later = settings->symbol && is_of_cxx_or_rust(settings->symbol) &&
 			   !replay.pipeline->filter.functions.count && !replay.pieces;
 
 	replay.pipeline->wants = names_later ? 0 : WANT_NAMES;

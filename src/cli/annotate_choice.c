@@ -76,7 +76,7 @@ static bool is_named(struct choice *choice, const struct function *function)
 		equal(label_of_function(&choice->brief, function).text, choice->name));
 }
 
-bool may_spare_kernel(const char *name)
+bool is_of_cxx_or_rust(const char *name)
 {
 	return starts_with(name, "_Z") || starts_with(name, "_R") || strpbrk(name, ":(<");
 }

@@ -9,7 +9,7 @@ typedef VEC(const struct hot_function *) hot_function_list;
  * Reading the kernel's symbols takes a third of a short run. A C function may have a namesake
  * there, but one of C++ or Rust is looked for there only if no other module has it.
  */
-bool may_spare_kernel(const char *name);
+bool is_of_cxx_or_rust(const char *name);
 
 /* For a pipeline that has run without WANT_NAMES, because of the above. */
 MUST_CHECK struct sonde_error *name_sites_for(struct pipeline *pipeline, const char *name);

@@ -214,13 +214,11 @@ static void put_json(struct buffer *out, const struct listing *listing)
 	json_open(&json, NULL, '[');
 	vec_each(entry, &listing->entries) {
 		AUTO_BUFFER struct buffer id = { 0 };
-		AUTO_BUFFER struct buffer path = { 0 };
 
 		put_build_id_text(&id, &entry->id);
-		put_printable(&path, entry->path);
 		json_open(&json, NULL, '{');
 		json_text(&json, "build_id", id.size ? buffer_text(&id) : NULL);
-		json_text(&json, "path", buffer_text(&path));
+		json_untrusted_text(&json, "path", entry->path);
 		if (entry->end) {
 			json_address(&json, "start", entry->start);
 			json_address(&json, "end", entry->end);

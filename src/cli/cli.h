@@ -14,6 +14,7 @@ int run_report(int argc, char **argv);
 int run_script(int argc, char **argv);
 int run_annotate(int argc, char **argv);
 int run_mem(int argc, char **argv);
+int run_mem_record(int argc, char **argv);
 int run_mem_report(int argc, char **argv);
 int run_exceptions(int argc, char **argv);
 int run_export(int argc, char **argv);
@@ -33,10 +34,10 @@ PRINTF_LIKE(1) void say(const char *format, ...);
 /* Says and frees the error, if there is one. Returns `status` then, and 0 otherwise. */
 int say_error(struct sonde_error *error, int status);
 
-/* What the next two fail with, if not EXIT_FAILURE. */
+/* Replaces EXIT_FAILURE as the status of fail_at_once and final_status. */
 void set_failure_status(int status);
 
-/* For a signal handler. It leaves no half file. */
+/* For a signal handler. It removes a partly written output file. */
 _Noreturn void fail_at_once(const char *line);
 
 /* `status`, unless output or memory has failed; then it says so. */

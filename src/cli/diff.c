@@ -265,7 +265,7 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 
 	for (enum side side = BEFORE; side < SIDES; side++)
 		TRY(input_open_all(&settings->inputs[side], &recordings[side]->replay));
-	TRY(settings->output ? spare_inputs(&comparison, settings->output) : NULL);
+	TRY(settings->output ? protect_inputs(&comparison, settings->output) : NULL);
 	TRY(weight_apply_to_pair(&before.replay, &after.replay, settings->weighing,
 				 settings->event));
 	for (enum side side = BEFORE; side < SIDES; side++) {

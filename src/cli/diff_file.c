@@ -17,10 +17,10 @@ struct sonde_error *check_diff_file_name(const char *path)
 	return error_new(EINVAL, "'%s' ends in neither .html nor .folded", path);
 }
 
-struct sonde_error *spare_inputs(const struct comparison *comparison, const char *path)
+struct sonde_error *protect_inputs(const struct comparison *comparison, const char *path)
 {
-	return spare_input(comparison->replays[BEFORE], path)
-		       ?: spare_input(comparison->replays[AFTER], path);
+	return protect_input(comparison->replays[BEFORE], path)
+		       ?: protect_input(comparison->replays[AFTER], path);
 }
 
 struct sonde_error *write_diff_file(struct comparison *comparison, const char *path)

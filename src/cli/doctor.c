@@ -52,7 +52,7 @@ static struct sonde_error *take_operand(void *context, const char *name)
 	for (size_t i = 0; i < check_count; i++)
 		put_string(&known, checks[i].name);
 	if (!names_find(&known, name))
-		return names_error_unknown("check", name, &known);
+		return names_error_unsupported("check", name, &known);
 	put_string(&settings->wanted, name);
 	return buffer_check(&settings->wanted);
 }

@@ -24,7 +24,7 @@ struct listing {
 	struct trace_formats formats;
 	struct cursor described; /* what is left of the EVENT_DESC feature */
 	uint32_t described_size;
-	struct buffer out, scratch;
+	struct buffer out;
 };
 
 static const struct option_spec options[] = {
@@ -142,20 +142,13 @@ static void put_lines(struct listing *listing)
 		say("-g shows which events are in groups");
 }
 
-static const char *printable(struct listing *listing, const char *text)
-{
-	listing->scratch.size = 0;
-	put_printable(&listing->scratch, text);
-	return buffer_text(&listing->scratch);
-}
-
 static void json_event(struct json *json, struct listing *listing,
 		       const struct catalog_event *event)
 {
 	struct attr_source attr = next_attr(listing, event);
 
 	json_open(json, NULL, '{');
-	json_text(json, "name", printable(listing, event->name));
+	json_untrusted_text(json, "name", event->name);
 	json_number(json, "leader", event->leader);
 	json_open(json, "ids", '[');
 	vec_each(id, &event->ids)
@@ -166,7 +159,7 @@ static void json_event(struct json *json, struct listing *listing,
 		json_open(json, "trace_fields", '[');
 		for (const struct tep_format_field *field = trace_fields(listing, event); field;
 		     field = field->next)
-			json_text(json, NULL, printable(listing, field->name));
+			json_untrusted_text(json, NULL, field->name);
 		json_close(json, ']');
 	}
 	json_close(json, '}');
@@ -187,7 +180,6 @@ static void listing_free(struct listing *listing)
 {
 	trace_formats_free(&listing->formats);
 	buffer_free(&listing->out);
-	buffer_free(&listing->scratch);
 }
 
 /* A pipe may name its events at any time before the first sample. */

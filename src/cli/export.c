@@ -72,7 +72,7 @@ static struct sonde_error *set_format(struct settings *settings, const char *nam
 		if (!names_find(&names, formats[i].name))
 			put_string(&names, formats[i].name);
 	}
-	return names_error_unknown("format", name, &names);
+	return names_error_unsupported("format", name, &names);
 }
 
 static struct sonde_error *apply(void *context, int id, const char *value)
@@ -170,7 +170,7 @@ static struct sonde_error *export(struct settings *settings)
 	};
 
 	TRY(input_open_all(&settings->input, &replay));
-	TRY(spare_input(&replay, settings->output));
+	TRY(protect_input(&replay, settings->output));
 	if (settings->format->write != export_perf)
 		TRY(weight_apply(&replay, job.options.weight, job.options.event));
 	TRY(open_output(settings, &destination, &job.fd));

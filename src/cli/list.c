@@ -82,22 +82,13 @@ static bool wants(void *context, const struct offer *offer)
 	return listing->whole[offer->kind];
 }
 
-static void json_printable(struct json *json, const char *key, const char *text)
-{
-	AUTO_BUFFER struct buffer printable = { 0 };
-
-	put_printable(&printable, text ?: "");
-	json_text(json, key, text ? buffer_text(&printable) : NULL);
-	json->out->failed |= printable.failed;
-}
-
 static void put_json(struct json *json, const struct offer *offer)
 {
 	json_open(json, NULL, '{');
-	json_printable(json, "name", offer->name);
-	json_printable(json, "alias", offer->alias);
+	json_untrusted_text(json, "name", offer->name);
+	json_untrusted_text(json, "alias", offer->alias);
 	json_text(json, "kind", kinds[offer->kind].word);
-	json_printable(json, "description", offer->description);
+	json_untrusted_text(json, "description", offer->description);
 	json_close(json, '}');
 }
 

@@ -28,13 +28,14 @@ static const struct {
 	{ "workload", run_workload, "run one of the small programs that doctor tests with" },
 };
 
-/* perf's commands whose work one of ours does. */
+/* What a user of perf may type, and the command of ours that does that work. */
 static const struct {
 	const char *name, *ours;
 } counterparts[] = {
 	{ "c2c", "mem record, and then sonde mem report" },
 	{ "sched", "record --off-cpu" },
 	{ "timechart", "view" },
+	{ "flamegraph", "view" },
 	{ "inject", "export --format perf; JIT code and traces need no such step" },
 	{ "data", "export, or sonde script --json" },
 	{ "probe", "record -e ./PROGRAM:FUNCTION" },
@@ -57,8 +58,8 @@ static void print_usage(FILE *stream)
 	      "  0  success\n"
 	      "  1  failure; for diff, a regression\n"
 	      "  2  a wrong command line; for diff, any failure\n"
-	      "A command that runs a program ends as that program did; or if it cannot start it,\n"
-	      "with 127 or 126, as a shell does.\n",
+	      "A command that runs a program ends with that program's status or signal.\n"
+	      "As in a shell, 127 means that it was not found, and 126 that it cannot run.\n",
 	      stream);
 }
 
@@ -66,15 +67,17 @@ static struct sonde_error *refuse(const char *word, const struct buffer *names)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(counterparts); i++)
 		if (equal(word, counterparts[i].name))
-			return error_new(
-				EINVAL,
-				"there is no command '%s'; the nearest to perf's is sonde %s", word,
-				counterparts[i].ours);
+			return error_new(EINVAL,
+					 "there is no command '%s'; the nearest is sonde %s", word,
+					 counterparts[i].ours);
 	if (equal(word, "--buildid-dir"))
 		return error_new(EINVAL, "%s needs a value", word);
 	if (*word == '-')
 		return error_new(EINVAL, "a command must come before %s; sonde --help lists them",
 				 word);
+	if (strchr(word, '/') && access(word, X_OK) == 0)
+		return error_new(EINVAL, "'%s' is a program; to profile it: sonde record -- %s",
+				 word, word);
 	if (!names_nearest(names, word))
 		return error_new(EINVAL, "unknown command '%s'; sonde --help lists them", word);
 	return names_error_unknown("command", word, names);
@@ -100,43 +103,54 @@ static void occupy_standard_descriptors(void)
 			open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-/* How many words perf's --buildid-dir takes up before the command's name. */
-static int take_cache_option(char **words, int count)
+/* Takes one of perf's options that precede the command. Returns its number of words, or 0. */
+static int take_global_option(char **words, int count)
 {
 	static const char option[] = "--buildid-dir", joined[] = "--buildid-dir=";
 	bool is_joined = starts_with(words[0], joined);
 
+	if (equal(words[0], "--no-pager")) /* there is none */
+		return 1;
 	if (!is_joined && !(count > 1 && equal(words[0], option)))
 		return 0;
 	setenv("PERF_BUILDID_DIR", is_joined ? words[0] + strlen(joined) : words[1], true);
 	return is_joined ? 1 : 2;
 }
 
+static bool asks_for_help(const char *word)
+{
+	return equal(word, "help") || equal(word, "--help") || equal(word, "-h");
+}
+
+static int run_help(int argc, char **argv)
+{
+	static char option[] = "--help";
+
+	if (argc > 3 && equal(argv[2], "mem"))
+		return run_command(4, (char *[]){ argv[0], argv[2], argv[3], option, NULL });
+	if (argc > 2 && *argv[2] != '-' && !asks_for_help(argv[2]))
+		return run_command(3, (char *[]){ argv[0], argv[2], option, NULL });
+	print_usage(stdout);
+	return final_status(EXIT_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
-	static char help_option[] = "--help";
-
 	occupy_standard_descriptors();
 	setlocale(LC_CTYPE, "C.UTF-8");
-
-	int taken = argc > 1 ? take_cache_option(argv + 1, argc - 1) : 0;
-
-	argv[taken] = argv[0];
-	argv += taken;
-	argc -= taken;
+	for (int taken; argc > 1 && (taken = take_global_option(argv + 1, argc - 1));) {
+		argv[taken] = argv[0];
+		argv += taken;
+		argc -= taken;
+	}
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;
 	}
-	if (equal(argv[1], "help") && argc > 3 && equal(argv[2], "mem"))
-		return run_command(4, (char *[]){ argv[0], argv[2], argv[3], help_option, NULL });
-	if (equal(argv[1], "help") && argc > 2)
-		return run_command(3, (char *[]){ argv[0], argv[2], help_option, NULL });
-	if (equal(argv[1], "help") || equal(argv[1], "--help") || equal(argv[1], "-h"))
-		print_usage(stdout);
-	else if (equal(argv[1], "version") || equal(argv[1], "--version") || equal(argv[1], "-v"))
-		puts("sonde " SONDE_VERSION);
-	else
+	if (asks_for_help(argv[1]))
+		return run_help(argc, argv);
+	if (!equal(argv[1], "version") && !equal(argv[1], "--version") && !equal(argv[1], "-v"))
 		return run_command(argc, argv);
+	puts("sonde " SONDE_VERSION);
 	return final_status(EXIT_SUCCESS);
 }

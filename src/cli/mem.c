@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
-#include "cli/record_options.h"
 
 #define USAGE                                                                                   \
 	"Usage: sonde mem [OPTION]... record|report [OPTION]...\n"                              \

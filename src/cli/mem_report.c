@@ -128,15 +128,7 @@ static struct sonde_error *parse_keys(const char *list, struct buffer *keys)
 	return buffer_check(keys);
 }
 
-static const char *name_of(int id)
-{
-	const struct option_spec *spec = specs;
-
-	while (spec->id != id)
-		spec++;
-	return spec->name;
-}
-
+/* Keeps the option for the command line of `report`. */
 static struct sonde_error *pass_on(struct mem_settings *settings, int id, const char *value)
 {
 	AUTO_BUFFER struct buffer fields = { 0 };
@@ -148,8 +140,8 @@ static struct sonde_error *pass_on(struct mem_settings *settings, int id, const 
 	}
 	if (id == 'g' && !value && next && *next != '-')
 		value = settings->argv[optind++];
-	put_format(&settings->words, "--%s%s%s%c", name_of(id), value ? "=" : "", value ?: "",
-		   '\0');
+	put_format(&settings->words, "--%s%s%s%c", option_with_id(specs, id)->name,
+		   value ? "=" : "", value ?: "", '\0');
 	return NULL;
 }
 
@@ -165,7 +157,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	bool is_letter = id < FIRST_LONG_ONLY;
 
 	if (is_letter ? strchr("sFwgnq", id) != NULL : id > OPTION_STDIO)
-		settings->only_for_table = name_of(id);
+		settings->only_for_table = option_with_id(specs, id)->name;
 	settings->is_table |= is_letter ? strchr("spxU", id) != NULL : id >= OPTION_PAGE_SIZE;
 	switch (id) {
 	case 't':

@@ -101,20 +101,41 @@ static struct sonde_error *refuse(const struct option_spec *specs, const char *o
 			 option);
 }
 
-/* "-stdio" is -s with a value to getopt, and its error would only puzzle. */
-static struct sonde_error *blame_lone_dash(const struct option_spec *specs, const char *word,
-					   struct sonde_error *error)
+/* To getopt, "-output" is -o with the value "utput". Two letters, as in "-ns", are two options. */
+static struct sonde_error *check_dashes(const struct option_spec *specs, const char *word)
 {
-	size_t length = strcspn(word + 1, "=");
+	/* Word processors and blogs make these of "--". */
+	if (starts_with(word, "\u2013") || starts_with(word, "\u2014"))
+		return error_new(EINVAL, "'%s' starts with a typographic dash; type - or --", word);
 
-	for (const struct option_spec *spec = specs; spec->id; spec++) {
-		if (spec->name && strlen(spec->name) == length &&
-		    starts_with(word + 1, spec->name)) {
-			sonde_error_free(error);
+	size_t length = *word == '-' ? strcspn(word + 1, "=") : 0;
+
+	for (const struct option_spec *spec = specs; spec->id && length > 2; spec++)
+		if (spec->name && strlen(spec->name) == length && starts_with(word + 1, spec->name))
 			return error_new(EINVAL, "-%s needs two dashes: -%s", spec->name, word);
-		}
-	}
-	return error;
+	return NULL;
+}
+
+const struct option_spec *option_with_id(const struct option_spec *specs, int id)
+{
+	while (specs->id != id)
+		specs++;
+	return specs;
+}
+
+/* A shell leaves the tilde of --output=~/FILE as it is. */
+static struct sonde_error *expand_home(const struct option_spec *spec, const char **value)
+{
+	static VEC(char *) paths; /* which last as long as the command line */
+	const char *home = getenv("HOME");
+	char *path;
+
+	if (!*value || !home || !starts_with(*value, "~/") || access("~", F_OK) == 0 ||
+	    !(equal(spec->value, "FILE") || equal(spec->value, "FOLDER")))
+		return NULL;
+	TRY_ALLOC(vec_reserve(&paths, 1) && asprintf(&path, "%s%s", home, *value + 1) >= 0);
+	*value = paths.items[paths.count++] = path;
+	return NULL;
 }
 
 static struct sonde_error *apply(const struct command_spec *command, void *settings, int id,
@@ -131,7 +152,9 @@ static struct sonde_error *apply(const struct command_spec *command, void *setti
 	if (id == '?')
 		return refuse(command->options, option);
 
-	struct sonde_error *error = command->apply(settings, id, optarg);
+	const char *value = optarg;
+	struct sonde_error *error = expand_home(option_with_id(command->options, id), &value)
+					    ?: command->apply(settings, id, value);
 
 	return error ? error_wrap(error, "%s", option) : NULL;
 }
@@ -139,9 +162,6 @@ static struct sonde_error *apply(const struct command_spec *command, void *setti
 static struct sonde_error *take_operand(const struct command_spec *command, void *settings,
 					const char *word)
 {
-	/* Word processors and blogs make these of "--", and as symbols they would match nothing. */
-	if (starts_with(word, "\u2013") || starts_with(word, "\u2014"))
-		return error_new(EINVAL, "'%s' starts with a typographic dash; type - or --", word);
 	if (command->take_operand)
 		return command->take_operand(settings, word);
 	return command->apply(settings, 'i', word);
@@ -157,6 +177,10 @@ bool options_read(const struct command_spec *command, int argc, char **argv, voi
 	fill_tables(command->options, &tables);
 	for (optind = 2; !error && optind < argc;) {
 		const char *word = argv[optind];
+
+		if (has_options && (error = check_dashes(command->options, word)))
+			break;
+
 		int id = has_options ? getopt_long(argc, argv, tables.letters, tables.words, NULL)
 				     : -1;
 
@@ -167,7 +191,6 @@ bool options_read(const struct command_spec *command, int argc, char **argv, voi
 		}
 		if (id != -1) {
 			error = apply(command, settings, id, word);
-			error = error ? blame_lone_dash(command->options, word, error) : NULL;
 		} else if (command->runs_program) {
 			break;
 		} else if (has_options && equal(word, "--")) {

@@ -31,6 +31,9 @@ struct command_spec {
 bool options_read(const struct command_spec *command, int argc, char **argv, void *settings,
 		  int *status);
 
+/* The first of `specs` that has the id. There must be one. */
+const struct option_spec *option_with_id(const struct option_spec *specs, int id);
+
 /* A whole number, in decimal or with 0x in hex. */
 MUST_CHECK struct sonde_error *parse_number(const char *text, uint64_t least, uint64_t most,
 					    uint64_t *number);

@@ -46,7 +46,7 @@ static bool is_input(const struct replay *replay, int folder, const char *path)
 	return is_part_of(&file, replay->fd);
 }
 
-struct sonde_error *spare_input(const struct replay *replay, const char *path)
+struct sonde_error *protect_input(const struct replay *replay, const char *path)
 {
 	bool is_stdout = is_standard_output(path);
 	AUTO_BUFFER struct buffer backup = { 0 };
@@ -64,12 +64,12 @@ struct sonde_error *spare_input(const struct replay *replay, const char *path)
 	return NULL;
 }
 
-static const char *volatile half_file;
+static const char *volatile partial_file;
 
 void output_abandon(void)
 {
-	if (half_file)
-		unlink(half_file);
+	if (partial_file)
+		unlink(partial_file);
 }
 
 static void end_by_signal(int number)
@@ -80,7 +80,7 @@ static void end_by_signal(int number)
 }
 
 /* Gives the signals that it guards against. */
-static sigset_t guard_half_file(void)
+static sigset_t guard_partial_file(void)
 {
 	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU };
 	sigset_t guarded;
@@ -97,17 +97,17 @@ static sigset_t guard_half_file(void)
 
 struct sonde_error *output_open(struct destination *destination, const char *path)
 {
-	sigset_t guarded = guard_half_file(), earlier;
+	sigset_t guarded = guard_partial_file(), earlier;
 	struct stat status;
 
-	/* A signal waits until the half file's name is known. A FIFO has none, and may block. */
+	/* A signal waits until the partial file's name is known. A FIFO has none, and may block. */
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		sigemptyset(&guarded);
 	pthread_sigmask(SIG_BLOCK, &guarded, &earlier);
 
 	struct sonde_error *error = destination_open(destination, path);
 
-	half_file = error ? NULL : destination->temporary;
+	partial_file = error ? NULL : destination->temporary;
 	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
 	return error;
 }
@@ -115,13 +115,13 @@ struct sonde_error *output_open(struct destination *destination, const char *pat
 struct sonde_error *output_publish(struct destination *destination)
 {
 	TRY(shortage_check());
-	half_file = NULL;
+	partial_file = NULL;
 	return destination_publish(destination);
 }
 
 void output_close(struct destination *destination)
 {
-	half_file = NULL;
+	partial_file = NULL;
 	destination_close(destination);
 }
 

@@ -5,9 +5,9 @@
 #include "record/destination.h"
 
 /* Fails if writing `path` would replace any part of the replay's input. */
-MUST_CHECK struct sonde_error *spare_input(const struct replay *replay, const char *path);
+MUST_CHECK struct sonde_error *protect_input(const struct replay *replay, const char *path);
 
-/* As for any destination, but a signal removes the half file too. */
+/* As for any destination, but a signal removes the partial file too. */
 MUST_CHECK struct sonde_error *output_open(struct destination *destination, const char *path);
 MUST_CHECK struct sonde_error *output_publish(struct destination *destination);
 void output_close(struct destination *destination);

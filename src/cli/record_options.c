@@ -10,8 +10,7 @@
 #include "record/event_resolver.h"
 
 enum {
-	OPTION_CALL_GRAPH = OPTION_PHYS_DATA + 1,
-	OPTION_MEM_INFO,
+	OPTION_MEM_INFO = OPTION_PHYS_DATA + 1,
 	OPTION_DATA_PAGE_SIZE,
 	OPTION_CODE_PAGE_SIZE,
 	OPTION_DURATION,
@@ -92,6 +91,9 @@ const struct option_spec record_option_specs[] = {
 	  "keep only the last trace before a SIGUSR2; with e, before the end too" },
 	{ 'v', "verbose", NULL, "print each event's attr, and the mode of PEBS" },
 	{ 'q', "quiet", NULL, "print nothing but errors" },
+	/* perf's options for what we do in any case. */
+	{ 'N', "no-buildid-cache", NULL, NULL },
+	{ 'T', "timestamp", NULL, NULL },
 	{ 0 },
 };
 

@@ -4,14 +4,15 @@
 #include "cli/options.h"
 #include "record/options.h"
 
-/* Those without a letter that other files name. */
+/* The options without a letter that other commands refer to. */
 enum {
 	OPTION_ALL_KERNEL = FIRST_LONG_ONLY,
 	OPTION_ALL_USER,
+	OPTION_CALL_GRAPH,
 	OPTION_PHYS_DATA,
 	FIRST_AFTER_RECORD = 2 * FIRST_LONG_ONLY, /* for a command's own long options */
-	LOST_LETTER =
-		4 * FIRST_LONG_ONLY, /* added to the id of one whose letter the command takes */
+	/* Added to the id of an option whose letter the command has taken for one of its own. */
+	LOST_LETTER = 4 * FIRST_LONG_ONLY,
 	MOST_RECORD_OPTIONS = 128,
 };
 
@@ -41,4 +42,3 @@ bool record_settings_read(const struct command_spec *command, int argc, char **a
 
 /* record.c: makes the recording, frees the settings, and ends as the recorded command did. */
 int record_and_end(struct record_settings *settings);
-int run_mem_record(int argc, char **argv);

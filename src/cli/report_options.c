@@ -300,35 +300,29 @@ static struct sonde_error *apply_to_layout(struct report_settings *settings, int
 
 static bool is_of_layout(int id)
 {
-	const struct option_spec *spec = specs;
-
-	while (spec->id != id && spec->id != OPTION_STDIO)
-		spec++;
-	return spec->id == OPTION_STDIO;
+	return option_with_id(specs, id) >= option_with_id(specs, OPTION_STDIO);
 }
 
-/* Its long name if --tui cannot follow it; or else NULL. */
-static const char *unfit_for_browser(int id)
+static bool suits_browser(int id)
 {
-	static const int fit[] = { OPTION_CHILDREN, OPTION_NO_CHILDREN, OPTION_SYMBOL_FILTER, 'U' };
-	static const int unfit[] = { OPTION_JSON,
-				     OPTION_HEADER,
-				     OPTION_HEADER_ONLY,
-				     OPTION_STATS,
-				     OPTION_FETCH,
-				     'I',
-				     'D',
-				     'b' };
-	const struct option_spec *spec = specs;
-	bool is_unfit = is_of_layout(id);
-
-	for (size_t i = 0; i < ARRAY_SIZE(fit); i++)
-		is_unfit &= id != fit[i];
-	for (size_t i = 0; i < ARRAY_SIZE(unfit); i++)
-		is_unfit |= id == unfit[i];
-	while (spec->id != id)
-		spec++;
-	return is_unfit ? spec->name : NULL;
+	switch (id) {
+	case OPTION_CHILDREN:
+	case OPTION_NO_CHILDREN:
+	case OPTION_SYMBOL_FILTER:
+	case 'U':
+		return true;
+	case OPTION_JSON:
+	case OPTION_HEADER:
+	case OPTION_HEADER_ONLY:
+	case OPTION_STATS:
+	case OPTION_FETCH:
+	case 'I':
+	case 'D':
+	case 'b':
+		return false;
+	default:
+		return !is_of_layout(id);
+	}
 }
 
 static struct sonde_error *apply(void *context, int id, const char *value)
@@ -338,7 +332,8 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 
 	settings->browses |= id == OPTION_TUI;
 	settings->asks_for_children |= id == OPTION_CHILDREN;
-	settings->not_for_browser = settings->not_for_browser ?: unfit_for_browser(id);
+	if (!settings->not_for_browser && !suits_browser(id))
+		settings->not_for_browser = option_with_id(specs, id)->name;
 	if (is_of_layout(id))
 		return apply_to_layout(settings, id, value);
 	if (id == 'b' || id == OPTION_NO_BRANCH_STACK)
@@ -376,6 +371,7 @@ static struct sonde_error *take_operand(void *context, const char *word)
 		return input_apply(&settings->input, 'i', word);
 	if (settings->options.symbol_filter)
 		return error_new(EINVAL, "'%s' would be a second symbol filter", word);
+	settings->has_symbol_operand = true;
 	return apply(settings, OPTION_SYMBOL_FILTER, word);
 }
 
@@ -396,6 +392,9 @@ static struct sonde_error *complete(struct report_settings *settings)
 	if (settings->options.weighing && !weighs_samples(settings))
 		return error_new(EINVAL, "--weight is for the summary, --stdio and --tui, "
 					 "without -b or --mem-mode");
+	if (settings->has_symbol_operand && !settings->options.is_quiet)
+		say("'%s' names no recording, so it is taken as --symbol-filter",
+		    settings->options.symbol_filter);
 	settings->options.has_parent |= settings->options.omits_others;
 	return parents->is_compiled ? NULL : parse_pattern(DEFAULT_PARENTS, parents);
 }

@@ -18,9 +18,9 @@ struct report_settings {
 	struct report_options options;
 	struct itrace itrace;
 	enum report_view view;
-	bool has_layout; /* an option of it, that --fetch lacks */
+	bool has_layout; /* an option of --stdio was given that --fetch lacks */
 	bool shows_header, shows_full_header;
-	bool asks_for_inlines;
+	bool asks_for_inlines, has_symbol_operand;
 	bool browses, asks_for_children;
 	const char *not_for_browser; /* an option that was given, and that --tui lacks */
 

@@ -199,6 +199,14 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	}
 }
 
+static struct sonde_error *take_operand(void *settings, const char *word)
+{
+	if ((equal(word, "report") || equal(word, "record")) && access(word, F_OK))
+		return error_new(ENOTSUP, "perf's scripts are not supported; sonde view draws a "
+					  "flame graph, and sonde export feeds other tools");
+	return apply(settings, 'i', word);
+}
+
 static void clear_progress(void)
 {
 	progress_show(NULL);
@@ -225,8 +233,8 @@ static struct sonde_error *print_all(struct settings *settings)
 	TRY(replay_add_trace_events(&replay));
 	if (isatty(STDOUT_FILENO))
 		settings->script.before_writing = clear_progress;
-	fcntl(STDOUT_FILENO, F_SETPIPE_SZ,
-	      (int)MiB(1)); /* if it is one, wait less for its reader */
+	/* A larger pipe means fewer waits for its reader. */
+	fcntl(STDOUT_FILENO, F_SETPIPE_SZ, (int)MiB(1));
 	TRY(print_script(&replay, &settings->script));
 	input_say_gaps(&replay);
 	return NULL;
@@ -246,6 +254,7 @@ int run_script(int argc, char **argv)
 		"event.\n",
 		options,
 		apply,
+		take_operand,
 		.examples = "  sonde script                        # each sample with its stack\n"
 			    "  sonde script -G -F tid,time,ip,sym  # a line for each\n",
 	};

@@ -12,7 +12,7 @@
 #include "output/text.h"
 
 #define DEFAULT_DELAY (2 * NS_PER_S)
-#define LONGEST_SPELL (200 * NS_PER_MS) /* of reading without a turn */
+#define LONGEST_READ (200 * NS_PER_MS) /* before the keyboard and the clock are checked */
 
 enum {
 	OPTION_STDIO = FIRST_AFTER_RECORD,
@@ -22,20 +22,17 @@ enum {
 	OPTION_NO_CHILDREN,
 	OPTION_NO_INLINE,
 	OPTION_NO_DEMANGLE,
-	OPTION_STACKS,
-	OPTION_ONLY_USER,
-	OPTION_ONLY_KERNEL,
 };
 
-/* Those up to --delay are `record`'s, and go to it by name. */
+/* Those before --delay are `record`'s. */
 static const struct option_spec specs[] = {
 	{ 'e', "event", "LIST", "what to sample (default: cycles, or else cpu-clock)" },
 	{ 'F', "freq", "HZ", "samples a second, or max (default: 999)" },
 	{ 'c', "count", "N", "sample every Nth event instead" },
 	{ 'g', NULL, NULL, "take whole stacks, as is the default" },
-	{ OPTION_STACKS, "call-graph", "HOW", "dwarf[,BYTES] (default), fp, lbr or none" },
-	{ OPTION_ONLY_USER, "all-user", NULL, "sample only user mode" },
-	{ OPTION_ONLY_KERNEL, "all-kernel", NULL, "sample only the kernel" },
+	{ OPTION_CALL_GRAPH, "call-graph", "HOW", "dwarf[,BYTES] (default), fp, lbr or none" },
+	{ OPTION_ALL_USER, "all-user", NULL, "sample only user mode" },
+	{ OPTION_ALL_KERNEL, "all-kernel", NULL, "sample only the kernel" },
 	{ 'p', "pid", "LIST", "watch these running processes" },
 	{ 't', "tid", "LIST", "watch these running threads" },
 	{ 'a', "all-cpus", NULL, "watch everything, as is the default without a command" },
@@ -71,18 +68,6 @@ struct top {
 	uint64_t due_at, turned_at, updates;
 };
 
-/* The id that `record` has for one of our long options. */
-static int id_in_record(int id)
-{
-	const struct option_spec *ours = specs, *theirs = record_option_specs;
-
-	while (ours->id != id)
-		ours++;
-	while (!theirs->name || !equal(theirs->name, ours->name))
-		theirs++;
-	return theirs->id;
-}
-
 static struct sonde_error *apply(void *context, int id, const char *value)
 {
 	static const struct unit seconds[] = { { "", 1e9 }, { "s", 1e9 }, { "ms", 1e6 }, { 0 } };
@@ -105,8 +90,7 @@ static struct sonde_error *apply(void *context, int id, const char *value)
 	else if (id == OPTION_NO_DEMANGLE)
 		settings->keeps_mangled = true;
 	else
-		return record_option_apply(context, id < FIRST_LONG_ONLY ? id : id_in_record(id),
-					   value);
+		return record_option_apply(context, id, value);
 	return NULL;
 }
 
@@ -179,7 +163,7 @@ static struct sonde_error *on_read(void *context, const struct perf_event_header
 
 	(void)offset;
 	if (record->type != RECORD_FINISHED_ROUND ||
-	    clock_now(CLOCK_MONOTONIC) - top->turned_at < LONGEST_SPELL)
+	    clock_now(CLOCK_MONOTONIC) - top->turned_at < LONGEST_READ)
 		return NULL;
 	TRY(pipeline_catch_up(top->replay.pipeline));
 	return take_turn(top, 0);

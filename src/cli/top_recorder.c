@@ -23,7 +23,7 @@ static void on_fatal_signal(int number)
 	raise(number);
 }
 
-static void take_group_along(pid_t pid)
+static void end_group_with_us(pid_t pid)
 {
 	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 
@@ -63,13 +63,13 @@ static _Noreturn void record_into(const int *ends, struct record_settings *setti
 }
 
 struct sonde_error *top_recorder_start(struct top_recorder *recorder,
-				       struct record_settings *settings, bool spares_screen)
+				       struct record_settings *settings, bool has_browser)
 {
 	pid_t parent = getpid();
 	int ends[2];
 
-	recorder->notes = spares_screen ? memfd_create("notes", MFD_CLOEXEC) : -1;
-	if ((spares_screen && recorder->notes < 0) || pipe2(ends, O_CLOEXEC))
+	recorder->notes = has_browser ? memfd_create("notes", MFD_CLOEXEC) : -1;
+	if ((has_browser && recorder->notes < 0) || pipe2(ends, O_CLOEXEC))
 		return error_errno("cannot start the recorder");
 	fcntl(ends[0], F_SETPIPE_SZ, MiB(1));
 	signal(SIGCHLD, SIG_DFL); /* if ignored, its status would be thrown away */
@@ -83,7 +83,7 @@ struct sonde_error *top_recorder_start(struct top_recorder *recorder,
 	close(ends[0]);
 	close(ends[1]);
 	if (!error)
-		take_group_along(recorder->pid = pid);
+		end_group_with_us(recorder->pid = pid);
 	return error;
 }
 

@@ -8,10 +8,10 @@ struct top_recorder {
 	int notes; /* holds its messages while the browser has the screen; or -1 */
 };
 
-/* With `spares_screen`, the command gets neither the keyboard nor the screen. */
+/* With `has_browser`, the command gets neither the keyboard nor the screen. */
 MUST_CHECK struct sonde_error *top_recorder_start(struct top_recorder *recorder,
 						  struct record_settings *settings,
-						  bool spares_screen);
+						  bool has_browser);
 
 /* Ends it, its command, and all that the command has started. */
 void top_recorder_stop(struct top_recorder *recorder);

@@ -138,7 +138,7 @@ static struct sonde_error *view(struct settings *settings)
 	struct stat status;
 
 	TRY(input_open_all(&settings->input, &replay));
-	TRY(spare_input(&replay, settings->output));
+	TRY(protect_input(&replay, settings->output));
 	TRY(weight_apply(&replay, settings->page.weighing, NULL));
 	TRY(put_page(&page, &replay, &settings->page, &gaps));
 	TRY(output_save(&page, settings->output));
@@ -173,12 +173,14 @@ static void pass_on(int number, siginfo_t *info, void *context)
 /* In a child, as the recorder takes over its process's signals. Gives its wait status. */
 static struct sonde_error *record_first(struct record_settings *settings, int *status)
 {
+	signal(SIGCHLD, SIG_DFL); /* if ignored, the status would be thrown away */
+
 	pid_t child = fork();
 
 	if (child < 0)
 		return error_errno("cannot start the recorder");
 	if (!child)
-		_exit(record_and_end(settings));
+		_exit(final_status(record_and_end(settings)));
 
 	/* These end the recording, and the page follows. */
 	static const int endings[] = { SIGINT, SIGTERM };
@@ -194,14 +196,23 @@ static struct sonde_error *record_first(struct record_settings *settings, int *s
 	return NULL;
 }
 
+static struct sonde_error *check_files(const struct record_options *options, const char *page)
+{
+	if (is_standard_output(options->output) || is_standard_output(page) ||
+	    equal(options->output, page))
+		return error_new(EINVAL,
+				 "with a command, the recording and the page each need a file");
+	if (switches_output(options))
+		return error_new(EINVAL, "--switch-output makes many files; record them, and then "
+					 "give view their folder");
+	return NULL;
+}
+
 /* Before the run, which may be long. */
-static struct sonde_error *check_files(const char *recording, const char *page)
+static struct sonde_error *try_to_create(const char *page)
 {
 	CLEANUP(destination_close) struct destination trial = { 0 };
 
-	if (is_standard_output(recording) || is_standard_output(page) || equal(recording, page))
-		return error_new(EINVAL,
-				 "with a command, the recording and the page each need a file");
 	return access(page, F_OK) ? destination_open(&trial, page) : NULL;
 }
 
@@ -212,7 +223,7 @@ static int record_and_view(struct settings *settings)
 	ino_t earlier = inode_at(path);
 	int status = 0;
 	struct sonde_error *error =
-		check_files(path, settings->output) ?: record_first(&settings->record, &status);
+		try_to_create(settings->output) ?: record_first(&settings->record, &status);
 
 	if (!error && inode_at(path) != earlier)
 		error = view(settings);
@@ -230,10 +241,14 @@ static int run_with_command(struct settings *settings, int argc, char **argv)
 	const struct command_spec command = { USAGE, specs, apply, .runs_program = true,
 					      .examples = EXAMPLES };
 	int status = say_error(record_settings_init(&settings->record, argv), EXIT_FAILURE);
-	bool runs;
+	bool runs = false;
 
 	record_specs_merge(own, specs);
-	runs = !status && record_settings_read(&command, argc, argv, &settings->record, &status);
+	if (!status && record_settings_read(&command, argc, argv, &settings->record, &status)) {
+		status = say_error(check_files(&settings->record.options, settings->output),
+				   EXIT_USAGE);
+		runs = !status;
+	}
 
 	int wait_status = runs ? record_and_view(settings) : W_EXITCODE(status, 0);
 

@@ -22,7 +22,7 @@ static int run_by_name(const char *name)
 			return say_error(workloads[i].run(), EXIT_FAILURE);
 		put_string(&known, workloads[i].name);
 	}
-	return say_error(names_error_unknown("workload", name, &known), EXIT_USAGE);
+	return say_error(names_error_unsupported("workload", name, &known), EXIT_USAGE);
 }
 
 static struct sonde_error *take_operand(void *context, const char *word)

@@ -81,8 +81,9 @@ static size_t edit_distance(const char *a, const char *b)
 
 const char *names_nearest(const struct buffer *known, const char *name)
 {
-	size_t least = strlen(name) / 3 + 2; /* any further, and it is a different word */
-	const char *nearest = NULL;
+	size_t length = strlen(name);
+	size_t least = length < 5 ? 2 : length / 3 + 2; /* this far, it is a different word */
+	const char *nearest = NULL, *longer = NULL;
 
 	for (const char *candidate = NULL; names_next(known, &candidate);) {
 		size_t distance = edit_distance(name, candidate);
@@ -91,8 +92,10 @@ const char *names_nearest(const struct buffer *known, const char *name)
 			least = distance;
 			nearest = candidate;
 		}
+		if (!longer && length > 2 && starts_with(candidate, name))
+			longer = candidate;
 	}
-	return nearest;
+	return nearest ?: longer;
 }
 
 struct sonde_error *names_error_unknown(const char *kind, const char *name,

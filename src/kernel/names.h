@@ -14,7 +14,7 @@ const char *names_find(const struct buffer *names, const char *name);
 MUST_CHECK struct sonde_error *names_from_directory(int directory, const char *path,
 						    struct buffer *names);
 
-/* The one that `name` may be a slip for, or NULL. */
+/* The one that `name` may be a slip for, or else the start of; or NULL. */
 const char *names_nearest(const struct buffer *known, const char *name);
 
 /* Says that there is no `kind` called `name`, and suggests the nearest of `known` if it is near. */

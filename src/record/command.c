@@ -50,6 +50,21 @@ static void wait_for_end(struct command *command)
 	command->pid = 0;
 }
 
+static struct sonde_error *explain_failure(const char *name, int code)
+{
+	bool was_sought = code == ENOENT && !strchr(name, '/');
+	const char *cause = was_sought ? "command not found" : strerror(code);
+
+	if (was_sought && access(name, X_OK) == 0)
+		return error_new(code, "cannot run %s: %s; did you mean ./%s?", name, cause, name);
+	if (code == ENOENT && strpbrk(name, " =") && access(name, F_OK))
+		return error_new(
+			code,
+			"cannot run %s: %s; no shell reads the command, so give one: sh -c '...'",
+			name, cause);
+	return error_new(code, "cannot run %s: %s", name, cause);
+}
+
 struct sonde_error *command_release(struct command *command)
 {
 	int code = 0;
@@ -63,9 +78,7 @@ struct sonde_error *command_release(struct command *command)
 	if (size <= 0)
 		return NULL;
 	wait_for_end(command);
-	if (code == ENOENT && !strchr(command->name, '/'))
-		return error_new(code, "cannot run %s: command not found", command->name);
-	return error_new(code, "cannot run %s: %s", command->name, strerror(code));
+	return explain_failure(command->name, code);
 }
 
 bool command_reap(struct command *command)

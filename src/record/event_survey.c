@@ -209,7 +209,8 @@ static struct sonde_error *consider_pfm(void *survey, const char *name, const ch
 static struct sonde_error *survey_pfm(struct survey *survey)
 {
 	TRY(pfm_events_each(consider_pfm, survey));
-	return survey->known ? NULL : error_new(ENOENT, "libpfm4 has no table for this CPU");
+	return survey->known ? NULL
+			     : error_new(ENOENT, "libpfm4 is missing or has no table for this CPU");
 }
 
 /* By their folders alone: to read the ID of each would take several times as long. */

@@ -1,7 +1,9 @@
 """What all commands share: exit statuses, help, hints, and the order of options and operands."""
 
+import os
 import re
 import shlex
+import signal
 
 import perfdata
 import support
@@ -14,7 +16,13 @@ RUNNERS = ["record", "stat", "view --no-open", "top --stdio", "mem record"]
 ENDINGS = [
     ("", 2, "Usage"),
     ("reprot", 2, "did you mean 'report'"),
-    ("flamegraph", 2, "--help lists"),
+    ("rec", 2, "did you mean 'record'"),
+    ("kvm", 2, "--help lists"),
+    ("flamegraph", 2, "sonde view"),
+    ("script report flamegraph", 2, "sonde view"),
+    ("/bin/sh", 2, "sonde record -- /bin/sh"),
+    ("help help", 0, ""),
+    ("--no-pager --buildid-dir . evlist good.data", 0, ""),
     ("c2c", 2, "sonde mem report"),
     ("-i good.data report", 2, "a command must come before -i"),
     ("--buildid-dir", 2, "needs a value"),
@@ -22,6 +30,16 @@ ENDINGS = [
     ("report --stdoi", 2, "did you mean --stdio"),
     ("report -stdio", 2, "two dashes: --stdio"),
     ("report \N{EN DASH}stdio", 2, "typographic dash"),
+    ("record -output out true", 2, "two dashes: --output"),
+    ("record \N{EN DASH}g true", 2, "typographic dash"),
+    ("report good.data -ns dso", 0, ""),
+    ("report -i good.data befor", 0, "'befor' names no recording"),
+    ("record -N -T true", 0, ""),
+    ("stat 'true | true'", 127, "sh -c"),
+    ("stat A=1 true", 127, "sh -c"),
+    ("view --recording - -- true", 2, "each need a file"),
+    ("view --switch-output -- true", 2, "many files"),
+    ("export --format svg", 2, "these are: perf, folded"),
     ("export -o flame.svg", 2, "sonde view"),
     ("report -s symbl", 2, "did you mean 'symbol'"),
     ("report -i", 2, "needs a value"),
@@ -86,6 +104,24 @@ class CommandLine(support.TestCase):
                 text = self.sonde(f"{command} {operand} {options}").stdout
                 self.assertEqual(text, self.sonde(f"{command} {options} {operand}").stdout)
                 self.assertTrue(text)
+
+    def test_a_program_in_this_folder_gets_a_hint(self):
+        (self.scratch / "mine").touch(0o755)
+        self.assertIn("did you mean ./mine?", self.sonde("stat mine", 127).stderr)
+
+    def test_a_tilde_that_the_shell_has_left_means_home(self):
+        environment = {**os.environ, "HOME": str(self.scratch)}
+        support.sonde("export", "--input=~/good.data", "-o~/out.folded", env=environment)
+        self.assertTrue((self.scratch / "out.folded").read_text())
+
+    def test_the_status_survives_an_ignored_sigchld(self):
+        def ignore():
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+        for runner in RUNNERS:
+            with self.subTest(runner):
+                words = [*runner.split(), "--", "sh", "-c", "exit 7"]
+                support.sonde(*words, status=7, cwd=self.scratch, preexec_fn=ignore)
 
     def test_options_after_a_program_are_its_own(self):
         self.assertEqual(self.sonde("stat echo x --help").stdout, "x --help\n")
