@@ -13,14 +13,13 @@ static uint64_t key_of(size_t event, uint32_t id)
 	return (uint64_t)event << 32 | id;
 }
 
-static struct sonde_error *count(struct stretches *stretches, const struct item *item,
-				 const struct function *function, uint64_t one)
+static struct sonde_error *count(struct stretches *stretches, size_t event,
+				 const struct function *function, uint64_t amount)
 {
-	struct table_slot *slot =
-		table_insert(&stretches->counts, key_of(item->event->index, function->index));
+	struct table_slot *slot = table_insert(&stretches->counts, key_of(event, function->index));
 
 	TRY_ALLOC(slot);
-	slot->number += one;
+	slot->number += amount;
 	return NULL;
 }
 
@@ -41,14 +40,14 @@ static struct sonde_error *follow(struct stretches *stretches, const struct item
 				continue;
 			path->count = length;
 			TRY_ALLOC(vec_push(path, function));
-			TRY(count(stretches, item, function, ONE_TOTAL));
+			TRY(count(stretches, item->event->index, function, ONE_TOTAL));
 		}
 	}
 	path->count = length;
 
 	const struct function *leaf = item->leaf.site->scopes[0].function;
 
-	return leaf == last_leaf ? NULL : count(stretches, item, leaf, ONE_SELF);
+	return leaf == last_leaf ? NULL : count(stretches, item->event->index, leaf, ONE_SELF);
 }
 
 struct sonde_error *stretches_add(struct stretches *stretches, const struct item *item)
@@ -76,6 +75,14 @@ struct stretch_count stretches_of(const struct stretches *stretches, size_t even
 	uint64_t both = slot ? slot->number : 0;
 
 	return (struct stretch_count){ (uint32_t)both, (uint32_t)(both / ONE_TOTAL) };
+}
+
+struct sonde_error *stretches_move_self(struct stretches *stretches, size_t event,
+					const struct function *from, const struct function *to)
+{
+	uint64_t moved = stretches_of(stretches, event, from).self * ONE_SELF;
+
+	return count(stretches, event, from, -moved) ?: count(stretches, event, to, moved);
 }
 
 void stretches_free(struct stretches *stretches)

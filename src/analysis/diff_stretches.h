@@ -20,4 +20,9 @@ struct stretches {
 MUST_CHECK struct sonde_error *stretches_add(struct stretches *stretches, const struct item *item);
 struct stretch_count stretches_of(const struct stretches *stretches, size_t event,
 				  const struct function *function);
+
+/* For an inlined function whose cost becomes its caller's. */
+MUST_CHECK struct sonde_error *stretches_move_self(struct stretches *stretches, size_t event,
+						   const struct function *from,
+						   const struct function *to);
 void stretches_free(struct stretches *stretches);

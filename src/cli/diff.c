@@ -1,3 +1,4 @@
+#include "analysis/diff_stale.h"
 #include "cli/cli.h"
 #include "cli/diff_events.h"
 #include "cli/diff_file.h"
@@ -255,6 +256,24 @@ static void allow_for_counts(struct comparison *comparison)
 	    before, after);
 }
 
+static struct sonde_error *allow_for_rebuilds(const struct comparison *comparison,
+					      struct recording *const recordings[SIDES])
+{
+	struct described_side sides[SIDES];
+	const struct module *missing = NULL;
+
+	for (enum side side = BEFORE; side < SIDES; side++)
+		sides[side] = (struct described_side){ &recordings[side]->replay.pipeline->sites,
+						       &recordings[side]->stretches,
+						       comparison->sources[side].event->index };
+	TRY(fold_unknown_inlines(sides, &missing));
+	if (missing)
+		say("%s has been rebuilt or removed since it was recorded, so inlined code counts "
+		    "for the function that it is in",
+		    missing->path);
+	return NULL;
+}
+
 static struct sonde_error *compare(struct settings *settings, bool *has_regressed)
 {
 	CLEANUP(recording_free) struct recording before = { 0 }, after = { 0 };
@@ -276,6 +295,7 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 	}
 	TRY(choose_events(&comparison, settings->event));
 	allow_for_counts(&comparison);
+	TRY(allow_for_rebuilds(&comparison, recordings));
 	TRY(diff_join(&comparison.diff, comparison.sources));
 	for (enum side side = BEFORE; side < SIDES; side++)
 		comparison.diff.lost[side] =

@@ -4,6 +4,7 @@ import functools
 import json
 import math
 import random
+import shutil
 import struct
 
 import perfdata
@@ -208,6 +209,21 @@ class Simulated(support.TestCase):
 
 
 class Real(support.TestCase):
+    def test_a_program_that_is_rebuilt_in_place(self):
+        program = self.scratch / "program"
+
+        def run(pages, *flags):
+            shutil.copy(support.build("two_touchers.cc", "-g", *flags), program)
+            return support.record("-e", "page-faults:u", "-c", "4", program, pages, 8000).path
+
+        apart, inlined = run(8000), run(8000, "-DINLINE")
+        same, slower = [run(pages, "-DINLINE", "-no-pie") for pages in (8000, 12000)]
+        self.assertEqual(changes(diff(inlined, same)), {})
+        self.assertEqual(changes(diff(same, inlined)), {})
+        self.assertEqual(changes(diff(inlined, slower)), {"main": "gained"})
+        self.assertEqual(changes(diff(apart, slower)), {"first": "gained"})
+        self.assertIn("has been rebuilt", support.sonde("diff", inlined, same).stderr)
+
     def test_page_faults_across_builds(self):
         def run(pages, *flags):
             program = support.build("two_touchers.cc", "-g", *flags)
