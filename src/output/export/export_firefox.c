@@ -277,7 +277,7 @@ struct sonde_error *export_firefox(const struct export_job *job)
 {
 	CLEANUP(firefox_free)
 	struct firefox fox = {
-		.samples = { .job = job, .sink = take_sample, .sink_context = &fox },
+		.samples = { job, take_sample, &fox },
 		.json.out = &fox.out,
 	};
 	struct json *json = &fox.json;

@@ -1,17 +1,25 @@
 /* Folded stacks: a line for each, as in "comm;main;work 12". */
+#include "analysis/interner.h"
+#include "analysis/trie.h"
 #include "output/export/export_samples.h"
+#include "output/stack_path.h"
 #include "output/text.h"
 
 /*
- * A word is a name, with the semicolon that follows it unless it ends its stack. So to walk the
- * trie of words in their order is to meet the stacks in theirs, and no line need be kept.
+ * A word is a name, with the semicolon that follows it unless it ends its stack. So a walk of the
+ * trie in the order of its words meets the lines in sorted order, and no line need be kept.
  */
 struct folder {
 	struct export_samples samples;
 	struct interner words;
 	struct table by_function; /* one more than the number of a word */
-	struct trie lines;
+	struct trie lines;	  /* the keys are events on the first level, and words below */
 	struct buffer text, out;
+
+	/* Of the last sample. */
+	uint32_t event_node, task_node;
+	char comm[COMM_SIZE];
+	stack_path callers;
 };
 
 static void folder_free(struct folder *folder)
@@ -22,6 +30,7 @@ static void folder_free(struct folder *folder)
 	trie_free(&folder->lines);
 	buffer_free(&folder->text);
 	buffer_free(&folder->out);
+	vec_free(&folder->callers);
 }
 
 static void replace_all(struct buffer *text, char from, char to)
@@ -51,15 +60,21 @@ static struct sonde_error *add_word(struct folder *folder, bool is_last, uint32_
 	return NULL;
 }
 
-static struct sonde_error *enter_task(struct folder *folder, uint32_t context, uint32_t *line)
+/* Sets folder->task_node, which the sample's frames go under. */
+static struct sonde_error *enter_task(struct folder *folder, const struct item *item)
 {
-	const struct export_task *task = interned_at(&folder->samples.tasks, context);
-	uint32_t word;
+	uint32_t node = 0, word;
 
-	put_printable(&folder->text, task->comm);
+	TRY(trie_descend(&folder->lines, (uint32_t)item->event->index, &node));
+	if (node == folder->event_node && equal(item->comm, folder->comm))
+		return NULL;
+	folder->event_node = folder->task_node = node;
+	memcpy(folder->comm, item->comm, sizeof folder->comm);
+	folder->callers.count = 0;
+	put_printable(&folder->text, item->comm);
 	replace_all(&folder->text, ' ', '_');
 	TRY(add_word(folder, false, &word));
-	return trie_descend(&folder->lines, word, line);
+	return trie_descend(&folder->lines, word, &folder->task_node);
 }
 
 static void put_function(struct buffer *out, struct labels *labels, const struct function *function)
@@ -87,34 +102,34 @@ static struct sonde_error *enter(struct folder *folder, const struct function *f
 	return trie_descend(&folder->lines, (uint32_t)known->number - 1, line);
 }
 
-static struct sonde_error *fold(struct folder *folder)
+static struct sonde_error *enter_site(struct folder *folder, const struct site *site, bool is_leaf,
+				      uint32_t *line)
 {
-	const struct trie *stacks = export_stacks(&folder->samples);
-	AUTO_FREE uint32_t *lines = calloc(stacks->nodes.count + 1, sizeof *lines);
+	for (size_t i = site->scope_count; i--;)
+		TRY(enter(folder, site->scopes[i].function, is_leaf && !i, line));
+	return NULL;
+}
 
-	TRY_ALLOC(lines);
-	TRY(trie_init(&folder->lines));
-	for (size_t i = 1; i < stacks->nodes.count; i++) {
-		const struct trie_node *node = &stacks->nodes.items[i];
+/* As samples come, so that it overlaps with the unwinding of later ones. */
+static struct sonde_error *fold(void *context, const struct item *item)
+{
+	struct folder *folder = context;
+	size_t callers = has_stacks(&item->event->attr) ? stack_levels(item) - 1 : 0;
 
-		if (is_context(node)) {
-			TRY(enter_task(folder, node->key, &lines[i]));
-			continue;
-		}
+	TRY(enter_task(folder, item));
 
-		const struct site *site = site_of(&folder->samples.profile, node)->site;
-		uint32_t line = lines[export_caller(stacks, node)];
+	uint32_t line = path_keep_shared(&folder->callers, item, callers, folder->task_node);
 
-		for (size_t scope = site->scope_count; --scope;)
-			TRY(enter(folder, site->scopes[scope].function, false, &line));
-		lines[i] = line;
-		TRY(enter(folder, site->scopes->function, false, &lines[i]));
-		if (node->weight.samples) {
-			TRY(enter(folder, site->scopes->function, true, &line));
-			weight_add(&folder->lines.nodes.items[line].weight, node->weight);
-		}
+	while (folder->callers.count < callers) {
+		const struct site *site = site_at_level(item, folder->callers.count);
+
+		TRY(enter_site(folder, site, false, &line));
+		TRY_ALLOC(vec_push(&folder->callers, (struct path_step){ site, line }));
 	}
-	return labels_check(&folder->samples.labels);
+	TRY(enter_site(folder, item->leaf.site, true, &line));
+	weight_add(&folder->lines.nodes.items[line].weight,
+		   (struct weight){ item->sample.period, 1 });
+	return NULL;
 }
 
 static int compare_words(const void *a, const void *b, void *words)
@@ -142,6 +157,8 @@ static struct sonde_error *link_in_order(struct folder *folder, struct links *li
 
 	/* At first, `sibling` chains the nodes that have the same word. */
 	for (uint32_t node = 1; node < folder->lines.nodes.count; node++) {
+		if (!nodes[node].parent) /* an event */
+			continue;
 		links[node].sibling = last_use[nodes[node].key];
 		last_use[nodes[node].key] = node;
 	}
@@ -171,17 +188,18 @@ static struct sonde_error *write_line(struct folder *folder, struct weight weigh
 	return out->size < KiB(256) ? NULL : export_write(samples->job, out);
 }
 
-static struct sonde_error *write_lines(struct folder *folder, const struct links *links)
+static struct sonde_error *write_lines(struct folder *folder, const struct links *links,
+				       uint32_t root)
 {
 	const struct trie_node *nodes = folder->lines.nodes.items;
 	const struct interned *words = folder->words.all.items;
 
-	for (uint32_t node = links->child, next; node; node = next) {
+	for (uint32_t node = links[root].child, next; node; node = next) {
 		put_bytes(&folder->text, words[nodes[node].key].bytes, words[nodes[node].key].size);
 		TRY(buffer_check(&folder->text));
 		if (nodes[node].weight.samples)
 			TRY(write_line(folder, nodes[node].weight));
-		for (next = links[node].child; node && !next; node = nodes[node].parent) {
+		for (next = links[node].child; node != root && !next; node = nodes[node].parent) {
 			folder->text.size -= words[nodes[node].key].size;
 			next = links[node].sibling;
 		}
@@ -191,14 +209,18 @@ static struct sonde_error *write_lines(struct folder *folder, const struct links
 
 struct sonde_error *export_folded(const struct export_job *job)
 {
-	CLEANUP(folder_free) struct folder folder = { .samples.job = job };
+	CLEANUP(folder_free)
+	struct folder folder = { .samples = { job, fold, &folder } };
+	uint32_t root = 0;
 
+	TRY(trie_init(&folder.lines));
 	TRY(export_samples_read(&folder.samples, 0));
-	TRY(fold(&folder));
+	TRY(labels_check(&folder.samples.labels));
+	TRY(trie_descend(&folder.lines, (uint32_t)folder.samples.event->index, &root));
 
 	AUTO_FREE struct links *links = calloc(folder.lines.nodes.count, sizeof *links);
 
 	TRY_ALLOC(links);
 	TRY(link_in_order(&folder, links));
-	return write_lines(&folder, links);
+	return write_lines(&folder, links, root);
 }

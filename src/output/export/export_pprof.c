@@ -1,4 +1,6 @@
 /* pprof's profile.proto. Fields may come in any order, so each is written once it is known. */
+#include "analysis/interner.h"
+#include "analysis/profile.h"
 #include "output/export/export_samples.h"
 #include "output/text.h"
 
@@ -25,7 +27,8 @@ struct mapping {
 
 struct pprof {
 	struct export_samples samples;
-	struct interner strings, functions, mappings;
+	struct profile profile; /* its contexts are the numbers of tasks */
+	struct interner tasks, strings, functions, mappings;
 	struct buffer out, message, part; /* each is nested in the one before */
 	struct sonde_error *error;	  /* the first, of numbering */
 };
@@ -33,12 +36,25 @@ struct pprof {
 static void pprof_free(struct pprof *pprof)
 {
 	export_samples_free(&pprof->samples);
+	profile_free(&pprof->profile);
+	interner_free(&pprof->tasks);
 	interner_free(&pprof->strings);
 	interner_free(&pprof->functions);
 	interner_free(&pprof->mappings);
 	buffer_free(&pprof->out);
 	buffer_free(&pprof->message);
 	buffer_free(&pprof->part);
+}
+
+static struct sonde_error *add_to_profile(void *context, const struct item *item)
+{
+	struct pprof *pprof = context;
+	struct export_task task = { item->sample.pid, item->sample.tid };
+	uint32_t number;
+
+	memcpy(task.comm, item->comm, strnlen(item->comm, sizeof task.comm - 1));
+	TRY(intern(&pprof->tasks, &task, sizeof task, &number));
+	return profile_add(&pprof->profile, item, number);
 }
 
 static void put_varint(struct buffer *out, uint64_t value)
@@ -100,7 +116,7 @@ static void put_header(struct pprof *pprof)
 			   : is_clock(&event->attr) ? "cpu"
 						    : event->name;
 	const char *unit = is_wall ? "microseconds" : counts_time(event) ? "nanoseconds" : "count";
-	uint64_t periods = profile_of(&samples->profile, samples->event->index)->taken.period;
+	uint64_t periods = profile_of(&pprof->profile, samples->event->index)->taken.period;
 
 	string_of(pprof, ""); /* must be the first */
 	put_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
@@ -136,7 +152,7 @@ static uint32_t mapping_of(struct pprof *pprof, const struct seen_site *seen)
 /* pprof takes the first mapping for the program's. */
 static void number_programs(struct pprof *pprof)
 {
-	vec_each(seen, &pprof->samples.profile.sites) {
+	vec_each(seen, &pprof->profile.sites) {
 		const struct module *module = seen->site ? seen->site->module : NULL;
 
 		if (module && module->kind == MODULE_FILE && !strstr(module->name, ".so"))
@@ -152,8 +168,7 @@ static uint32_t function_of(struct pprof *pprof, const struct scope *scope)
 	strings[0] = number_of(pprof, &pprof->strings, name, strlen(name));
 	strings[1] =
 		scope->function->symbol ? string_of(pprof, scope->function->symbol) : strings[0];
-	/* If the two are equal, pprof takes brackets for C++ and strips them with their contents.
-	 */
+	/* If the two are equal, pprof takes the name for C++ and strips what is in brackets. */
 	if (strings[1] == strings[0] && strpbrk(name, "<>[]:"))
 		strings[1] = 0;
 	strings[2] = string_of(pprof, scope->file ?: "");
@@ -162,7 +177,7 @@ static uint32_t function_of(struct pprof *pprof, const struct scope *scope)
 
 static uint64_t location_id(const struct pprof *pprof, const struct seen_site *seen)
 {
-	return (uint64_t)(seen - pprof->samples.profile.sites.items) + 1;
+	return (uint64_t)(seen - pprof->profile.sites.items) + 1;
 }
 
 static void put_location(struct pprof *pprof, const struct seen_site *seen)
@@ -190,17 +205,16 @@ static void put_tag(struct pprof *pprof, const char *key, enum field field, uint
 
 static void put_sample(struct pprof *pprof, const struct trie *stacks, const struct trie_node *node)
 {
-	enum wall_state state = state_at(site_of(&pprof->samples.profile, node)->site->function);
+	enum wall_state state = state_at(site_of(&pprof->profile, node)->site->function);
 
 	put_number(&pprof->message, SAMPLE_VALUE, node->weight.samples);
 	put_number(&pprof->message, SAMPLE_VALUE,
 		   export_period(&pprof->samples, node->weight.period));
-	for (; !is_context(node); node = &stacks->nodes.items[export_caller(stacks, node)])
-		put_varint(&pprof->part,
-			   location_id(pprof, site_of(&pprof->samples.profile, node)));
+	for (; !is_context(node); node = &stacks->nodes.items[caller_node(stacks, node)])
+		put_varint(&pprof->part, location_id(pprof, site_of(&pprof->profile, node)));
 	put_nested(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 
-	const struct export_task *task = interned_at(&pprof->samples.tasks, node->key);
+	const struct export_task *task = interned_at(&pprof->tasks, node->key);
 
 	put_tag(pprof, "comm", LABEL_TEXT, string_of(pprof, task->comm));
 	put_tag(pprof, "pid", LABEL_NUMBER, (uint64_t)task->pid);
@@ -243,18 +257,18 @@ static void put_function(struct pprof *pprof, uint32_t number)
 
 struct sonde_error *export_pprof(const struct export_job *job)
 {
-	CLEANUP(pprof_free) struct pprof pprof = { .samples.job = job };
+	CLEANUP(pprof_free) struct pprof pprof = { .samples = { job, add_to_profile, &pprof } };
 
 	TRY(export_samples_read(&pprof.samples, WANT_LINES));
 
-	const struct trie *stacks = export_stacks(&pprof.samples);
+	const struct trie *stacks = &profile_of(&pprof.profile, pprof.samples.event->index)->stacks;
 
 	put_header(&pprof);
 	number_programs(&pprof);
 	vec_each(node, &stacks->nodes)
 		if (node->weight.samples)
 			put_sample(&pprof, stacks, node);
-	vec_each(seen, &pprof.samples.profile.sites)
+	vec_each(seen, &pprof.profile.sites)
 		if (seen->site)
 			put_location(&pprof, seen);
 	for (uint32_t i = 0; i < pprof.mappings.all.count; i++)

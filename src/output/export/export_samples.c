@@ -1,10 +1,13 @@
 #include "output/export/export_samples.h"
 
-#include <libdeflate.h>
-
 #include "base/file.h"
+#include "output/gzip.h"
 #include "output/text.h"
 #include "perfdata/clock_data.h"
+
+enum {
+	FASTEST_GZIP = 1,
+};
 
 /* The name may leave out the event's terms and modifiers. */
 static bool is_asked_for(const struct export_job *job, const struct catalog_event *event)
@@ -12,16 +15,6 @@ static bool is_asked_for(const struct export_job *job, const struct catalog_even
 	const char *name = job->options.event;
 
 	return !name || (starts_with(event->name, name) && strchr(":/", event->name[strlen(name)]));
-}
-
-static struct sonde_error *add_to_profile(struct export_samples *samples, const struct item *item)
-{
-	struct export_task task = { item->sample.pid, item->sample.tid };
-	uint32_t context;
-
-	memcpy(task.comm, item->comm, strnlen(item->comm, sizeof task.comm - 1));
-	TRY(intern(&samples->tasks, &task, sizeof task, &context));
-	return profile_add(&samples->profile, item, context);
 }
 
 static struct sonde_error *take_item(void *context, const struct item *item)
@@ -39,8 +32,7 @@ static struct sonde_error *take_item(void *context, const struct item *item)
 	if (item->sample.time || !is_wait(item->leaf.site->function))
 		span->first = MIN(span->first, wall_start_of(item));
 	span->last = MAX(span->last, item->sample.time);
-	return samples->sink ? samples->sink(samples->sink_context, item)
-			     : add_to_profile(samples, item);
+	return samples->sink(samples->sink_context, item);
 }
 
 static bool is_sampled(const struct export_samples *samples, const struct catalog_event *event)
@@ -116,8 +108,6 @@ void export_samples_free(struct export_samples *samples)
 {
 	labels_free(&samples->labels);
 	vec_free(&samples->spans);
-	profile_free(&samples->profile);
-	interner_free(&samples->tasks);
 }
 
 uint64_t export_wall_time(const struct export_samples *samples)
@@ -128,22 +118,6 @@ uint64_t export_wall_time(const struct export_samples *samples)
 	return first && read_wall_offset(features, &offset) ? first + offset : 0;
 }
 
-static struct sonde_error *gzip(const struct buffer *plain, struct buffer *packed)
-{
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(1);
-
-	TRY_ALLOC(compressor);
-
-	size_t most = libdeflate_gzip_compress_bound(compressor, plain->size);
-	char *room = buffer_room(packed, most);
-
-	if (room)
-		packed->size =
-			libdeflate_gzip_compress(compressor, plain->data, plain->size, room, most);
-	libdeflate_free_compressor(compressor);
-	return buffer_check(packed);
-}
-
 struct sonde_error *export_write(const struct export_job *job, struct buffer *bytes)
 {
 	AUTO_BUFFER struct buffer packed = { 0 };
@@ -151,7 +125,7 @@ struct sonde_error *export_write(const struct export_job *job, struct buffer *by
 
 	TRY(buffer_check(bytes));
 	if (job->is_gzipped)
-		TRY(gzip(bytes, &packed));
+		TRY(put_gzip(&packed, bytes, FASTEST_GZIP));
 	if (!file_write(job->fd, out->data, out->size))
 		return error_errno("cannot write the export");
 	bytes->size = 0;
