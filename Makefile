@@ -15,7 +15,7 @@
 BUILD = build
 JOBS = $(shell nproc)
 PERF = perf
-PREFIX = /usr/local
+PREFIX ?= /usr/local
 
 # The C compiler, optimising our own library.
 DEMO_CMD = cc -O3 -g -shared -fPIC -D_GNU_SOURCE -DSONDE_VERSION='"demo"' -Iinclude -Isrc \
@@ -64,10 +64,13 @@ bench:
 	@$(call build,$(BUILD)) --target all bench_programs
 	python3 -B -m bench --sonde $(BUILD)/sonde --perf $(PERF) $(BENCH_FLAGS)
 
+# It needs no root under a prefix of one's own, and so goes on without packages that it cannot get.
+# Only bash expands the tilde of PREFIX=~/x. An earlier `sudo make install` leaves root's manifest.
 install:
-	@scripts/install-packages build
+	@scripts/install-packages build || true
 	@$(call build,$(BUILD))
-	@cmake --install $(BUILD) --prefix "$(PREFIX)"
+	@rm -f $(BUILD)/install_manifest.txt
+	@cmake --install $(BUILD) --prefix "$(PREFIX:~/%=$(HOME)/%)"
 
 deb:
 	@scripts/install-packages build deb

@@ -26,5 +26,5 @@ write_pkg_config(package/sonde.pc "\${pcfiledir}/${to_headers}" "\${pcfiledir}/.
 install(FILES ${PROJECT_BINARY_DIR}/package/sonde.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 # For PKG_CONFIG_PATH=build. The loader would not look there unless told.
-write_pkg_config(sonde.pc ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}
-  "-Wl,-rpath,\${libdir}")
+string(REPLACE " " "\\ " folders "${PROJECT_SOURCE_DIR}/include;${PROJECT_BINARY_DIR}")
+write_pkg_config(sonde.pc ${folders} "-Wl,-rpath,\${libdir}")

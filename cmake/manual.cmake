@@ -1,7 +1,6 @@
 # Installs the manual and the shells' completion.
 
-install(FILES README.md CHANGELOG.md TYPE DOC)
-install(FILES LICENSE TYPE DOC RENAME copyright)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 install(FILES packaging/libsonde.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 install(FILES packaging/sonde.bash
@@ -10,14 +9,16 @@ install(FILES packaging/_sonde DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-fun
 
 find_program(HELP2MAN help2man)
 if(HELP2MAN AND NOT CMAKE_CROSSCOMPILING)
-  # Only an installation needs them, so no build waits for them.
+  # Only an installation needs them, so no build waits for them. Their folder is made now, so that
+  # it is not root's after `sudo make install`.
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/man1)
   install(CODE "execute_process(RESULT_VARIABLE failed COMMAND
       \"${PROJECT_SOURCE_DIR}/packaging/make-man-pages\" \"$<TARGET_FILE:sonde>\"
       \"${PROJECT_BINARY_DIR}/man1\")
     if(failed)
       message(FATAL_ERROR \"The man pages could not be made\")
     endif()")
-  install(DIRECTORY ${PROJECT_BINARY_DIR}/man1 TYPE MAN)
+  install(DIRECTORY ${PROJECT_BINARY_DIR}/man1 TYPE MAN FILES_MATCHING PATTERN *.1)
 else()
   install(CODE "message(STATUS \"No man pages: they need help2man and a native build\")")
 endif()

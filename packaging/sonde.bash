@@ -35,11 +35,12 @@ _sonde() {
     [[ $1 =~ ^-[-a-zA-Z]+$ && $help =~ $pattern ]] && value=${BASH_REMATCH[3]}
   }
 
-  # What follows the options of these is another command's line.
-  if [[ ${command[*]} =~ ^(record|stat|top|view|mem\ record)$ ]]; then
+  # What follows the options of these is another command's line; for view, only after --.
+  if [[ ${command[*]} =~ ^(record|stat|top|mem\ record)$ ||
+    (${command[*]} == view && "${words[*]:0:cword} " == *" -- "*) ]]; then
     for (( ; at < cword; at++)); do
       [[ ${words[at]} == -- ]] && ((++at)) && break
-      [[ ${words[at]} == -* ]] || break
+      [[ ${words[at]} == -* || ${command[0]} == view ]] || break
       _sonde_value_of "${words[at]}" && ((at++))
     done
     if ((at < cword)) || [[ $at == "$cword" && $cur != -* && $split != true ]]; then

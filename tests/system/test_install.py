@@ -22,6 +22,9 @@ COMPLETIONS = {
     "sonde stat -e cs sonde-unusu": "sonde stat -e cs sonde-unusual-program",
     "sonde report -i only": "sonde report -i only\\ one.data",
     "sonde report --input=only": "sonde report --input=only\\ one.data",
+    "sonde view only": "sonde view only\\ one.data",
+    "sonde view -F 99 -- sonde-unusu": "sonde view -F 99 -- sonde-unusual-program",
+    "sonde record -- sonde-unusu": "sonde record -- sonde-unusual-program",
     "sonde diff only": "sonde diff only\\ one.data",
 }
 
@@ -29,7 +32,10 @@ COMPLETIONS = {
 @functools.cache
 def package():
     require("dpkg-shlibdeps")
+    manifest = BUILD / "install_manifest.txt"
+    before = manifest.exists() and manifest.read_text()
     run(TESTS.parent / "packaging/make-deb", BUILD)
+    assert before == (manifest.exists() and manifest.read_text()), "the manifest has changed"
     return max(BUILD.glob("sonde_*.deb"), key=os.path.getmtime)
 
 
@@ -49,6 +55,17 @@ class Package(support.TestCase):
     def test_it_depends_on_the_libraries(self):
         self.assertIn("libzstd1", run("dpkg-deb", "--field", package(), "Depends").stdout)
         self.assertIn("libopencsd", run("dpkg-deb", "--field", package(), "Recommends").stdout)
+
+    def test_the_links_of_the_readme_lead_to_installed_files(self):
+        folder = prefix() / "share/doc/sonde"
+        targets = re.findall(r"\]\(([\w./-]+)[#)]", (folder / "README.md").read_text())
+        self.assertIn("LICENSE", targets)
+        self.assertEqual([name for name in targets if not (folder / name).exists()], [])
+
+    def test_make_expands_a_tilde_in_the_prefix(self):
+        environment = {**os.environ, "HOME": "/my home", "MAKEFLAGS": ""}
+        plan = run("make", "-nC", TESTS.parent, "install", "PREFIX=~/a b", env=environment).stdout
+        self.assertIn('--prefix "/my home/a b"', plan)
 
     def test_each_command_has_a_man_page_with_its_options(self):
         require("help2man")

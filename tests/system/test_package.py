@@ -51,8 +51,9 @@ target_link_libraries(static sonde::sonde_static)
 def prefix():
     """An installation that is no longer where it was installed."""
     folder = new_folder()
-    run(require("cmake"), "--install", BUILD, "--prefix", folder / "installed")
-    return (folder / "installed").rename(folder / "moved")
+    own_manifest = ["--component", "Unspecified"]
+    run(require("cmake"), "--install", BUILD, "--prefix", folder / "in stalled", *own_manifest)
+    return (folder / "in stalled").rename(folder / "moved away")
 
 
 def installed(name):
