@@ -115,11 +115,16 @@ static struct sonde_error *frame_sample(struct pipeline *pipeline, struct pendin
 struct sonde_error *batch_frame(struct pipeline *pipeline, struct batch *batch, size_t part,
 				size_t thread)
 {
+	struct pending *all = batch->all.items;
 	size_t first = batch->framed + part * PART_ITEMS;
+	size_t end = MIN(first + PART_ITEMS, batch->all.count);
 
-	for (size_t i = first; i < MIN(first + PART_ITEMS, batch->all.count); i++)
-		if (is_sample(&batch->all.items[i].item))
-			TRY(frame_sample(pipeline, &batch->all.items[i], thread));
+	for (size_t i = first; i < end; i++) {
+		if (i + 1 < end && all[i + 1].item.sample.stack.size)
+			framer_prefetch(&pipeline->framers[thread], &all[i + 1].item);
+		if (is_sample(&all[i].item))
+			TRY(frame_sample(pipeline, &all[i], thread));
+	}
 	return NULL;
 }
 

@@ -149,6 +149,24 @@ static struct sonde_error *add_chain(struct framer *framer, struct spaces spaces
 	return framer->machine->is_live && addresses ? judge_chain(framer, item, addresses) : NULL;
 }
 
+static uint64_t user_sp(const struct framer *framer, const struct item *item)
+{
+	return register_value(item->sample.user_registers, item->event->attr.sample_regs_user,
+			      framer->arch->sampled_sp);
+}
+
+static struct sonde_bytes stack_of(const struct item *item)
+{
+	return (struct sonde_bytes){ item->loan ? loan_bytes(item->loan) : item->sample.stack.data,
+				     item->sample.stack.size };
+}
+
+void framer_prefetch(const struct framer *framer, const struct item *item)
+{
+	if (framer->unwinder && can_unwind(framer, item))
+		unwinder_prefetch(framer->unwinder, user_sp(framer, item), stack_of(item));
+}
+
 static struct sonde_error *add_unwound(struct framer *framer, struct spaces spaces,
 				       struct item *item)
 {
@@ -162,7 +180,6 @@ static struct sonde_error *add_unwound(struct framer *framer, struct spaces spac
 		.unmapped = framer->machine->modules.unmapped,
 		.registers = sample->user_registers,
 		.register_mask = attr->sample_regs_user,
-		.stack = sample->stack,
 		.stack_limit = sample_stack_limit(attr, item->record, sample),
 		.stack_dropped = !sample->stack_room,
 		.has_only_sp = item->record->misc & MISC_STACK_OF_SLEEPER,
@@ -173,13 +190,11 @@ static struct sonde_error *add_unwound(struct framer *framer, struct spaces spac
 	do {
 		framer->frames->count = start;
 		deep = (struct deep_walk){ copy };
-		input.stack.data = item->loan ? loan_bytes(item->loan) : sample->stack.data;
+		input.stack = stack_of(item);
 		TRY(unwind(framer->unwinder, &input, framer->frames, &item->end));
 	} while (item->loan && !loan_replace(item->loan, input.stack.data, NULL));
 	if (copy && copy->hints)
-		deep_hints_update(&deep, &item->end,
-				  register_value(sample->user_registers, attr->sample_regs_user,
-						 framer->arch->sampled_sp));
+		deep_hints_update(&deep, &item->end, user_sp(framer, item));
 	return NULL;
 }
 

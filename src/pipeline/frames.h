@@ -35,6 +35,9 @@ struct framer {
 MUST_CHECK struct sonde_error *framer_add(struct framer *framer, struct spaces spaces,
 					  struct item *item);
 
+/* For the item that comes next, so that its copy of the stack is in the cache by then. */
+void framer_prefetch(const struct framer *framer, const struct item *item);
+
 /* Points the item at the frames that framer_add gave it, once they have stopped moving. */
 void item_set_frames(struct item *item, struct frame *frames, unsigned wants);
 void framer_free(struct framer *framer);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/huge.h"
 #include "binary/functions.h"
 #include "process/variables.h"
 
@@ -24,7 +25,7 @@ struct sonde_error *namer_init(struct namer *namer, struct machine *machine)
 		.machine = machine,
 		.kernel = { machine, &namer->kallsyms, PTHREAD_MUTEX_INITIALIZER },
 	};
-	TRY_ALLOC(namer->cache = calloc(BIT(NAME_CACHE_BITS), sizeof *namer->cache));
+	TRY_ALLOC(namer->cache = huge_calloc(BIT(NAME_CACHE_BITS) * sizeof *namer->cache));
 	return NULL;
 }
 

@@ -4,7 +4,7 @@
 #include "process/kernel_names.h"
 
 enum {
-	NAME_CACHE_BITS = 16,
+	NAME_CACHE_BITS = 17,	     /* a huge page */
 	MAX_SYMBOL_LENGTH = KiB(32), /* longer ones are cut, so that any fits in a record */
 };
 

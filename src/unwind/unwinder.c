@@ -1,5 +1,6 @@
 #include "unwind/unwinder.h"
 
+#include "base/huge.h"
 #include "unwind/expression.h"
 
 enum {
@@ -7,6 +8,7 @@ enum {
 	OFFSET_BITS = 40,
 	REMEMBERED_FRAMES = 128,
 	NEWEST_FRAMES_SIZE = KiB(2),
+	PREFETCH_DISTANCE = 512,
 	CACHE_LINE = 64,
 	PLAUSIBLE_STACK_SIZE = MiB(64),
 	MOST_DEEP_FRAMES = 7500, /* a record has room for these beside the kernel's */
@@ -40,11 +42,12 @@ struct walk {
 	bool has_ended;
 	enum cut_cause cut;
 	uint64_t root;
+	size_t prefetched; /* the offset in the copy where prefetch_ahead goes on */
 };
 
 struct sonde_error *unwinder_new(const struct arch *arch, struct unwinder **unwinder)
 {
-	TRY_ALLOC(*unwinder = calloc(1, sizeof **unwinder));
+	TRY_ALLOC(*unwinder = huge_calloc(sizeof **unwinder));
 	(*unwinder)->arch = arch;
 	for (size_t i = 0; i < arch->preserved_count; i++)
 		(*unwinder)->preserved_mask |= BIT(arch->preserved[i]);
@@ -453,30 +456,45 @@ static enum cut_cause cause_at_leaf(const struct walk *walk)
 	return input->registers.abi == PERF_SAMPLE_REGS_ABI_64 ? CUT_NONE : CUT_32_BIT;
 }
 
+static void prefetch_bytes(const struct stack_copy *stack, size_t from, size_t to)
+{
+	for (size_t at = from; at < MIN(to, stack->size); at += CACHE_LINE)
+		__builtin_prefetch(stack->bytes + at);
+}
+
 /*
  * Each step waits for a cache miss in the copy, which the next one depends on. Most frames are
  * where they were in the last sample, and the rest are near the top, so their lines can be fetched
  * all at once.
  */
-static void prefetch_frames(struct unwinder *unwinder, const struct stack_copy *stack)
+void unwinder_prefetch(const struct unwinder *unwinder, uint64_t sp, struct sonde_bytes copy)
 {
-	for (size_t at = 0; at < MIN(stack->size, NEWEST_FRAMES_SIZE); at += CACHE_LINE)
-		__builtin_prefetch(stack->bytes + at);
-	for (size_t i = 0; i < unwinder->last_depth; i++) {
-		uint64_t top = unwinder->last_frames[i] - 8 - stack->start;
+	const struct stack_copy stack = { sp, copy.data, copy.size };
 
-		if (top < stack->size) {
-			__builtin_prefetch(stack->bytes + top);
-			__builtin_prefetch(stack->bytes + top - MIN(top, 48));
+	prefetch_bytes(&stack, 0, NEWEST_FRAMES_SIZE);
+	for (size_t i = 0; i < unwinder->last_depth; i++) {
+		uint64_t top = unwinder->last_frames[i] - 8 - sp;
+
+		if (top < stack.size) {
+			__builtin_prefetch(stack.bytes + top);
+			__builtin_prefetch(stack.bytes + top - MIN(top, 48));
 		}
 	}
-	unwinder->last_depth = 0;
+}
+
+/* The frame most likely ends within these bytes, which can arrive while its rule is looked up. */
+static void prefetch_ahead(struct walk *walk)
+{
+	size_t at = walk->registers.values[walk->arch->sp] - walk->stack.start;
+
+	prefetch_bytes(&walk->stack, MAX(at, walk->prefetched), at + PREFETCH_DISTANCE);
+	walk->prefetched = MAX(walk->prefetched, at + PREFETCH_DISTANCE);
 }
 
 struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
 			   frame_list *frames, struct stack_end *end)
 {
-	struct walk walk = { unwinder, unwinder->arch, input };
+	struct walk walk = { unwinder, unwinder->arch, input, .prefetched = NEWEST_FRAMES_SIZE };
 	size_t room = input->deep ? MOST_DEEP_FRAMES : input->stack.size / 8 + 2;
 	enum cut_cause endless = input->deep ? CUT_BEYOND_LIMIT : CUT_BAD_CFI;
 
@@ -494,11 +512,13 @@ struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input 
 				  false);
 		return NULL;
 	}
-	prefetch_frames(unwinder, &walk.stack);
+	unwinder_prefetch(unwinder, walk.stack.start, input->stack);
+	unwinder->last_depth = 0;
 	for (; !walk.has_ended && room; room--) {
 		struct frame *frame = &frames->items[frames->count++];
 
 		frame_set(frame, walk.map, walk.pc, walk.pc_is_return);
+		prefetch_ahead(&walk);
 		TRY(leave_frame(&walk, frame));
 		if (unwinder->last_depth < REMEMBERED_FRAMES)
 			unwinder->last_frames[unwinder->last_depth++] =

@@ -31,6 +31,9 @@ void unwinder_free(struct unwinder *unwinder);
 MUST_CHECK struct sonde_error *unwinder_is_outermost(struct unwinder *unwinder,
 						     const struct frame *frame, bool *is);
 
+/* Starts to fetch the parts of a copy that a walk will most likely read. */
+void unwinder_prefetch(const struct unwinder *unwinder, uint64_t sp, struct sonde_bytes copy);
+
 /* Appends the frames, leaf first: without a deep copy, at most two more than the copy has words. */
 MUST_CHECK struct sonde_error *unwind(struct unwinder *unwinder, const struct unwind_input *input,
 				      frame_list *frames, struct stack_end *end);
