@@ -7,6 +7,7 @@
 enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
 /* clang-format on */
 
+#define PUSH_RAX "\x50"
 #define PUSH_RBP "\x55"
 #define MOV_RSP_RBP "\x48\x89\xe5"
 #define MOV_RSP_RBP_REVERSED "\x48\x8b\xec"
@@ -111,6 +112,28 @@ static bool is_before_context_start(const uint8_t *code)
 	return IS(code + 1, MOV_RBX_RSP) || IS(code + 1, ENDBR64 MOV_RBX_RSP);
 }
 
+/*
+ * The linker pastes _init and _fini together from pieces, each as the whole of its section. The
+ * first piece makes room for one word, the last undoes that and returns, and any others only call.
+ */
+static bool find_pasted_rule(const struct binary *binary, const char *section, uint64_t address,
+			     struct rule *rule)
+{
+	uint8_t code[LENGTH(ENDBR64 SUB_8_RSP)];
+	GElf_Shdr header;
+
+	if (!section_named(binary->file.elf, section, &header) ||
+	    address - header.sh_addr >= header.sh_size)
+		return false;
+	binary_read(binary, header.sh_addr, code, sizeof code);
+
+	size_t first = IS(code, ENDBR64) ? LENGTH(ENDBR64) : 0, at = address - header.sh_addr;
+	bool has_room = at > first && at < header.sh_size - LENGTH(RET);
+
+	*rule = (struct rule)AFTER_PUSHES(RULE_OFFSETS, has_room);
+	return IS(code + first, SUB_8_RSP) || IS(code + first, PUSH_RAX);
+}
+
 static bool sets_frame_pointer(const uint8_t *code)
 {
 	return IS(code, MOV_RSP_RBP) || IS(code, MOV_RSP_RBP_REVERSED);
@@ -185,7 +208,8 @@ static struct sonde_error *rule_from_code(struct binary *binary, uint64_t addres
 		return sigreturn_rule(rule);
 	else if (is_after_clone(binary, address, code))
 		*rule = (struct rule)AFTER_PUSHES(RULE_CLONE, 0);
-	else
+	else if (!find_pasted_rule(binary, ".init", address, rule) &&
+		 !find_pasted_rule(binary, ".fini", address, rule))
 		*rule = frame_pointer_rule(binary, address, function, code);
 	return NULL;
 }

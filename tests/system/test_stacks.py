@@ -209,6 +209,23 @@ class EveryInstruction(StackCase):
             [["libc", "send_signal", "signalled", *MAIN]] * 2,
         )
 
+    def test_init_and_fini(self):
+        program = build("init_section.c", "-no-pie", *NO_FP)
+        stripped = build("init_section.c", "-no-pie", *NO_FP, "-s")
+        callee = min(instructions(program, "--disassemble=from_section"))
+        for command, section in itertools.product([program, stripped], [".init", ".fini"]):
+            with self.subTest(command=command, section=section):
+                code = instructions(program, "-j", section)
+                callers = set()
+                for sample in samples_at([*code, callee], command):
+                    self.assertNotIn(CUT, names(sample))
+                    stack = [int(frame["ip"], 16) for frame in sample["stack"]]
+                    places = [(f["dso"], f["sym"]) for f in sample["stack"]]
+                    for i, address in enumerate(stack):
+                        if min(code) <= address <= max(code):
+                            callers.add(tuple(places[i + 1 :]))
+                self.assertEqual(len(callers), 1, callers)
+
     def test_plt_stubs(self):
         lazy, now = "-Wl,-z,lazy", "-Wl,-z,now"
         ibt = [(LINKERS[0], lazy, "-Wl,-z,ibtplt"), (LINKERS[1], lazy, "-Wl,-z,force-ibt")]
