@@ -264,13 +264,11 @@ const char *record_name(uint32_t type)
 	return type < ARRAY_SIZE(types) ? types[type].name : NULL;
 }
 
-void put_record_text(struct buffer *out, const struct perf_event_header *record,
-		     const struct replay *replay)
+void put_record_text(struct buffer *out, const struct perf_event_header *record)
 {
 	struct cursor body = record_body(record);
 	const char *name = record_name(record->type);
 
-	(void)replay;
 	put_text(out, "PERF_RECORD_");
 	put_text(out, name ?: "UNKNOWN");
 	if (name && types[record->type].put_body)

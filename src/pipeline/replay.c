@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/untrusted.h"
 #include "kernel/names.h"
+#include "pipeline/replay_events.h"
 #include "pipeline/replay_feed.h"
 #include "pipeline/replay_join.h"
 

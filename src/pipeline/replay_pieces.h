@@ -1,4 +1,4 @@
-/* The recordings that make one profile: what each is like, their order, and one clock for all. */
+/* Pieces are the recordings of one profile: what each is like, their order, and one clock. */
 #pragma once
 
 #include "pipeline/replay.h"
@@ -40,6 +40,8 @@ struct pieces {
 
 /* Looks into each file. At least one must be readable. */
 MUST_CHECK struct sonde_error *pieces_survey(struct pieces *pieces);
+
+/* Takes out those that have a fault. It fails if one is not dispensable, or if none is left. */
 MUST_CHECK struct sonde_error *pieces_drop_faulty(struct pieces *pieces);
 void pieces_free(struct pieces *pieces);
 
@@ -47,7 +49,7 @@ void pieces_free(struct pieces *pieces);
 bool is_dispensable(const struct sonde_error *fault);
 void pieces_note_damage(struct pieces *pieces, const char *path, const char *damage);
 
-/* perf dates the waits that it has only summed up at the very end of time. */
+/* perf gives the sums of its off-CPU waits a time near UINT64_MAX. */
 static inline bool is_true_time(uint64_t time)
 {
 	return time && time <= INT64_MAX;

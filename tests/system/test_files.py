@@ -166,6 +166,13 @@ class Naming(Files):
         self.assertEqual(trust["samples"], 2)
         self.assertRegex(trust["partial"], r"perf\.data\.[34]: .*3 files are not whole")
 
+    def test_a_damaged_piece_s_name_stays_text(self):
+        whole, cut = self.series("day", 2)
+        cut = cut.rename(cut.with_name("a\x1b[2J\n.data"))
+        cut.write_bytes(cut.read_bytes()[:-8])
+        self.assertIn(r"a\x1b[2J\x0a.data", summary(whole, cut)["trust"]["partial"])
+        self.assertNotIn("\x1b", support.sonde("report", "-i", whole, "-i", cut).stdout)
+
     def test_a_file_that_goes_meanwhile(self):
         """The text of the first is more than a pipe holds, so sonde waits there."""
         first = self.write("first", at_seconds(1) * 100_000)

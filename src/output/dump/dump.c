@@ -201,7 +201,7 @@ static struct sonde_error *print_record(struct dump *dump, const struct perf_eve
 		TRY(follow(dump, &dumped));
 	for (; dumped.event && samples; samples--)
 		TRY(put_whereabouts(dump, &dumped));
-	return dump->out.size < DUMP_FLUSH_SIZE ? NULL : print_buffer(&dump->out);
+	return print_if_long(&dump->out);
 }
 
 static struct sonde_error *print_released(struct dump *dump)

@@ -46,8 +46,7 @@ struct sonde_error *print_trace(struct buffer *out, const struct dumped *dumped)
 	put_format(out, ".\n. ... ARM SPE data: size %#zx bytes\n", cursor_left(&trace));
 	for (size_t offset = 0; offset < cursor_left(&trace);) {
 		offset += put_spe_packet(out, trace, offset, cpu.midr);
-		if (out->size >= DUMP_FLUSH_SIZE)
-			TRY(print_buffer(out));
+		TRY(print_if_long(out));
 	}
 	return NULL;
 }

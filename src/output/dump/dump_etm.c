@@ -139,7 +139,7 @@ static struct sonde_error *print_packet(void *context, const char *text, size_t 
 	put_char(out, '\t');
 	put_bytes(out, text, size);
 	put_char(out, '\n');
-	return out->size < DUMP_FLUSH_SIZE ? NULL : print_buffer(out);
+	return print_if_long(out);
 }
 
 /* `rest` lies at `*at` in the buffer. Prints its part of the stretch, and moves both past that. */

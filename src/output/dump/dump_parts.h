@@ -15,8 +15,6 @@ enum {
 	SHOWN_BPF_METADATA = 84,
 };
 
-#define DUMP_FLUSH_SIZE KiB(128)
-
 /* perf's word for a record that its report has no use for. */
 #define UNHANDLED ": unhandled!\n"
 

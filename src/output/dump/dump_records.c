@@ -251,7 +251,7 @@ void dump_record(struct buffer *out, const struct dumped *dumped)
 
 	if (type >= ARRAY_SIZE(printers) || !printers[type] ||
 	    (type < RECORD_FIRST_USER_TYPE && !dumped->event)) {
-		put_record_text(out, dumped->record, dumped->replay);
+		put_record_text(out, dumped->record);
 		return;
 	}
 	put_text(out, "PERF_RECORD_");

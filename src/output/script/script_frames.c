@@ -1,5 +1,6 @@
 #include "output/script/script_frames.h"
 
+#include "output/site_text.h"
 #include "output/text.h"
 
 /* A stretch of the style's text. Its size is 0 until the site is first printed. */
@@ -66,10 +67,7 @@ void put_source_line(struct buffer *out, const struct frame_style *style, const 
 		return;
 	put_text(out, "\n  ");
 	if (scope->file) {
-		put_printable(out,
-			      style->options->has_full_paths ? scope->file : basename(scope->file));
-		put_char(out, ':');
-		put_decimal(out, scope->line, 0, ' ');
+		put_file_line(out, scope->file, scope->line, style->options->has_full_paths);
 	} else {
 		put_printable(out, frame->module->name);
 		put_char(out, '[');

@@ -306,7 +306,7 @@ static void json_record(struct json *json, const struct entry *entry)
 		return;
 	}
 	json_text(json, "record", record_name(record->type));
-	put_record_text(new_text(entry), record, entry->script->replay);
+	put_record_text(new_text(entry), record);
 	json_new_text(json, "text", entry);
 }
 

@@ -351,5 +351,5 @@ struct sonde_error *put_sample_entry(const struct entry *entry)
 void put_record_entry(const struct entry *entry)
 {
 	put_heading(&entry->script->out, entry);
-	put_record_text(&entry->script->out, entry->item->record, entry->script->replay);
+	put_record_text(&entry->script->out, entry->item->record);
 }
