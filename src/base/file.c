@@ -1,8 +1,8 @@
 #include "base/file.h"
 
-#include <stdio.h>
-
 #include <ctype.h>
+#include <poll.h>
+#include <stdio.h>
 
 struct sonde_error *file_read(int directory, const char *path, struct buffer *contents)
 {
@@ -48,15 +48,22 @@ long file_read_number(int directory, const char *path, long otherwise)
 	return end == text ? otherwise : number;
 }
 
+/* Another program that shares a pipe or terminal may have made it non-blocking. */
+static bool wait_for_room(int fd)
+{
+	return TEMP_FAILURE_RETRY(poll(&(struct pollfd){ fd, POLLOUT }, 1, -1)) > 0;
+}
+
 bool file_write(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
 		ssize_t wrote =
 			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
 
-		if (wrote < 0)
+		if (wrote >= 0)
+			done += (size_t)wrote;
+		else if (errno != EAGAIN || !wait_for_room(fd))
 			return false;
-		done += (size_t)wrote;
 	}
 	return true;
 }

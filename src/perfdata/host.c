@@ -147,16 +147,22 @@ static struct sonde_error *describe_pmus(struct buffer *bodies)
 	return describe_caps(&pmus, bodies);
 }
 
-/* The feature says so by being there. Its body, which nobody reads, keeps it from being left out.
- */
-static void describe_branches(const struct sonde_events *events, struct buffer *body)
+/* Only the feature's presence counts, but the writer would leave it out if it were empty. */
+void features_describe_branches(struct features *features)
+{
+	if (!features->bodies[FEATURE_BRANCH_STACK].size)
+		put_u64(&features->bodies[FEATURE_BRANCH_STACK], 0);
+}
+
+static bool any_samples_branches(const struct sonde_events *events)
 {
 	vec_each(event, &events->list) {
 		uint64_t kinds = event->attr.branch_sample_type;
 
-		if (kinds && !(kinds & PERF_SAMPLE_BRANCH_CALL_STACK) && !body->size)
-			put_u64(body, 0);
+		if (kinds && !(kinds & PERF_SAMPLE_BRANCH_CALL_STACK))
+			return true;
 	}
+	return false;
 }
 
 struct sonde_error *features_describe_host(struct features *features,
@@ -166,7 +172,8 @@ struct sonde_error *features_describe_host(struct features *features,
 
 	describe_system(bodies);
 	describe_cpu(bodies);
-	describe_branches(events, &bodies[FEATURE_BRANCH_STACK]);
+	if (any_samples_branches(events))
+		features_describe_branches(features);
 	TRY(describe_pmus(bodies));
 	return tracing_data_build(events, &bodies[FEATURE_TRACING_DATA]);
 }

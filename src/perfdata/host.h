@@ -11,5 +11,8 @@ MUST_CHECK struct sonde_error *features_describe_host(struct features *features,
 						      const struct sonde_events *events);
 void features_describe_clock(struct features *features, clockid_t clock);
 
+/* Says that the samples have branch stacks. */
+void features_describe_branches(struct features *features);
+
 /* `arguments` ends in NULL, and replaces any that were there. */
 void features_describe_command_line(struct features *features, const char *const *arguments);

@@ -54,8 +54,8 @@ static struct sonde_error *describe_sampler(struct sonde_writer *writer,
 	return features_describe_host(&writer->features, sonde_sampler_events(sampler));
 }
 
-/* The others are about one file's layout, or are written anew. */
-static bool holds_for_copy(size_t feature)
+/* A copy drops the features that describe one file's layout, or that the writer makes anew. */
+static bool is_copied(size_t feature)
 {
 	return feature != FEATURE_EVENT_DESC && feature != FEATURE_AUXTRACE &&
 	       feature != FEATURE_DIR_FORMAT && feature != FEATURE_COMPRESSED;
@@ -71,9 +71,11 @@ static struct sonde_error *describe_reader(struct sonde_writer *writer, const st
 			TRY(catalog_add_id(&writer->catalog, event->index, *id));
 	}
 	for (size_t feature = 0; feature <= LAST_PORTABLE_FEATURE; feature++)
-		if (holds_for_copy(feature))
+		if (is_copied(feature))
 			put_bytes(&writer->features.bodies[feature], bodies[feature].data,
 				  bodies[feature].size);
+	if (has_feature(reader_features(reader), FEATURE_BRANCH_STACK))
+		features_describe_branches(&writer->features);
 	return NULL;
 }
 

@@ -1,12 +1,14 @@
 /* <sonde/file.h>: order, copies, damage and memory, on made-up recordings and on real ones. */
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <sonde/file.h>
 
 #include "abi/sample.h"
 #include "base/file.h"
 #include "perfdata/host.h"
+#include "perfdata/public_reader.h"
 #include "perfdata/writer.h"
 
 #include "support.h"
@@ -206,6 +208,47 @@ TEST(copies_hold_the_same)
 	}
 }
 
+TEST(copy_keeps_the_empty_feature_for_branch_stacks)
+{
+	int fd = make_file((struct source){ .as_pipe = true });
+	struct {
+		struct perf_event_header header;
+		uint64_t feature;
+	} as_perf_writes = { { RECORD_FEATURE, 0, sizeof as_perf_writes }, FEATURE_BRANCH_STACK };
+
+	assert_true(file_write(fd, &as_perf_writes, sizeof as_perf_writes));
+
+	struct sonde_reader *reader = open_reader(copy(open_reader(fd, 0), 0, false), 0);
+
+	assert_true(has_feature(reader_features(reader->file), FEATURE_BRANCH_STACK));
+	sonde_reader_close(reader);
+}
+
+TEST(writer_waits_for_a_pipe_that_does_not_block)
+{
+	const size_t samples = 20000; /* many times what a pipe holds */
+	struct sonde_reader *reader = open_reader(make_file((struct source){ samples }), 0);
+	int ends[2], status;
+
+	assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
+
+	struct sonde_writer *writer = open_writer(ends[1], reader, 0);
+	pid_t child = fork();
+
+	if (child == 0) {
+		close(ends[0]);
+		for (const struct sonde_record *record; (record = next(reader));)
+			sonde_writer_handle(writer, record);
+		_exit(sonde_writer_close(writer) ? EXIT_FAILURE : EXIT_SUCCESS);
+	}
+	close(ends[1]);
+	assert_ok(sonde_writer_close(writer));
+	sonde_reader_close(reader);
+	check_file(ends[0], 0, samples);
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
 TEST(pipe_is_read_as_it_comes)
 {
 	AUTO_CLOSE int fd = make_file((struct source){ 50, 10, .as_pipe = true });
@@ -354,6 +397,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_come_by_time_or_as_they_lie),
 		cmocka_unit_test(copies_hold_the_same),
+		cmocka_unit_test(copy_keeps_the_empty_feature_for_branch_stacks),
+		cmocka_unit_test(writer_waits_for_a_pipe_that_does_not_block),
 		cmocka_unit_test(pipe_is_read_as_it_comes),
 		cmocka_unit_test(memory_does_not_grow_with_the_file),
 		cmocka_unit_test(writer_ends_no_round_of_its_own_accord),
