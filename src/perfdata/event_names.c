@@ -2,7 +2,14 @@
 
 #include <stdio.h>
 
+#include "base/hash.h"
 #include "perfdata/simpleperf.h"
+
+/* The first name that the features give to each type and config. */
+struct glossary {
+	struct table offset_by_key;
+	struct buffer names;
+};
 
 static struct sonde_error *name_as_described(struct cursor body, struct catalog *catalog)
 {
@@ -24,17 +31,33 @@ static struct sonde_error *name_as_described(struct cursor body, struct catalog 
 	return NULL;
 }
 
-static struct sonde_error *name_by_config(struct catalog *catalog, uint32_t type, uint64_t config,
-					  const char *name)
+static void glossary_free(struct glossary *glossary)
 {
-	vec_each(event, &catalog->events)
-		if (event->attr.type == type && event->attr.config == config && !event->is_named)
-			TRY(catalog_rename(event, name));
-	return NULL;
+	table_free(&glossary->offset_by_key);
+	buffer_free(&glossary->names);
 }
 
-static struct sonde_error *name_by_format(struct catalog *catalog, const char *system,
-					  struct cursor format)
+static uint64_t key_of(uint32_t type, uint64_t config)
+{
+	return hash_bytes(hash_mix(0, type), &config, sizeof config);
+}
+
+static struct sonde_error *add_name(struct glossary *glossary, uint32_t type, uint64_t config,
+				    const char *name)
+{
+	if (table_find(&glossary->offset_by_key, key_of(type, config)))
+		return NULL;
+
+	struct table_slot *slot = table_insert(&glossary->offset_by_key, key_of(type, config));
+
+	TRY_ALLOC(slot);
+	slot->number = glossary->names.size;
+	put_string(&glossary->names, name);
+	return buffer_check(&glossary->names);
+}
+
+static struct sonde_error *add_format(struct glossary *glossary, const char *system,
+				      struct cursor format)
 {
 	char start[320] = "", event[256], name[512];
 	char *id;
@@ -43,19 +66,19 @@ static struct sonde_error *name_by_format(struct catalog *catalog, const char *s
 	if (sscanf(start, "name: %255s", event) != 1 || !(id = strstr(start, "\nID: ")))
 		return NULL;
 	snprintf(name, sizeof name, "%.250s:%s", system, event);
-	return name_by_config(catalog, PERF_TYPE_TRACEPOINT,
-			      strtoull(id + strlen("\nID: "), NULL, 10), name);
+	return add_name(glossary, PERF_TYPE_TRACEPOINT, strtoull(id + strlen("\nID: "), NULL, 10),
+			name);
 }
 
-static struct sonde_error *name_by_formats(struct catalog *catalog, const char *system,
-					   struct cursor *data)
+static struct sonde_error *add_system(struct glossary *glossary, const char *system,
+				      struct cursor *data)
 {
 	for (uint32_t count = take_u32(data); count && !data->overrun; count--)
-		TRY(name_by_format(catalog, system, take_cursor(data, take_u64(data))));
+		TRY(add_format(glossary, system, take_cursor(data, take_u64(data))));
 	return NULL;
 }
 
-static struct sonde_error *name_tracepoints(struct cursor data, struct catalog *catalog)
+static struct sonde_error *add_tracepoints(struct glossary *glossary, struct cursor data)
 {
 	take_string(&data);   /* the magic and the version */
 	take_bytes(&data, 6); /* byte order, and the sizes of a long and of a page */
@@ -63,14 +86,14 @@ static struct sonde_error *name_tracepoints(struct cursor data, struct catalog *
 		take_string(&data);
 		take_bytes(&data, take_u64(&data));
 	}
-	TRY(name_by_formats(catalog, "ftrace", &data));
+	TRY(add_system(glossary, "ftrace", &data));
 	for (uint32_t systems = take_u32(&data); systems && !data.overrun; systems--)
-		TRY(name_by_formats(catalog, take_string(&data), &data));
+		TRY(add_system(glossary, take_string(&data), &data));
 	return NULL;
 }
 
 /* Its lines are "name,type,config". The ABI's own events keep the names that perf gives them. */
-static struct sonde_error *name_as_simpleperf(const char *list, struct catalog *catalog)
+static struct sonde_error *add_simpleperf_list(struct glossary *glossary, const char *list)
 {
 	AUTO_FREE char *copy = strdup(list);
 
@@ -81,8 +104,7 @@ static struct sonde_error *name_as_simpleperf(const char *list, struct catalog *
 
 		if (*name && line && type != PERF_TYPE_HARDWARE && type != PERF_TYPE_SOFTWARE &&
 		    type != PERF_TYPE_HW_CACHE)
-			TRY(name_by_config(catalog, (uint32_t)type, strtoull(line, NULL, 10),
-					   name));
+			TRY(add_name(glossary, (uint32_t)type, strtoull(line, NULL, 10), name));
 	}
 	return NULL;
 }
@@ -97,11 +119,21 @@ static bool are_all_named(const struct catalog *catalog)
 
 struct sonde_error *features_name_events(const struct features *features, struct catalog *catalog)
 {
+	CLEANUP(glossary_free) struct glossary glossary = { 0 };
+
 	TRY(name_as_described(feature_body(features, FEATURE_EVENT_DESC), catalog));
 	if (are_all_named(catalog))
 		return NULL;
-	TRY(name_tracepoints(feature_body(features, FEATURE_TRACING_DATA), catalog));
-	return name_as_simpleperf(simpleperf_info(features, "event_type_info"), catalog);
+	TRY(add_tracepoints(&glossary, feature_body(features, FEATURE_TRACING_DATA)));
+	TRY(add_simpleperf_list(&glossary, simpleperf_info(features, "event_type_info")));
+	vec_each(event, &catalog->events) {
+		const struct table_slot *slot = table_find(
+			&glossary.offset_by_key, key_of(event->attr.type, event->attr.config));
+
+		if (slot && !event->is_named)
+			TRY(catalog_rename(event, glossary.names.data + slot->number));
+	}
+	return NULL;
 }
 
 void features_group_events(const struct features *features, struct catalog *catalog)

@@ -42,13 +42,14 @@ struct perf_event_attr take_attr(struct cursor *cursor)
 	return attr;
 }
 
+/* A group's members follow their leader. 0 for an event that is no leader. */
 static size_t group_size(const struct catalog *catalog, size_t leader)
 {
-	size_t size = 0;
+	size_t end = leader;
 
-	vec_each(event, &catalog->events)
-		size += event->leader == leader;
-	return size;
+	while (end < catalog->events.count && catalog->events.items[end].leader == leader)
+		end++;
+	return end - leader;
 }
 
 static void describe_groups(struct buffer *out, const struct catalog *catalog)

@@ -4,6 +4,7 @@
 
 #include "abi/sample.h"
 #include "base/file.h"
+#include "perfdata/event_names.h"
 #include "perfdata/writer.h"
 #include "pipeline/replay.h"
 
@@ -220,6 +221,27 @@ static void expect_features(const struct features *got, const struct features *w
 }
 
 /* Rounds of many compressed pieces, with records that straddle them and the reader's blocks. */
+TEST(each_of_many_events_gets_the_first_name_for_its_config)
+{
+	const unsigned count = 30000;
+	CLEANUP(catalog_free) struct catalog catalog = { 0 };
+	CLEANUP(features_free) struct features features = { 0 };
+	struct buffer *info = &features.bodies[FEATURE_SIMPLEPERF_INFO];
+
+	put_string(info, "event_type_info");
+	for (unsigned i = 0; i < count; i++) {
+		struct perf_event_attr raw = { PERF_TYPE_RAW, .config = count - 1 - i };
+
+		assert_ok(catalog_add(&catalog, &raw, i ? NULL : "given"));
+		put_format(info, "other%u,5,%u\n%u,4,%u\nlate,4,%u\n", i, i, i, i, i);
+	}
+	put_char(info, '\0');
+	assert_ok(features_name_events(&features, &catalog));
+	assert_string_equal(catalog.events.items[0].name, "given");
+	for (unsigned i = 1; i < count; i++)
+		assert_int_equal(strtoul(catalog.events.items[i].name, NULL, 10), count - 1 - i);
+}
+
 TEST(round_trips)
 {
 	static const size_t rounds[] = { 1, KiB(64), KiB(1200), 100, KiB(256) };
@@ -516,6 +538,7 @@ TEST(a_late_event_may_leave_a_waiting_sample_without_one)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_of_many_events_gets_the_first_name_for_its_config),
 		cmocka_unit_test(round_trips),
 		cmocka_unit_test(records_last_for_two_rounds),
 		cmocka_unit_test(an_unfinished_file_has_all_that_was_flushed),
