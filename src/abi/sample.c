@@ -221,7 +221,9 @@ struct sonde_error *sonde_sample_decode(const struct perf_event_attr *attr,
 					const struct perf_event_header *record,
 					struct sonde_sample *sample)
 {
-	return sample_decode(attr, record, sample) ? NULL : record_too_short(record);
+	bool is_whole = record->size >= sizeof *record && sample_decode(attr, record, sample);
+
+	return is_whole ? NULL : record_too_short(record);
 }
 
 size_t sample_stack_limit(const struct perf_event_attr *attr,

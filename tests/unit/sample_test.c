@@ -296,6 +296,14 @@ TEST(trailers_decode_and_encode)
 	}
 }
 
+TEST(a_record_smaller_than_its_header_is_an_error)
+{
+	struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_IP };
+	struct perf_event_header record[2] = { { PERF_RECORD_SAMPLE, .size = 4 } };
+
+	assert_fails(sonde_sample_decode(&attr, record, &(struct sonde_sample){ 0 }));
+}
+
 TEST(every_truncation_is_an_error)
 {
 	struct example example;
@@ -395,6 +403,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(samples_decode_and_encode),
 		cmocka_unit_test(trailers_decode_and_encode),
+		cmocka_unit_test(a_record_smaller_than_its_header_is_an_error),
 		cmocka_unit_test(every_truncation_is_an_error),
 		cmocka_unit_test(a_round_releases_up_to_the_newest_of_the_round_before),
 	};
