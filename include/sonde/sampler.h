@@ -129,10 +129,10 @@ SONDE_API struct sonde_error *sonde_sampler_wait(struct sonde_sampler *sampler, 
 						 unsigned *reasons);
 
 /*
- * For the caller's own poll or epoll loop. When it is readable, call sonde_sampler_wait with a
- * timeout of 0, and drain if that gives a reason. It may give none: the kernel also wakes at each
- * half ring, and the deadline's timer runs while the rings are empty. Polling it uses up a wakeup,
- * and so does adding it to an epoll set: do that before enabling, and drain to the end.
+ * For the caller's own poll or epoll loop; -1 with SONDE_BY_SIGNAL. When it is readable, call
+ * sonde_sampler_wait with a timeout of 0, and drain if that gives a reason. It may give none: the
+ * kernel also wakes at each half ring, and the deadline's timer always runs. Polling it uses up a
+ * wakeup, and so does adding it to an epoll set: do that before enabling, and drain to the end.
  */
 SONDE_API int sonde_sampler_fd(const struct sonde_sampler *sampler);
 
@@ -151,8 +151,8 @@ typedef bool sonde_batch_handler(void *context, const struct sonde_record *const
 				 size_t count);
 
 /*
- * The same, with several records to a call where they are samples of one fixed size. For a handler
- * that does little, that saves a third of the time.
+ * The same, with several records to a call where they are samples of one fixed size. That is a
+ * little faster for a handler that can keep its state in registers.
  */
 SONDE_API size_t sonde_sampler_drain_batches(struct sonde_sampler *sampler,
 					     sonde_batch_handler *handle, void *context);

@@ -8,6 +8,8 @@
 	 PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE |  \
 	 PERF_SAMPLE_CODE_PAGE_SIZE)
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 enum {
 	PREFETCH_WORDS = 256,
 };
@@ -48,44 +50,63 @@ struct word_map word_map_of(const struct perf_event_attr *attr)
 	return map;
 }
 
-static inline __attribute__((always_inline)) size_t apply(const struct word_map *map, size_t words,
-							  const uint64_t *next, size_t most,
-							  struct sonde_record *records)
+/* Without a sink, each sample goes to the next of `records`. */
+static ALWAYS_INLINE size_t decode_words(const struct word_map *map, size_t words,
+					 const uint64_t *next, size_t most,
+					 struct sonde_record *records, struct word_map_sink *sink)
 {
 	const struct word_map local = *map; /* so that its places stay in registers */
 	size_t count = 0;
 
 	for (; count < most; count++, next += 1 + words) {
 		const struct perf_event_header *header = (const void *)next;
+		struct sonde_record *record = sink ? records : &records[count];
 
 		if (header->type != PERF_RECORD_SAMPLE)
 			break;
 		__builtin_prefetch(next + PREFETCH_WORDS);
-		records[count].header = header;
+		record->header = header;
 #pragma GCC unroll 8
 		for (size_t i = 0; i < words; i++)
-			memcpy((char *)&records[count].sample + local.places[i], &next[1 + i],
+			memcpy((char *)&record->sample + local.places[i], &next[1 + i],
 			       sizeof *next);
+		if (sink && !sink->handle(sink->context, record)) {
+			sink->has_stopped = true;
+			return count + 1;
+		}
 	}
 	return count;
 }
 
 /* A loop for each usual size, as counting the words would cost as much as moving them. */
-size_t word_map_apply(const struct word_map *map, const void *samples, size_t most,
-		      struct sonde_record *records)
+static ALWAYS_INLINE size_t decode(const struct word_map *map, const void *samples, size_t most,
+				   struct sonde_record *records, struct word_map_sink *sink)
 {
 	size_t words = map->record_size / sizeof(uint64_t) - 1;
 
 	switch (words) {
 	case 3:
-		return apply(map, 3, samples, most, records);
+		return decode_words(map, 3, samples, most, records, sink);
 	case 4:
-		return apply(map, 4, samples, most, records);
+		return decode_words(map, 4, samples, most, records, sink);
 	case 5:
-		return apply(map, 5, samples, most, records);
+		return decode_words(map, 5, samples, most, records, sink);
 	case 6:
-		return apply(map, 6, samples, most, records);
+		return decode_words(map, 6, samples, most, records, sink);
 	default:
-		return apply(map, words, samples, most, records);
+		return decode_words(map, words, samples, most, records, sink);
 	}
+}
+
+size_t word_map_apply(const struct word_map *map, const void *samples, size_t most,
+		      struct sonde_record *records)
+{
+	return decode(map, samples, most, records, NULL);
+}
+
+__attribute__((nonnull)) size_t word_map_stream(const struct word_map *map, const void *samples,
+						size_t most, struct sonde_record *record,
+						struct word_map_sink *sink)
+{
+	return decode(map, samples, most, record, sink);
 }

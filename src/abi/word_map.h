@@ -16,3 +16,16 @@ struct word_map word_map_of(const struct perf_event_attr *attr);
  */
 size_t word_map_apply(const struct word_map *map, const void *samples, size_t most,
 		      struct sonde_record *records);
+
+struct word_map_sink {
+	bool (*handle)(void *context, const struct sonde_record *record);
+	void *context;
+	bool has_stopped; /* `handle` returned false */
+};
+
+/*
+ * The same with one record, which the sink gets after each sample. The calls then overlap the wait
+ * for the next sample's memory.
+ */
+size_t word_map_stream(const struct word_map *map, const void *samples, size_t most,
+		       struct sonde_record *record, struct word_map_sink *sink);

@@ -17,7 +17,7 @@ enum {
 
 struct drain {
 	struct sonde_sampler *sampler;
-	sonde_record_handler *handle; /* or else the next */
+	sonde_record_handler *handle; /* NULL if handle_batch is set */
 	sonde_batch_handler *handle_batch;
 	void *context;
 	size_t delivered;
@@ -47,7 +47,7 @@ void sampler_hold_space(struct sonde_sampler *sampler)
 		ring->holds_space = true;
 }
 
-/* Beyond this, too little is left for the next watermark and the wait for its reader. */
+/* Past 3/8 of a ring, too little is left for the next watermark and the wait for its reader. */
 bool sampler_holds_much(const struct sonde_sampler *sampler)
 {
 	vec_each(ring, &sampler->rings)
@@ -87,23 +87,13 @@ static void release(struct drain_lane *lane)
 	lane->samples = 0;
 }
 
-/* Returns how many were taken. */
-static size_t hand_over_all(struct drain *drain, const struct sonde_record *const *records,
-			    size_t count)
-{
-	size_t taken = drain->handle_batch ? count : 0;
-	bool goes_on = !drain->handle_batch || drain->handle_batch(drain->context, records, count);
-
-	while (taken < count && goes_on)
-		goes_on = drain->handle(drain->context, records[taken++]);
-	drain->was_stopped = !goes_on;
-	drain->delivered += taken;
-	return taken;
-}
-
 static void hand_over(struct drain *drain)
 {
-	hand_over_all(drain, &(const struct sonde_record *){ &drain->record }, 1);
+	const struct sonde_record *record = &drain->record;
+
+	drain->was_stopped = drain->handle ? !drain->handle(drain->context, record)
+					   : !drain->handle_batch(drain->context, &record, 1);
+	drain->delivered++;
 }
 
 /* False if the sample is beyond stop_after. */
@@ -137,9 +127,7 @@ static void take_sample(struct drain *drain, struct drain_lane *lane)
 		store_relaxed(sampler->excess_samples, sampler->excess_samples + 1);
 		return;
 	}
-	drain->may_start_run = sampler->set.events.list.count == 1 &&
-			       sampler->word_maps->record_size && !sampler->twins.lane_count &&
-			       !sampler->options.stop_after;
+	drain->may_start_run = sampler->word_map.record_size && !sampler->twins.lane_count;
 	store_relaxed(sampler->delivered, sampler->delivered + 1);
 	hand_over(drain);
 }
@@ -151,13 +139,11 @@ static void resume_aux(struct sonde_sampler *sampler)
 		event_set_control(&sampler->set, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-static void take_aux(struct drain *drain, const struct sampler_ring *source)
+static void take_aux(struct drain *drain, const struct ring *ring)
 {
-	const struct ring *ring = &source->ring;
 	struct cursor body = record_body(drain->record.header);
 	uint64_t offset = take_u64(&body), size = take_u64(&body), flags = take_u64(&body);
 
-	drain->sampler->aux_ring = source;
 	if (!ring->overwrites_aux)
 		ring_aux_parts(ring, offset, size, drain->record.aux);
 	hand_over(drain);
@@ -208,9 +194,37 @@ static void take_one(struct drain *drain, struct drain_lane *lane)
 	if (record->header->type == PERF_RECORD_SAMPLE)
 		take_sample(drain, lane);
 	else if (record->header->type == PERF_RECORD_AUX && lane->ring->ring.aux)
-		take_aux(drain, lane->ring);
+		take_aux(drain, &lane->ring->ring);
 	else
 		take_other(drain);
+}
+
+/* These two hand over the samples that start at `first`, and return how many. */
+static size_t hand_over_each(struct drain *drain, const void *first, size_t most)
+{
+	struct word_map_sink sink = { drain->handle, drain->context };
+	size_t count =
+		word_map_stream(&drain->sampler->word_map, first, most, &drain->record, &sink);
+
+	drain->was_stopped = sink.has_stopped;
+	return count;
+}
+
+static size_t hand_over_batch(struct drain *drain, const void *first, size_t most)
+{
+	struct sonde_sampler *sampler = drain->sampler;
+
+	for (size_t i = sampler->run_pointers[0] ? RUN_LENGTH : 0; i < RUN_LENGTH; i++) {
+		sampler->run[i] = drain->record;
+		sampler->run_pointers[i] = &sampler->run[i];
+	}
+
+	size_t count =
+		word_map_apply(&sampler->word_map, first, MIN(most, RUN_LENGTH), sampler->run);
+
+	drain->was_stopped =
+		count && !drain->handle_batch(drain->context, sampler->run_pointers, count);
+	return count;
 }
 
 /* The fast path: further samples of the same size, that lie in one piece before `limit`. */
@@ -221,21 +235,15 @@ static bool take_run(struct drain *drain, struct drain_lane *lane, uint64_t limi
 	const void *first = ring_at(ring, lane->pass.next);
 	size_t room =
 		MIN(limit - lane->pass.next, ring->size - (lane->pass.next & (ring->size - 1)));
-	size_t size = sampler->word_maps->record_size;
+	size_t size = sampler->word_map.record_size;
+	size_t count = drain->handle ? hand_over_each(drain, first, room / size)
+				     : hand_over_batch(drain, first, room / size);
 
-	for (size_t i = sampler->run_pointers[0] ? RUN_LENGTH : 0; i < RUN_LENGTH; i++) {
-		sampler->run[i] = drain->record;
-		sampler->run_pointers[i] = &sampler->run[i];
-	}
-
-	size_t count = word_map_apply(sampler->word_maps, first, MIN(room / size, RUN_LENGTH),
-				      sampler->run);
-
-	count = count ? hand_over_all(drain, sampler->run_pointers, count) : 0;
+	drain->delivered += count;
 	lane->samples += count;
 	lane->pass.next += count * size;
 	store_relaxed(sampler->delivered, sampler->delivered + count);
-	return count == RUN_LENGTH;
+	return count;
 }
 
 static bool has_records(const struct drain_lane *lane)

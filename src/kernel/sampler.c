@@ -64,7 +64,6 @@ static void destroy(struct sonde_sampler *sampler)
 	vec_free(&sampler->rings);
 	vec_free(&sampler->lanes);
 	table_free(&sampler->event_by_id);
-	free(sampler->word_maps);
 	if (sampler->is_ours)
 		munmap((void *)sampler->is_ours, 1);
 	free(sampler);

@@ -66,7 +66,7 @@ struct sonde_sampler {
 	const bool *is_ours; /* in a page that a fork wipes */
 
 	struct event_set set;
-	struct word_map *word_maps; /* by event */
+	struct word_map word_map; /* all zeroes unless drains may take the fast path */
 	struct table event_by_id;
 	struct perf_event_attr tracker_attr;
 	VEC(struct descriptor) trackers;
@@ -94,7 +94,6 @@ struct sonde_sampler {
 	/* For whoever is draining. */
 	VEC(struct drain_lane) lanes;
 	const struct sampler_ring *draining; /* of the record that is being handed over */
-	const struct sampler_ring *aux_ring; /* of the AUX record that is being handed over */
 	struct sonde_record run[RUN_LENGTH]; /* filled, with the pointers, at the first run */
 	const struct sonde_record *run_pointers[RUN_LENGTH];
 	struct ring_scratch scratch;
@@ -116,20 +115,11 @@ bool sampler_has_spent(const struct sonde_sampler *sampler, uint64_t budget_end)
 /* True for the one call that grants a budget: the first, or the next after it is spent. */
 bool sampler_renew_budget(struct sonde_sampler *sampler);
 
-/*
- * From now on drains give no space back, so that the records stay where they are, all but those
- * that were put together in sampler->scratch. For a caller that drains from one thread.
- */
-void sampler_hold_space(struct sonde_sampler *sampler);
-bool sampler_holds_much(const struct sonde_sampler *sampler);
-void sampler_release_space(struct sonde_sampler *sampler);
-
 /* sampler_plan.c: from options to attrs. */
 MUST_CHECK struct sonde_error *sampler_plan(struct sonde_sampler *sampler);
 void events_set_rates(struct sonde_events *events, uint64_t period, uint64_t frequency);
 struct perf_event_attr ring_owner_attr(const struct sonde_sampler *sampler, bool is_backward);
 uint32_t byte_mark(const struct sonde_sampler_options *options);
-bool refresh_is_safe(const struct perf_event_attr *attr, const char *kernel_release);
 
 /* sampler_attach.c */
 MUST_CHECK struct sonde_error *sampler_make_cpu_rings(struct sonde_sampler *sampler);
@@ -137,6 +127,14 @@ MUST_CHECK struct sonde_error *sampler_make_cpu_rings(struct sonde_sampler *samp
 /* drain.c: these keep drains out. */
 void drain_lock(struct sonde_sampler *sampler);
 void drain_unlock(struct sonde_sampler *sampler);
+
+/*
+ * From now on drains give no space back, so that the records stay where they are, all but those
+ * that were put together in sampler->scratch. For a caller that drains from one thread.
+ */
+void sampler_hold_space(struct sonde_sampler *sampler);
+bool sampler_holds_much(const struct sonde_sampler *sampler);
+void sampler_release_space(struct sonde_sampler *sampler);
 
 /* wake.c */
 MUST_CHECK struct sonde_error *wake_init(struct sonde_sampler *sampler);

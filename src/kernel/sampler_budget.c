@@ -39,6 +39,21 @@ static bool can_restart(const struct event *event)
 	       breakpoints_restart();
 }
 
+/* Goes by the version, as PERF_EVENT_IOC_REFRESH on a clock is reported to freeze these two. */
+static bool refresh_is_safe(const struct perf_event_attr *attr)
+{
+	struct utsname system;
+	char *rest;
+
+	if (uname(&system))
+		return false;
+
+	long major = strtol(system.release, &rest, 10);
+	long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+
+	return !is_clock(attr) || major != 6 || (minor != 16 && minor != 17);
+}
+
 /*
  * The kernel counts down for one descriptor only, and we can follow it only if we can tell how many
  * overflows were lost. Elsewhere the drain counts down, and drops the excess.
@@ -46,7 +61,6 @@ static bool can_restart(const struct event *event)
 void sampler_choose_countdown(struct sonde_sampler *sampler)
 {
 	const struct sonde_sampler_options *options = &sampler->options;
-	struct utsname system;
 
 	sampler->kernel_counts_down = false;
 	if (!options->stop_after || options->stop_after > INT32_MAX || options->aux_size ||
@@ -58,8 +72,8 @@ void sampler_choose_countdown(struct sonde_sampler *sampler)
 	const struct perf_event_attr *attr = &event->attr;
 
 	sampler->kernel_counts_down = !attr->inherit && !attr->enable_on_exec &&
-				      !attr->context_switch && uname(&system) == 0 &&
-				      refresh_is_safe(attr, system.release) && can_restart(event);
+				      !attr->context_switch && refresh_is_safe(attr) &&
+				      can_restart(event);
 }
 
 /* Of the only descriptor. descriptor_read would need too much of a signal handler's stack. */

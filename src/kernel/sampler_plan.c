@@ -25,7 +25,7 @@ static bool is_our_thread(int64_t tid)
 	return tid == (pid_t)tid && tgkill(getpid(), (pid_t)tid, 0) == 0;
 }
 
-/* What no kernel can do, or NULL. */
+/* Why the options cannot work on any kernel, or NULL. */
 static const char *find_conflict(const struct sonde_sampler_options *options)
 {
 	uint64_t flags = options->flags;
@@ -86,10 +86,7 @@ static struct sonde_error *choose_cpus(struct sonde_sampler *sampler)
 	TRY(cpus_online(&sampler->online_cpus));
 	sampler->sampled_cpus = sampler->online_cpus;
 	if (sampler->options.cpus)
-		TRY(cpus_parse(TAKE(sampler->options.cpus), &sampler->sampled_cpus));
-	cpus_each(cpu, &sampler->sampled_cpus)
-		if (!cpus_has(&sampler->online_cpus, cpu))
-			return error_new(ENODEV, "CPU %d is offline, or does not exist", cpu);
+		TRY(cpus_choose(TAKE(sampler->options.cpus), &sampler->sampled_cpus));
 	cpus_each(cpu, &sampler->sampled_cpus)
 		vec_each(event, &sampler->set.events.list)
 			if (event_counts_on(event, cpu))
@@ -150,7 +147,8 @@ static void set_wakeups(struct perf_event_attr *attr, const struct sonde_sampler
 	attr->aux_watermark = (uint32_t)options->wakeup_aux_bytes;
 }
 
-static void set_lineage(struct perf_event_attr *attr, const struct sonde_sampler_options *options)
+static void set_inheritance(struct perf_event_attr *attr,
+			    const struct sonde_sampler_options *options)
 {
 	bool traps = options->delivery == SONDE_BY_TRAP;
 
@@ -179,7 +177,7 @@ static void complete_attr(const struct sonde_sampler *sampler, struct perf_event
 	attr->write_backward = (options->flags & SONDE_OVERWRITE) != 0;
 	attr->sigtrap = options->delivery == SONDE_BY_TRAP;
 	attr->sig_data = options->trap_data;
-	set_lineage(attr, options);
+	set_inheritance(attr, options);
 	set_wakeups(attr, options);
 }
 
@@ -233,7 +231,7 @@ static struct perf_event_attr tracker_attr(const struct sonde_sampler *sampler, 
 	attr.build_id = attr.mmap2 && sampler->abilities.build_ids;
 	attr.ksymbol = attr.mmap && attr.build_id && sampler->abilities.kernel_mode;
 	attr.disabled = attr.enable_on_exec = (flags & SONDE_TRACK_ON_EXEC) != 0;
-	set_lineage(&attr, &sampler->options);
+	set_inheritance(&attr, &sampler->options);
 	if (attr.inherit && sampler->abilities.inherited_read)
 		attr.sample_type |= PERF_SAMPLE_READ; /* fork_guard.h says why */
 	return attr;
@@ -260,25 +258,15 @@ struct sonde_error *sampler_plan(struct sonde_sampler *sampler)
 		TRY(etm_fit(events->list.items, &sampler->sampled_cpus,
 			    !(options->flags & SONDE_RING_PER_THREAD)));
 	track_switches(events, options->flags & SONDE_TRACK_SWITCHES);
-	TRY_ALLOC(sampler->word_maps = calloc(events->list.count, sizeof *sampler->word_maps));
 
 	uint64_t fields = common_fields(sampler);
 
-	for (size_t i = 0; i < events->list.count; i++) {
-		complete_attr(sampler, &events->list.items[i].attr, fields);
-		sampler->word_maps[i] = word_map_of(&events->list.items[i].attr);
-	}
+	vec_each(event, &events->list)
+		complete_attr(sampler, &event->attr, fields);
+	/* With several events, or a count to keep, each sample needs a look of its own. */
+	if (events->list.count == 1 && !options->stop_after)
+		sampler->word_map = word_map_of(&events->list.items->attr);
 	sampler->set.enable_on_exec = options->flags & SONDE_ENABLE_ON_EXEC;
 	sampler->tracker_attr = tracker_attr(sampler, fields);
 	return NULL;
-}
-
-/* The one thing that is not probed, as trying it is reported to freeze the machine. */
-bool refresh_is_safe(const struct perf_event_attr *attr, const char *kernel_release)
-{
-	char *rest;
-	long major = strtol(kernel_release, &rest, 10);
-	long minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
-
-	return !is_clock(attr) || major != 6 || (minor != 16 && minor != 17);
 }

@@ -70,7 +70,7 @@ static bool remember(const struct aux_copier *copier, piece_list *pieces,
 
 void aux_copy(struct aux_copier *copier, const struct sonde_record *aux, struct buffer *out)
 {
-	const struct sampler_ring *ring = copier->sampler->aux_ring;
+	const struct sampler_ring *ring = copier->sampler->draining;
 	size_t index = (size_t)(ring - copier->sampler->rings.items);
 	struct cursor body = record_body(aux->header);
 	uint64_t offset = take_u64(&body), size = take_u64(&body);
