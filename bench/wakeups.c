@@ -6,19 +6,18 @@
  *     wakeups batches        the same, through sonde_sampler_drain_batches
  *     wakeups latency        median nanoseconds from a sample to its handler: sonde, bare
  *     wakeups policy N B     at 20,000 samples a second: the median and 99th percentile of a
- * sample's age when it is handled, and the reader's CPU time a sample, in nanoseconds
+ *                            sample's age when it is handled, and the reader's CPU time a sample,
+ *                            in nanoseconds
  */
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 #include <sonde/sampler.h>
+
+#include "support.h"
 
 #define FIELDS \
 	(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU)
@@ -55,42 +54,6 @@ struct producer {
 	uint64_t pace;
 };
 
-static void require(bool holds, const char *what)
-{
-	if (!holds) {
-		fprintf(stderr, "wakeups: %s\n", what);
-		exit(EXIT_FAILURE);
-	}
-}
-
-static void check(struct sonde_error *error)
-{
-	require(!error, error ? sonde_error_message(error) : "");
-}
-
-static uint64_t now(clockid_t clock)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
-static int by_value(const void *a, const void *b)
-{
-	return (*(const uint64_t *)a > *(const uint64_t *)b) -
-	       (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
-/* Leaves them sorted. */
-static double median(uint64_t *values, size_t count)
-{
-	size_t middle = count / 2;
-
-	qsort(values, count, sizeof *values, by_value);
-	return (double)values[middle];
-}
-
 typedef void sample_use(struct consumer *consumer, uint64_t ip, uint32_t tid, uint64_t time,
 			uint64_t address, uint32_t cpu);
 
@@ -104,7 +67,7 @@ static inline void sum(struct consumer *consumer, uint64_t ip, uint32_t tid, uin
 static inline void note_age(struct consumer *consumer, uint64_t ip, uint32_t tid, uint64_t time,
 			    uint64_t address, uint32_t cpu)
 {
-	consumer->ages[consumer->count] = now(CLOCK_MONOTONIC) - time;
+	consumer->ages[consumer->count] = clock_now(CLOCK_MONOTONIC) - time;
 	sum(consumer, ip, tid, time, address, cpu);
 }
 
@@ -254,11 +217,11 @@ static void pin(int cpu)
 static void fault(size_t times, uint64_t pace)
 {
 	static _Alignas(65536) volatile char page[65536];
-	uint64_t next = now(CLOCK_MONOTONIC);
+	uint64_t next = clock_now(CLOCK_MONOTONIC);
 
 	for (size_t i = 0; i < times; i++) {
 		madvise((void *)page, 1, MADV_DONTNEED);
-		for (next += pace; pace && now(CLOCK_MONOTONIC) < next;)
+		for (next += pace; pace && clock_now(CLOCK_MONOTONIC) < next;)
 			continue;
 		page[0] = 1;
 	}
@@ -289,7 +252,7 @@ static uint64_t follow(bool is_bare, uint32_t every, uint32_t bytes, struct prod
 
 	struct reader reader =
 		is_bare ? open_bare(producer.tid, every) : open_sampler(producer.tid, every, bytes);
-	uint64_t start = now(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
 
 	pthread_barrier_wait(&producer.barrier);
 	while (consumer->count < goal) {
@@ -297,7 +260,7 @@ static uint64_t follow(bool is_bare, uint32_t every, uint32_t bytes, struct prod
 		drain(&reader, consumer);
 	}
 
-	uint64_t used = now(CLOCK_THREAD_CPUTIME_ID) - start;
+	uint64_t used = clock_now(CLOCK_THREAD_CPUTIME_ID) - start;
 
 	pthread_join(thread, NULL);
 	close_reader(&reader);
@@ -325,10 +288,10 @@ static void measure_drain(bool takes_batches)
 		fault(BATCH, 0);
 		for (size_t turn = 0; turn < 2; turn++) {
 			size_t who = (round + turn) % 2;
-			uint64_t start = now(CLOCK_MONOTONIC);
+			uint64_t start = clock_now(CLOCK_MONOTONIC);
 
 			drain(&readers[who], &consumers[who]);
-			times[who][round] = now(CLOCK_MONOTONIC) - start;
+			times[who][round] = clock_now(CLOCK_MONOTONIC) - start;
 		}
 	}
 	for (size_t who = 0; who < 2; who++)
