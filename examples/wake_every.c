@@ -84,8 +84,8 @@ int main(int argc, char **argv)
 		run_child();
 	waitpid(child.id, NULL, WUNTRACED);
 	check(sonde_sampler_attach(sampler, &child));
-	sonde_sampler_enable(sampler);
 	epoll_ctl(loop, EPOLL_CTL_ADD, sonde_sampler_fd(sampler), &ready);
+	sonde_sampler_enable(sampler);
 	kill(child.id, SIGCONT);
 	for (bool is_done = false; !is_done;) {
 		is_done = waitpid(child.id, NULL, WUNTRACED | WNOHANG) != 0;

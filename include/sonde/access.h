@@ -80,12 +80,12 @@ struct sonde_access {
 
 	/*
 	 * In cycles.
-	 *                       Intel PEBS            AMD IBS                 Arm SPE
-	 * latency               of the access         of a load's L1 miss     dispatch to
-	 * completion instruction_latency   dispatch to           tagging to retirement,  -
-	 *                       completion            for those loads
-	 * retire_latency        since the previous    -                       -
-	 *                       retirement
+	 *                      Intel PEBS          AMD IBS               Arm SPE
+	 * latency              of the access       of a load's L1 miss   dispatch to completion
+	 * instruction_latency  dispatch to         tag to retirement,    -
+	 *                      completion          for those loads
+	 * retire_latency       since the previous  -                     -
+	 *                      retirement
 	 */
 	uint64_t latency;
 	uint32_t instruction_latency, retire_latency;

@@ -2,8 +2,10 @@
 
 #include "abi/sample.h"
 
+/* The word that holds an attr's bit fields, and two that our kernel headers may lack. */
+#define FLAGS_AT (offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t))
+#define DEFER_CALLCHAIN BIT(38)
 #define DEFER_OUTPUT BIT(39)
-#define DEFER_CALLCHAIN BIT(38) /* among the flags, which follow read_format */
 
 enum {
 	MAX_HELD = MiB(64),
@@ -20,13 +22,10 @@ struct held {
 
 struct waiter {
 	struct buffer held;
-	/* The last that came: a sample can still be taken between it and the return to the user. */
+	/* The latest chain. A sample may still follow it, before the thread leaves the kernel. */
 	uint64_t cookie;
 	struct buffer frames;
 };
-
-/* The word of an attr that its bit fields lie in. */
-#define FLAGS_AT (offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t))
 
 bool defers_chains(const struct catalog *catalog)
 {

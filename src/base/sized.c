@@ -25,7 +25,8 @@ void sized_export(void *theirs, const void *ours, size_t our_size)
 {
 	size_t size = size_of(theirs);
 
-	memset(theirs, 0, size);
 	memcpy(theirs, ours, MIN(size, our_size));
+	if (size > our_size)
+		memset((char *)theirs + our_size, 0, size - our_size);
 	memcpy(theirs, &size, sizeof size);
 }

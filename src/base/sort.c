@@ -1,5 +1,4 @@
-/* The highest digit comes first: parts soon fit in a cache, and most keys are done in three passes.
- */
+/* Highest digit first: the parts soon fit in a cache, and most keys take three passes. */
 #include "base/sort.h"
 
 enum {

@@ -19,11 +19,11 @@ bool counter_page_read(const volatile struct perf_event_mmap_page *page,
 /* The pages of the events that one thread has opened on itself. All zeroes is none. */
 struct counter_pages {
 	struct table by_fd;
-	/* Wiped in the child of a fork, which does not get the pages. Asking is a system call. */
+	/* In a page that a fork wipes, so a child can tell without a system call. */
 	pthread_t *owner;
 };
 
-/* Where an event must ask to be readable, makes it ask, or cease to. */
+/* On arm64, sets or clears the bit with which an event asks to be read from user mode. */
 void counter_pages_request(struct perf_event_attr *attr, bool wanted);
 
 /* The descriptor counts the calling thread. Does nothing if the kernel does not offer it. */

@@ -23,7 +23,7 @@ void put_on_one_line(struct buffer *out, const char *message)
 		put_text(out, message);
 }
 
-/* The kernel rejects unknown flags before all else, so any other answer is a filter's. */
+/* The kernel first rejects unknown flags, with EINVAL, so any other error is a filter's. */
 static bool blocked_by_seccomp(void)
 {
 	struct perf_event_attr attr = dummy_attr();
@@ -91,11 +91,10 @@ static struct sonde_error *denied(const struct perf_event_attr *attr, pid_t tid,
 	bool privileged = is_admin || has_capability(CAP_PERFMON);
 	struct permission needed = permission_for(attr, tid);
 	struct perf_event_attr dummy = dummy_attr();
-	int dummy_fd = sys_event_open(&dummy, 0, -1, -1, 0);
+	bool allows_some = sys_event_opens(&dummy, 0, -1);
 
-	sys_event_close(dummy_fd);
 	/* Only Debian's and Ubuntu's kernels give the levels above 2 a meaning. */
-	if (!is_admin && level > 2 && dummy_fd < 0)
+	if (!is_admin && level > 2 && !allows_some)
 		return paranoid(code, level, "all profiling", needed.level);
 	if (!privileged) {
 		if (tid > 0 && !owns_process(tid))
@@ -105,7 +104,7 @@ static struct sonde_error *denied(const struct perf_event_attr *attr, pid_t tid,
 					 tid);
 		if (MIN(level, 2) > needed.level)
 			return paranoid(code, level, needed.subject, needed.level);
-		if (dummy_fd >= 0)
+		if (allows_some)
 			return error_new(code, "it needs privileges" CURE "run as root, with sudo");
 	}
 	return error_new(code, "the kernel denies it; look for SELinux, AppArmor or lockdown "
@@ -121,11 +120,7 @@ static struct sonde_error *unknown_event(const struct perf_event_attr *attr, int
 		return error_new(code, "this kernel does not have that event");
 	cycles.type = PERF_TYPE_HARDWARE;
 	cycles.config = PERF_COUNT_HW_CPU_CYCLES;
-
-	int fd = sys_event_open(&cycles, 0, -1, -1, 0);
-
-	sys_event_close(fd);
-	if (fd >= 0)
+	if (sys_event_opens(&cycles, 0, -1))
 		return error_new(code, "this CPU's PMU does not count that event");
 	return missing_core_pmu(code);
 }
@@ -151,10 +146,8 @@ static bool can_only_count(const struct perf_event_attr *attr, pid_t tid, int cp
 					    .config1 = attr->config1,
 					    .config2 = attr->config2,
 					    .disabled = 1 };
-	int fd = attr->type >= PERF_TYPE_MAX ? sys_event_open(&counting, tid, cpu, -1, 0) : -1;
 
-	sys_event_close(fd);
-	return fd >= 0;
+	return attr->type >= PERF_TYPE_MAX && sys_event_opens(&counting, tid, cpu);
 }
 
 static struct sonde_error *unsupported(const struct perf_event_attr *attr, pid_t tid, int cpu,

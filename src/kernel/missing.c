@@ -94,7 +94,7 @@ static struct sonde_error *missing_precision(const struct pmus *pmus, const stru
 			       "and rc1, with :p or :pp" CURE "use -e cycles:P or -e ibs_op//");
 }
 
-/* Before Linux 6.2 the plainest of IBS events is invalid, if it is a task's. */
+/* Before Linux 6.2, no IBS event can be opened on a task. */
 static struct sonde_error *missing_ibs_for_tasks(const struct pmus *pmus, int code)
 {
 	CLEANUP(pmu_close) struct pmu pmu;
@@ -103,13 +103,11 @@ static struct sonde_error *missing_ibs_for_tasks(const struct pmus *pmus, int co
 
 	struct perf_event_attr plain = { pmu.type, PERF_ATTR_SIZE_VER7, .sample_period = 0x10000,
 					 .disabled = 1 };
-	int fd = sys_event_open(&plain, 0, -1, -1, 0);
-	bool is_invalid = fd < 0 && errno == EINVAL;
 
-	sys_event_close(fd);
-	return is_invalid ? error_new(code, "before Linux 6.2, IBS samples only whole CPUs" CURE
-					    "add -a, as root")
-			  : NULL;
+	if (sys_event_opens(&plain, 0, -1) || errno != EINVAL)
+		return NULL;
+	return error_new(code,
+			 "before Linux 6.2, IBS samples only whole CPUs" CURE "add -a, as root");
 }
 
 struct sonde_error *missing_precise_unit(const struct event *event)

@@ -27,12 +27,9 @@ long perf_sysctl(const char *name, long otherwise)
 	return file_read_number(AT_FDCWD, path, otherwise);
 }
 
-static bool opens(const struct perf_event_attr *attr, int cpu)
+static bool opens(const struct perf_event_attr *attr)
 {
-	int fd = sys_event_open(attr, 0, cpu, -1, 0);
-
-	sys_event_close(fd);
-	return fd >= 0;
+	return sys_event_opens(attr, 0, -1);
 }
 
 /* Names the cure for all that the caller is after, so that one change is enough. */
@@ -57,7 +54,7 @@ struct sonde_error *probe_abilities(const struct sonde_events *events, bool on_c
 	struct perf_event_attr plain = dummy_attr();
 	struct perf_event_attr kernel = plain, lost = plain, build_ids = plain, read = plain;
 
-	if (!opens(&plain, -1))
+	if (!opens(&plain))
 		return explain_refusal(events, on_cpus, errno);
 	kernel.exclude_kernel = 0;
 	lost.read_format = FORMAT_LOST;
@@ -65,10 +62,10 @@ struct sonde_error *probe_abilities(const struct sonde_events *events, bool on_c
 	read.inherit = 1;
 	read.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
 	*abilities = (struct abilities){
-		.kernel_mode = opens(&kernel, -1),
-		.lost_counts = opens(&lost, -1),
-		.build_ids = opens(&build_ids, -1),
-		.inherited_read = opens(&read, -1),
+		.kernel_mode = opens(&kernel),
+		.lost_counts = opens(&lost),
+		.build_ids = opens(&build_ids),
+		.inherited_read = opens(&read),
 	};
 	return NULL;
 }
@@ -78,7 +75,7 @@ bool probe_sample_type(uint64_t fields)
 	struct perf_event_attr attr = dummy_attr();
 
 	attr.sample_type = fields;
-	return opens(&attr, -1);
+	return opens(&attr);
 }
 
 bool probe_sampling(const struct sonde_events *events)
@@ -89,7 +86,7 @@ bool probe_sampling(const struct sonde_events *events)
 		attr.type = event->attr.type;
 		attr.config = event->attr.config;
 		attr.sample_period = 1000000;
-		if (!opens(&attr, cpus_from(&event->cpus, 0)))
+		if (!sys_event_opens(&attr, 0, cpus_from(&event->cpus, 0)))
 			return false;
 	}
 	return true;

@@ -135,7 +135,7 @@ static struct sonde_error *add_generic(struct pmus *pmus, const struct event_spe
 	return terms_apply(&spec->terms, NULL, event);
 }
 
-/* Recipes are written for the PMU called cpu, which many machines lack. */
+/* Most published encodings name the PMU called cpu, which many machines lack. */
 static struct sonde_error *no_cpu_pmu(const struct pmus *pmus)
 {
 	AUTO_BUFFER struct buffer cores = { 0 };

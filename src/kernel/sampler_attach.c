@@ -70,8 +70,8 @@ static struct sonde_error *add_ring(struct sonde_sampler *sampler, struct sample
 	return error;
 }
 
-static struct sonde_error *add_dummys_ring(struct sonde_sampler *sampler, struct place place,
-					   bool is_backward)
+static struct sonde_error *add_dummy_ring(struct sonde_sampler *sampler, struct place place,
+					  bool is_backward)
 {
 	struct perf_event_attr attr = ring_owner_attr(sampler, is_backward);
 	struct descriptor owner;
@@ -84,14 +84,14 @@ static struct sonde_error *add_dummys_ring(struct sonde_sampler *sampler, struct
 			is_backward);
 }
 
-/* What is tracked must not be overwritten, so then it has a ring of its own. */
+/* Forks and mappings must not be overwritten, so then they get a ring of their own. */
 static struct sonde_error *add_rings_for(struct sonde_sampler *sampler, struct place place)
 {
 	bool overwrites = has_flag(sampler, SONDE_OVERWRITE);
 
 	if (overwrites && has_flag(sampler, TRACKING_FLAGS))
-		TRY(add_dummys_ring(sampler, place, false));
-	return add_dummys_ring(sampler, place, overwrites);
+		TRY(add_dummy_ring(sampler, place, false));
+	return add_dummy_ring(sampler, place, overwrites);
 }
 
 struct sonde_error *sampler_make_cpu_rings(struct sonde_sampler *sampler)

@@ -18,6 +18,15 @@ void *sys_event_map_part(int fd, size_t offset, size_t size, int protection); /*
 void sys_event_unmap(void *map, size_t size);
 void sys_event_close(int fd); /* ignores -1 */
 
+/* Whether the kernel accepts the event, which is closed again. If not, errno says why. */
+static inline bool sys_event_opens(const struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+	int fd = sys_event_open(attr, tid, cpu, -1, 0);
+
+	sys_event_close(fd);
+	return fd >= 0;
+}
+
 static inline void *sys_event_map(int fd, size_t size)
 {
 	return sys_event_map_part(fd, 0, size, PROT_READ | PROT_WRITE);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "kernel/diagnose.h"
 
 #define DEFINITIONS "uprobe_events"
 
@@ -72,7 +73,7 @@ static struct sonde_error *open_definitions(int *tracefs, int *definitions)
 		return error_new(ENODEV, "this kernel was built without CONFIG_UPROBE_EVENTS");
 	return error_new(code,
 			 "a uprobe is defined by writing to " DEFINITIONS " in tracefs, which this "
-			 "process may not do (%s)\nTo fix it: run as root, with sudo",
+			 "process may not do (%s)" CURE "run as root, with sudo",
 			 strerror(code));
 }
 

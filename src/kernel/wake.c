@@ -111,7 +111,7 @@ static void count_records(const struct ring *ring, struct survey *survey)
 	}
 }
 
-/* The last number up to `later` that has this low half. */
+/* The largest number up to `later` whose low 32 bits are these. */
 static uint64_t widen(uint32_t low_half, uint64_t later)
 {
 	return later - (uint32_t)(later - low_half);

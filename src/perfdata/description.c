@@ -122,7 +122,8 @@ static struct sonde_error *read_features(struct description *description,
 	return NULL;
 }
 
-/* The size in a record's header would make an offset far beyond any file. */
+/* Tells the features' table from records: a record's header, read as an offset, is far too large.
+ */
 static bool starts_with_section(struct cursor file, struct cursor table)
 {
 	struct cursor first = take_section(file, &table);

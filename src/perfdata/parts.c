@@ -219,6 +219,6 @@ static struct sonde_error *survey_part(void *context, size_t index, size_t threa
 struct sonde_error *parts_make_forecasts(struct parts *parts, const struct catalog *catalog,
 					 size_t threads)
 {
-	return parallel_for(parts->all.count, MIN(parts->all.count, threads), survey_part,
+	return parallel_for(parts->all.count, threads, survey_part,
 			    &(struct survey){ parts->all.items, catalog });
 }

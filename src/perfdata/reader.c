@@ -67,7 +67,7 @@ static void note_damage(struct reader *reader, const struct part *part)
 		 part->stream.offset, name);
 }
 
-/* The first file of a folder tells what was there at the start, in records that have no time. */
+/* A folder's first file has the initial mappings and names, in records that have no time. */
 static uint64_t floor_of(const struct reader *reader, const struct part *part)
 {
 	if (part == reader->parts.all.items && reader->parts.all.count > 1)
@@ -107,7 +107,7 @@ static void follow_rounds(struct reader *reader, const struct perf_event_header 
 	reader->round_size = 0;
 }
 
-/* Nothing can be read after a description that is lost, but what came before it is of use. */
+/* A corrupt description ends the stream, but the records before it are kept. */
 static struct sonde_error *end_if_damaged(struct reader *reader, struct sonde_error *error)
 {
 	if (!error || sonde_error_code(error) != EBADMSG ||
