@@ -25,9 +25,14 @@ function linkNodes(depth) {
 }
 
 class Stacks {
-  /** @param {Profile} profile @param {ReturnType<typeof linkNodes>} links @param {boolean} foldsInlined */
+  /**
+   * @param {Profile} profile
+   * @param {ReturnType<typeof linkNodes>} links
+   * @param {boolean} foldsInlined
+   */
   constructor({ stacks, functions }, { parent, end }, foldsInlined) {
-    this.foldsInlined = foldsInlined;
+    /** By function, 1 if it is shown as a part of its callers. */
+    this.folded = foldsInlined ? functions.inlined : new Uint8Array(functions.name.length);
     this.function = stacks.function;
     this.functions = functions;
     this.functionCount = functions.name.length;
@@ -38,7 +43,7 @@ class Stacks {
 
   /** Whether a node is shown as a part of its caller. @param {number} node */
   isFolded(node) {
-    return this.foldsInlined && this.functions.inlined[this.function[node]] && this.parent[node];
+    return this.folded[this.function[node]] === 1 && this.parent[node] !== 0;
   }
 
   /** The node that one is shown as: itself, unless it is folded. @param {number} node */
@@ -88,8 +93,8 @@ class Stacks {
     const totals = new Float64Array(this.functionCount + 1);
     const countedUntil = new Uint32Array(totals.length);
     for (let node = 1; node < this.end.length; node++) {
-      const key = this.isFolded(node) ? 0 : keyOf(node);
-      if (!key || node < countedUntil[key]) continue;
+      const key = keyOf(node);
+      if (!key || node < countedUntil[key] || this.isFolded(node)) continue;
       totals[key] += this.total(sums, node);
       countedUntil[key] = this.end[node];
     }
