@@ -33,7 +33,7 @@ static bool blocked_by_seccomp(void)
 }
 
 /* Capabilities count only in the initial user namespace, whose map covers every uid. */
-static bool has_capability(int capability)
+bool has_capability(int capability)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };

@@ -8,6 +8,9 @@
 /* Goes between a cause and its cure. */
 #define CURE "\nTo fix it: "
 
+/* Whether this thread has it, and it counts for the whole machine. */
+bool has_capability(int capability);
+
 /* A message that may have a cure, for a note rather than an error. */
 void put_on_one_line(struct buffer *out, const char *message);
 
