@@ -122,8 +122,7 @@ static struct sonde_error *read_features(struct description *description,
 	return NULL;
 }
 
-/* Tells the features' table from records: a record's header, read as an offset, is far too large.
- */
+/* Or records come next: a record's header, read as an offset, would be far beyond any file. */
 static bool starts_with_section(struct cursor file, struct cursor table)
 {
 	struct cursor first = take_section(file, &table);
