@@ -21,20 +21,29 @@ struct device {
 
 struct reading {
 	struct snapshot *snapshot;
-	struct buffer folder; /* with its slash */
+	struct buffer folder; /* its real path, with a slash */
 	struct ini head, trace;
 	VEC(struct device) devices;
 	struct buffer passed_over; /* a list of sources */
 };
 
-static void put_folder(struct buffer *out, const char *path)
+static struct sonde_error *put_folder(struct buffer *out, const char *path)
 {
 	struct stat status;
 
 	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		put_format(out, "%s/", path);
+		put_text(out, path);
 	else
-		put_bytes(out, path, (size_t)(basename(path) - path));
+		put_format(out, "%.*s.", (int)(basename(path) - path), path);
+	TRY(buffer_check(out));
+
+	AUTO_FREE char *real = realpath(buffer_text(out), NULL);
+
+	if (!real)
+		return error_errno("its folder");
+	out->size = 0;
+	put_format(out, "%s/", equal(real, "/") ? "" : real);
+	return buffer_check(out);
 }
 
 bool is_snapshot(const char *path)
@@ -79,15 +88,26 @@ static struct sonde_error *find_file(struct reading *reading, const char *name, 
 	return NULL;
 }
 
+/* For a file whose bytes can be shown. Dumps are judged later, as the code of any trace is. */
+static struct sonde_error *find_member(struct reading *reading, const char *name, const char **path,
+				       uint64_t *size)
+{
+	TRY(find_file(reading, name, path, size));
+	if (!starts_with(*path, buffer_text(&reading->folder)))
+		return error_new(EPERM, "%s lies outside the snapshot's folder (put a copy inside)",
+				 name);
+	return NULL;
+}
+
 static struct sonde_error *read_ini(struct reading *reading, const char *name, struct ini *ini)
 {
 	const char *path = "";
 	uint64_t size;
 
-	TRY(find_file(reading, name, &path, &size));
+	TRY(find_member(reading, name, &path, &size));
 
 	struct stat status;
-	AUTO_CLOSE int fd = open_regular_at(AT_FDCWD, path, 0, &status);
+	AUTO_CLOSE int fd = open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &status);
 
 	TRY(fd < 0 ? error_errno("%s", name) : ini_read(ini, fd, name));
 	TRY_ALLOC(vec_push(&reading->snapshot->texts, ini->text.data));
@@ -199,10 +219,10 @@ static struct sonde_error *add_buffer(struct reading *reading, const char *secti
 	struct snapshot_buffer *buffer = &snapshot->buffers.items[snapshot->buffers.count - 1];
 
 	for (char *list = files->value, *file; (file = ini_take_item(&list));) {
-		const char *path = NULL;
+		const char *path = "";
 		uint64_t size = 0;
 
-		TRY(find_file(reading, file, &path, &size));
+		TRY(find_member(reading, file, &path, &size));
 		TRY_ALLOC(vec_push(&buffer->paths, path));
 		buffer->size += size;
 	}
@@ -401,8 +421,7 @@ struct sonde_error *snapshot_read(struct snapshot *snapshot, const char *path)
 {
 	CLEANUP(reading_free) struct reading reading = { snapshot };
 
-	put_folder(&reading.folder, path);
-	TRY(buffer_check(&reading.folder));
+	TRY(put_folder(&reading.folder, path));
 	return read_all(&reading);
 }
 

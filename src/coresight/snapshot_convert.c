@@ -17,7 +17,6 @@ enum {
 	METADATA_VERSION = 1, /* the newest that perf 6.1 reads */
 	EVENT_ID = 1,
 	FIRST_PID = 1000,
-	AUX_IS_RAW = 0x100,
 	MOST_FRAMED_UNITS = LAST_TRACE_ID - 1,
 	/* A snapshot tells of no threads and no clock, so readers are not to look for them. */
 	CONFIG_OF_TASKS_AND_TIME =
@@ -257,7 +256,7 @@ static struct sonde_error *announce_trace(struct conversion *conversion,
 
 	put_u64(out, offset);
 	put_u64(out, size);
-	put_u64(out, conversion->has_frames ? 0 : AUX_IS_RAW);
+	put_u64(out, conversion->has_frames ? 0 : AUX_FORMAT_RAW);
 	trailer_encode(out, &trace_event, &trailer);
 	record_end(out, start);
 	TRY(flush(conversion));

@@ -117,7 +117,7 @@ static struct sonde_error *split_bytes(struct splitter *splitter, const uint8_t 
 static struct sonde_error *split_file(struct splitter *splitter, const char *path, uint64_t *left)
 {
 	struct stat status;
-	AUTO_CLOSE int fd = open_regular_at(AT_FDCWD, path, 0, &status);
+	AUTO_CLOSE int fd = open_regular_at(AT_FDCWD, path, O_NOFOLLOW, &status);
 	AUTO_FREE uint8_t *bytes = malloc(READ_SIZE);
 
 	TRY_ALLOC(bytes);

@@ -1,8 +1,10 @@
 #include "process/code_images.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "base/untrusted.h"
+#include "coresight/snapshot.h"
 #include "process/code.h"
 
 static void image_free(struct code_image *image)
@@ -75,7 +77,53 @@ struct sonde_error *code_images_init(struct code_images *images)
 	return error;
 }
 
-/* A dump of memory is no ELF file. Its bytes from `offset` on are at `place`. */
+static bool lies_in(const char *real_path, const char *folder)
+{
+	AUTO_FREE char *real = realpath(folder, NULL);
+
+	return real && starts_with(real_path, real) &&
+	       (equal(real, "/") || real_path[strlen(real)] == '/');
+}
+
+/* It cuts the path short as it climbs. */
+static bool lies_in_snapshot(char *real_path)
+{
+	for (char *slash; (slash = strrchr(real_path, '/'));) {
+		AUTO_BUFFER struct buffer head = { 0 };
+		struct stat status;
+
+		*slash = '\0';
+		put_format(&head, "%s/" SNAPSHOT_HEAD, real_path);
+		if (lstat(buffer_text(&head), &status) == 0 &&
+		    !could_be_planted(buffer_text(&head), status.st_uid))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A trace shows the bytes of its code, and any file could pass for a dump of memory. So what counts
+ * is where the file really lies, and not what the recording says of itself.
+ */
+static bool may_be_dump(int fd, const char *path, const char *symfs)
+{
+	char link[32];
+
+	snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+
+	AUTO_FREE char *real = realpath(link, NULL) ?: realpath(path, NULL);
+
+	return real && ((symfs && lies_in(real, symfs)) || lies_in_snapshot(real));
+}
+
+static bool starts_like_elf(int fd)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+/* A dump of memory has no headers. Its bytes from `offset` on are at `place`. */
 static struct sonde_error *load_dump(struct module *module, const char *file, uint64_t place,
 				     uint64_t offset, struct code_image *image)
 {
@@ -93,10 +141,15 @@ static struct sonde_error *load_dump(struct module *module, const char *file, ui
 
 	AUTO_CLOSE int fd = open_regular_file(buffer_text(&path));
 
-	map_file(image, fd);
+	if (fd < 0)
+		return NULL;
 	if (!module->owner->origin.is_snapshot && module->kind == MODULE_FILE &&
-	    image->size >= SELFMAG && memcmp(image->bytes, ELFMAG, SELFMAG) == 0)
+	    starts_like_elf(fd))
 		return NULL; /* it has been refused for not being the one that ran */
+	image->is_refused = !may_be_dump(fd, buffer_text(&path), symfs);
+	if (image->is_refused)
+		return NULL;
+	map_file(image, fd);
 	module->was_found |= image->size != 0;
 	return add_part(image, place, offset, image->size);
 }
@@ -111,10 +164,10 @@ static struct sonde_error *load(struct code_images *images, struct module *modul
 	const struct kernel_part *part = kernel_part_of(&images->namer->machine->kernel, module);
 
 	if ((!binary || module->owner->origin.is_snapshot) && module->kind == MODULE_FILE)
-		return load_dump(module, module->path, 0, 0, image);
-	if (!binary && part && !part->is_function)
-		return load_dump(module, part->file, part->start, part->offset, image);
-	if (!binary || binary->lacks_code)
+		TRY(load_dump(module, module->path, 0, 0, image));
+	else if (!binary && part && !part->is_function)
+		TRY(load_dump(module, part->file, part->start, part->offset, image));
+	if (image->bytes || !binary || binary->lacks_code)
 		return NULL;
 	if (module->kind != MODULE_KERNEL) {
 		map_file(image, binary->file.fd);
@@ -163,28 +216,35 @@ static bool find_window(const struct code_image *image, const struct map *map, u
 	return false;
 }
 
+static const char *why_lacks_code(const struct module *module, const struct code_image *image)
+{
+	if (image->is_refused && !module->binary)
+		return "it is neither an ELF file nor in a snapshot's folder; if you trust the "
+		       "recording, --symfs says where such code may lie";
+	if (module->owner->origin.is_snapshot)
+		return "the snapshot has no dump of it that can be read";
+	if (module == module->owner->kernel)
+		return "the kernel's code needs 'record --kcore', or its vmlinux (-k)";
+	if (module->kind == MODULE_KERNEL)
+		return "the kernel's code needs 'record --kcore'";
+	if (image->parts.count)
+		return "its file ends before that address";
+	return why_module_lacks_code(module) ?: "its file cannot be mapped";
+}
+
 struct sonde_error *code_images_find(struct code_images *images, const struct map *map,
 				     uint64_t address, struct code_window *window,
 				     const char **why_missing)
 {
 	struct module *module = map->module;
+	const struct code_image *image = &images->modules[module->number];
 
 	*window = (struct code_window){ 0 };
 	/* The copy comes first, as the kernel patches its own code. */
 	if (module->kind == MODULE_KERNEL && find_window(&images->kcore, map, address, window))
 		return NULL;
 	TRY(load_once(images, module));
-	if (find_window(&images->modules[module->number], map, address, window))
-		return NULL;
-	if (module->owner->origin.is_snapshot)
-		*why_missing = "the snapshot has no dump of it that can be read";
-	else if (module->kind == MODULE_KERNEL)
-		*why_missing =
-			module == module->owner->kernel
-				? "the kernel's code needs 'record --kcore', or its vmlinux (-k)"
-				: "the kernel's code needs 'record --kcore'";
-	else
-		*why_missing = images->modules[module->number].parts.count ? "its file ends before that address"
-			: why_module_lacks_code(module) ?: "its file cannot be mapped";
+	if (!find_window(image, map, address, window))
+		*why_missing = why_lacks_code(module, image);
 	return NULL;
 }

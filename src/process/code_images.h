@@ -5,6 +5,7 @@
 
 struct code_image {
 	bool is_loaded;
+	bool is_refused; /* its file is there, but may not be read as code */
 	void *bytes;
 	size_t size;
 	VEC(struct image_part {

@@ -71,7 +71,7 @@ def raw_recording(folder, code, packets, **layout):
     recording.map(folder / "code", 0x1000, len(code), 0)
     core = recording.start(0, "tour")
     core.bytes = bytearray(etm.SYNC + etm.TRACE_INFO + etm.TRACE_ON + packets)
-    return recording.save()
+    return ["--symfs=/", *recording.save()]
 
 
 class Encoded(support.TestCase):
@@ -120,6 +120,33 @@ class Encoded(support.TestCase):
         stream = perfdata.stream([kernel, *recording.records], recording.attrs)
         piped = script(["-i", "-", *options[-2:]], "b", "ip,addr", input=stream, text=False)
         self.assertEqual(piped.stdout.decode(), script(options, "b", "ip,addr").stdout)
+
+    def test_a_pipes_trace_waits_in_tmpdir(self):
+        options = raw_recording(self.scratch, b"", b"")
+        export = "export", *options[:-2], "--format=perf", "-o", "-"
+        stream = support.sonde(*export, text=False).stdout
+        environment = {**os.environ, "TMPDIR": str(self.scratch / "gone")}
+        how = {"input": stream, "text": False, "env": environment, "status": 1}
+        self.assertIn(b"/gone: No such file", script(["-i", "-"], "b", "ip", **how).stderr)
+
+    def test_a_file_that_is_not_elf_is_code_only_under_symfs(self):
+        ret = struct.pack("<I", 0xD65F03C0)
+        packets = b"\x85" + etm.long_address(0x1000) + b"\x30\xf7"
+        options = raw_recording(self.scratch, ret, packets)[1:]
+        root = support.new_folder()
+        copy = root / self.scratch.relative_to("/") / "code"
+        copy.parent.mkdir(parents=True)
+
+        def output(*more):
+            return script([*options, *more], "i1ie", "ip,insn").stdout
+
+        self.assertIn("neither an ELF file", output())
+        self.assertNotIn("insn", output())
+        copy.symlink_to(self.scratch / "code")
+        self.assertNotIn("insn", output("--symfs", root))
+        copy.unlink()
+        copy.write_bytes(ret)
+        self.assertIn(f"insn: {ret.hex(' ')}", output("--symfs", root))
 
     def test_call_chains_and_branch_stacks(self):
         recording = toured(0)
@@ -225,7 +252,7 @@ class Encoded(support.TestCase):
             core.put(
                 b"\x85" + etm.long_address(0x1000) + b"\xb0" + struct.pack("<I", pid) + b"\xf7"
             )
-        found = [(one.tid, one.source) for one in branches(recording.save())]
+        found = [(one.tid, one.source) for one in branches(["--symfs=/", *recording.save()])]
         self.assertEqual(found, [(800, 0x1000), (801, 0x1008), (800, 0x1000)])
 
     def test_a32_and_t32(self):

@@ -148,7 +148,7 @@ class Speculation(TestCase):
         recording.map(self.scratch / "code", 0x1000, 8, 0)
         core = recording.start(0, "tour")
         core.bytes = bytearray(etm.SYNC + info + b"".join(packets))
-        command = "script", "--itrace=be", "-F", "ip,addr"
+        command = "script", "--itrace=be", "-F", "ip,addr", "--symfs", "/"
         environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # OpenCSD loses elements
         text = self.text = self.run_on(recording.file(), *command, env=environment).stdout
         branches = [line.split() for line in text.splitlines()]

@@ -138,7 +138,7 @@ class Layouts(unittest.TestCase):
         recording.map(code, 0x400000, 0x2000, 0)
         core = recording.start(0, 0x400000)
         core.bytes = bytearray.fromhex(VECTOR)
-        lines = ours("script", "--itrace=b", "-F", BRANCH_FIELDS, *recording.save())
+        lines = ours("script", "--itrace=b", "-F", BRANCH_FIELDS, "--symfs=/", *recording.save())
         self.assertEqual(lines[:5], VECTOR_TEXT.splitlines())
 
     def test_fields_are_perfs(self):

@@ -17,9 +17,9 @@ NOP, RET, BASE = bytes.fromhex("1f2003d5"), bytes.fromhex("c0035fd6"), 0x400000
 REGISTERS = "TRCCONFIGR=0xc1\nTRCIDR0=0x28000ea1\nTRCIDR1=0x4100f433\nTRCIDR2=0x488\n"
 
 
-def instructions(path, program=support.SONDE, **options):
+def instructions(path, program=support.SONDE, more=(), **options):
     """The CPU and address of each that ran."""
-    command = program, "script", "-i", path, *EACH_INSTRUCTION
+    command = program, "script", "-i", path, *EACH_INSTRUCTION, *more
     out = support.run(*command, **perfdata.own_home(), **options).stdout
     return [(int(cpu), int(ip, 16)) for cpu, ip in re.findall(r"^\[(\d+)\] +(\w+)$", out, re.M)]
 
@@ -161,6 +161,23 @@ class TwoCores(support.TestCase):
             path.unlink()
             path.write_bytes(contents)
 
+    def test_files_outside_the_folder_are_refused(self):
+        outside = self.scratch / "snapshot-private"
+        (self.folder / "link").symlink_to(outside)
+        for ini, name, status, message in [
+            ("snapshot.ini", "etm1.ini", 1, "lies outside"),
+            ("trace.ini", "trace.bin", 1, "lies outside"),
+            ("cpu1.ini", "bin/code1", 0, "--symfs"),
+        ]:
+            shutil.copy(self.folder / name, outside)
+            for way in str(outside), f"../{outside.name}", "link":
+                self.edit(ini, name, way)
+                self.assertIn(message, self.messages(status))
+                self.edit(ini, way, name)
+        self.edit("cpu1.ini", "bin/code1", "link")
+        self.assertEqual(instructions(self.folder), ran(0, 3))
+        self.assertEqual(instructions(self.folder, more=["--symfs=/"]), self.expected)
+
     def test_malformed_files_are_named(self):
         for name, old, new, message in [
             ("etm1.ini", "0x488", "0x48g", "etm1.ini, line 9: TRCIDR2"),
@@ -194,6 +211,23 @@ class TwoCores(support.TestCase):
     def test_the_export_reads_alike_from_anywhere(self):
         support.sonde("export", "-i", "snapshot", "-o", "out.data", cwd=self.scratch)
         self.assertEqual(instructions(self.scratch / "out.data", cwd="/"), self.expected)
+
+    def test_an_export_shows_no_file_outside_a_snapshot(self):
+        exported, private = self.scratch / "out.data", self.scratch / "private"
+        support.sonde("export", "-i", self.folder, "-o", exported)
+        (self.folder / "bin/code1").rename(private)
+        (self.folder / "bin/code1").symlink_to(private)
+        self.assertEqual(instructions(exported), ran(0, 3))
+        (self.folder / "snapshot.ini").unlink()
+        self.assertEqual(instructions(exported), [])
+        self.assertIn("--symfs", support.sonde("script", "-i", exported).stderr)
+
+    @unittest.skipUnless(os.geteuid() == 0, "only root can give a file away")
+    def test_a_planted_ini_makes_no_snapshot_of_a_shared_folder(self):
+        support.sonde("export", "-i", self.folder, "-o", self.scratch / "out.data")
+        self.folder.chmod(0o1777)
+        os.chown(self.folder / "snapshot.ini", support.USER_ID, -1)
+        self.assertEqual(instructions(self.scratch / "out.data"), [])
 
     def test_the_export_goes_through_a_pipe(self):
         export = "export", "-i", self.folder, "--format=perf", "-o", "-"
