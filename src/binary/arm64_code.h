@@ -13,6 +13,11 @@ struct arm64_pattern {
 
 #define ARM64_NOP ARM64_EXACTLY(0xd503201f)
 #define ARM64_BRK ARM64(0xffe0001f, 0xd4200000)
+#define ARM64_B ARM64(0xfc000000, 0x14000000)
+#define ARM64_B_COND ARM64(0xff000000, 0x54000000)
+#define ARM64_BL ARM64(0xfc000000, 0x94000000)
+#define ARM64_CBZ ARM64(0x7e000000, 0x34000000) /* and cbnz */
+#define ARM64_TBZ ARM64(0x7e000000, 0x36000000) /* and tbnz */
 #define ARM64_BR ARM64(0xfffffc1f, 0xd61f0000)
 
 static inline bool arm64_is(uint32_t instruction, struct arm64_pattern pattern)

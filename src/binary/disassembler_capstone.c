@@ -11,10 +11,6 @@
 #define FUNCTION(name) __typeof__(cs_##name) *name
 #define LOAD(name) (capstone->name = dlsym(library, "cs_" #name))
 
-#define ARM64_BL ARM64(0xfc000000, 0x94000000)
-#define ARM64_B ARM64(0xfc000000, 0x14000000)
-#define ARM64_B_IF ARM64(0xff000000, 0x54000000)
-#define ARM64_CBZ_OR_TBZ ARM64(0x7c000000, 0x34000000)
 #define ARM64_MOVZ_OR_MOVN ARM64(0x3f800000, 0x12800000)
 #define ARM64_ADR ARM64(0x9f000000, 0x10000000)
 #define ARM64_LDR_LITERAL ARM64(0x3b000000, 0x18000000)
@@ -65,8 +61,8 @@ static enum reference arm64_reference(uint32_t word)
 {
 	if (arm64_is(word, ARM64_BL))
 		return REFERS_BY_CALL;
-	if (arm64_is(word, ARM64_B) || arm64_is(word, ARM64_B_IF) ||
-	    arm64_is(word, ARM64_CBZ_OR_TBZ))
+	if (arm64_is(word, ARM64_B) || arm64_is(word, ARM64_B_COND) || arm64_is(word, ARM64_CBZ) ||
+	    arm64_is(word, ARM64_TBZ))
 		return REFERS_BY_JUMP;
 	return arm64_is(word, ARM64_ADR) || arm64_is(word, ARM64_LDR_LITERAL) ? REFERS_TO_DATA
 									      : REFERS_NOWHERE;

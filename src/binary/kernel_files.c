@@ -153,8 +153,8 @@ struct sonde_error *find_cached_kallsyms(const struct search *search, const stru
 }
 
 /*
- * The kernel lays the lasting code of a module out in the order of its sections. It decides itself
- * on the size of a PLT, and on whether exit code lasts, so what follows those has no known place.
+ * The kernel lays a module's code out in the order of its sections, without .init. It alone knows
+ * the size of a PLT, and whether .exit is kept, so what follows those has no known place.
  */
 static struct sonde_error *place_sections(Elf *elf, struct table *places)
 {

@@ -14,6 +14,12 @@ struct landmark {
 	uint64_t address; /* 0 if it was hidden */
 };
 
+/* Where that symbol lies in a kallsyms, or 0. */
+static inline uint64_t landmark_in(const struct kallsyms *kallsyms, struct landmark landmark)
+{
+	return landmark.is_stext ? kallsyms->stext : kallsyms->text;
+}
+
 /*
  * The binary is NULL unless it has that build ID, or is the user's choice and `id` is empty. Its
  * segments get, as their offsets, the addresses that they were loaded at.

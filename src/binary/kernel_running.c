@@ -26,6 +26,13 @@ struct build_id running_kernel_build_id(void)
 	return build_id_in_file("/sys/kernel/notes");
 }
 
+bool is_running_kernel(const struct build_id *id)
+{
+	struct build_id running = running_kernel_build_id();
+
+	return id->size && build_id_equal(id, &running);
+}
+
 struct build_id running_module_build_id(const struct running_module *module)
 {
 	char path[128];

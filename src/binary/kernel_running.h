@@ -16,6 +16,7 @@ struct running_module {
 typedef VEC(struct running_module) running_module_list;
 
 struct build_id running_kernel_build_id(void);
+bool is_running_kernel(const struct build_id *id); /* false for an empty ID */
 struct build_id running_module_build_id(const struct running_module *module);
 
 /* Sorted, and without overlap. There are none where the kernel hides its addresses. */

@@ -47,13 +47,11 @@ static struct sonde_error *open_kcore(struct code_reader *reader)
 	const struct machine *machine = reader->namer->machine;
 	struct kallsyms *running = &reader->namer->kallsyms;
 	struct landmark landmark = machine->kernel.landmark;
-	struct build_id id = running_kernel_build_id();
 
 	if (reader->tried_kcore)
 		return NULL;
 	reader->tried_kcore = true;
-	if (!id.size || !build_id_equal(&id, module_build_id(machine->modules.kernel)) ||
-	    !landmark.address)
+	if (!landmark.address || !is_running_kernel(module_build_id(machine->modules.kernel)))
 		return NULL;
 
 	AUTO_CLOSE int fd = open("/proc/kcore", O_RDONLY | O_CLOEXEC);
@@ -61,7 +59,7 @@ static struct sonde_error *open_kcore(struct code_reader *reader)
 	if (fd < 0)
 		return NULL;
 	TRY(kallsyms_load_text(running));
-	if (landmark.address == (landmark.is_stext ? running->stext : running->text))
+	if (landmark.address == landmark_in(running, landmark))
 		reader->kcore = elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), false);
 	return NULL;
 }

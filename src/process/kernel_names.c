@@ -20,37 +20,30 @@ static const struct build_id *recorded_build_id(const struct kernel_names *names
 	return module_build_id(names->machine->modules.kernel);
 }
 
-static uint64_t landmark_in(const struct kernel_names *names, const struct kallsyms *kallsyms)
-{
-	return names->machine->kernel.landmark.is_stext ? kallsyms->stext : kallsyms->text;
-}
-
 /* KASLR moves the kernel as a whole. */
 static void use_if_placed(struct kernel_names *names, const struct kallsyms *kallsyms)
 {
-	uint64_t there = landmark_in(names, kallsyms);
+	uint64_t there = landmark_in(kallsyms, names->machine->kernel.landmark);
 	uint64_t recorded = names->machine->kernel.landmark.address;
 
 	if (there && recorded)
 		names->image = (struct moved_symbols){ &kallsyms->image, there - recorded };
 }
 
-/* Without a build ID, the host, the release and both ends of the kernel must be those of this boot.
- */
+/* Without a build ID, the host, the release and both ends of the kernel must all agree. */
 static struct sonde_error *is_this_boot(struct kernel_names *names, bool *is)
 {
 	const struct kernel_layout *layout = &names->machine->kernel;
 	const struct build_id *recorded = recorded_build_id(names);
-	struct build_id running_id = running_kernel_build_id();
 	struct kallsyms *running = names->running;
 
 	*is = false;
 	if (!layout->landmark.address ||
-	    (recorded->size ? !build_id_equal(recorded, &running_id)
+	    (recorded->size ? !is_running_kernel(recorded)
 			    : !names->machine->modules.origin.is_this_kernel))
 		return NULL;
 	TRY(kallsyms_load_text(running));
-	if (landmark_in(names, running) != layout->landmark.address)
+	if (landmark_in(running, layout->landmark) != layout->landmark.address)
 		return NULL;
 	*is = recorded->size || layout->image_end == running->etext;
 	if (!*is)
@@ -61,8 +54,7 @@ static struct sonde_error *is_this_boot(struct kernel_names *names, bool *is)
 
 static struct sonde_error *try_running_kernel(struct kernel_names *names)
 {
-	struct build_id running = running_kernel_build_id();
-	bool fits = running.size && build_id_equal(recorded_build_id(names), &running);
+	bool fits = is_running_kernel(recorded_build_id(names));
 
 	if (!fits)
 		TRY(is_this_boot(names, &fits));

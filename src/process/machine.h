@@ -34,10 +34,9 @@ struct machine {
 	pid_t lingering[LINGERING_THREADS];
 	size_t exits;
 
-	/* The kernel takes the events from a program that gains privileges, which looks like an
-	 * exit. */
+	/* An exec that gains privileges loses its events, which looks like an exit. */
 	size_t escapes;
-	char escaped[COMM_SIZE];
+	char escaped[COMM_SIZE]; /* the last such program */
 };
 
 MUST_CHECK struct sonde_error *machine_init(struct machine *machine, bool is_live);

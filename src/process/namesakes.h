@@ -1,4 +1,4 @@
-/* Makes one of the functions that have one name in several builds or boots of a module. */
+/* Merges the functions that have the same name in several builds or boots of a module. */
 #pragma once
 
 #include "process/site.h"
@@ -9,7 +9,7 @@ struct namesakes {
 	struct table by_index; /* what each function that has been seen is taken for */
 };
 
-/* Replaces the function with the first of its namesakes, whose bounds may be others. */
+/* Replaces the function with the first of its namesakes, whose bounds may differ. */
 MUST_CHECK struct sonde_error *namesakes_merge(struct namesakes *namesakes,
 					       const struct function **function);
 void namesakes_free(struct namesakes *namesakes);

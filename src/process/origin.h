@@ -5,7 +5,7 @@
 #include "perfdata/format.h"
 #include "process/successors.h"
 
-/* All zeroes knows nothing, and doubts nothing. */
+/* All zeroes means that nothing is known, so no file is refused for its origin. */
 struct origin {
 	bool is_other_host;
 	bool is_converted;   /* it has features, but not the host name that perf always writes */
@@ -13,8 +13,8 @@ struct origin {
 	bool is_this_kernel; /* by host name and release */
 	bool is_exact;	     /* else it is a copy, and its times are too late */
 	uint64_t end;	     /* by the wall clock; 0 if unknown */
-	uint64_t first_sample, wall_offset; /* the offset leads from a record's time to no earlier
-					       than the true one */
+	uint64_t first_sample;
+	uint64_t wall_offset; /* from a record's time to the wall clock; it errs on the late side */
 	struct successors successors;
 };
 
@@ -34,7 +34,7 @@ bool extent_is_code_of(struct extent extent, const struct binary *binary);
 bool origin_admits(const struct origin *origin, const struct binary *binary, const char *path,
 		   const struct file_id *id, struct extent extent, bool is_chosen);
 
-/* Whether the mapping's inode was ever a real one. */
+/* False if the mapping has no inode, or one that a converter has made up. */
 static inline bool origin_has_inode(const struct origin *origin, const struct file_id *id)
 {
 	return id->inode && (id->major || id->minor) && !origin->is_converted;

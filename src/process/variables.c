@@ -20,19 +20,16 @@ static struct sonde_error *find_kallsyms(struct namer *namer, struct moved_symbo
 {
 	const struct machine *machine = namer->machine;
 	struct landmark landmark = machine->kernel.landmark;
-	struct build_id running_id = running_kernel_build_id();
 	struct kallsyms *running = &namer->kallsyms;
 
 	*found = namer->kernel.image;
 	if (found->table)
 		return found->table == &running->image ? kallsyms_load(running) : NULL;
-	if (!landmark.address || !running_id.size ||
-	    !build_id_equal(&running_id, module_build_id(machine->modules.kernel)))
+	if (!landmark.address || !is_running_kernel(module_build_id(machine->modules.kernel)))
 		return NULL;
 	TRY(kallsyms_load(running));
 	*found = (struct moved_symbols){ &running->image,
-					 (landmark.is_stext ? running->stext : running->text) -
-						 landmark.address };
+					 landmark_in(running, landmark) - landmark.address };
 	return NULL;
 }
 

@@ -7,11 +7,6 @@
 enum { X0, X19 = 19, X20, X21, X22, X23, X24, X25, X26, X27, X28, FP, LR, SP, PC };
 /* clang-format on */
 
-#define B ARM64(0xfc000000, 0x14000000)
-#define B_COND ARM64(0xff000000, 0x54000000)
-#define CBZ_OR_CBNZ ARM64(0x7e000000, 0x34000000)
-#define TBZ_OR_TBNZ ARM64(0x7e000000, 0x36000000)
-#define BL ARM64(0xfc000000, 0x94000000)
 #define BLR ARM64(0xfefff000, 0xd63f0000) /* also with authentication */
 #define RET ARM64_EXACTLY(0xd65f03c0)
 #define RET_SIGNED ARM64(0xfffffbff, 0xd65f0bff)    /* retaa, retab */
@@ -48,7 +43,7 @@ static const uint32_t *read_around(const struct binary *binary, uint64_t address
 
 static bool is_call(uint32_t instruction)
 {
-	return arm64_is(instruction, BL) || arm64_is(instruction, BLR);
+	return arm64_is(instruction, ARM64_BL) || arm64_is(instruction, BLR);
 }
 
 static bool is_return(uint32_t instruction)
@@ -107,7 +102,7 @@ static struct sonde_error *sigreturn_rule(struct rule *rule)
 /* Until it has branched on the result, a new thread runs under the CFI of its parent. */
 static bool is_after_clone(const uint32_t *code)
 {
-	const uint32_t *test = arm64_is(*code, B_COND) ? code - 1 : code;
+	const uint32_t *test = arm64_is(*code, ARM64_B_COND) ? code - 1 : code;
 
 	return arm64_is(*test, CMP_X0_0) && arm64_is(test[-1], SVC) &&
 	       (arm64_is(test[-2], MOV_X8(NR_CLONE)) || arm64_is(test[-2], MOV_X8(NR_CLONE3)));
@@ -147,14 +142,14 @@ static void mend_row(const struct fde *fde, uint64_t address, struct cfi_row *ro
 }
 
 /* Where the return address is, just before an instruction runs. */
-enum whereabouts {
-	NOT_TOLD,
+enum return_place {
+	PLACE_UNKNOWN,
 	IN_LINK_REGISTER,
 	IN_FRAME_RECORD, /* if the function makes one */
 	ELSEWHERE,
 };
 
-static enum whereabouts told_by(uint32_t instruction)
+static enum return_place place_implied_by(uint32_t instruction)
 {
 	bool is_pair = arm64_is(instruction, PAIR_ON_STACK);
 	uint32_t first = arm64_field(instruction, 0, 5);
@@ -166,7 +161,7 @@ static enum whereabouts told_by(uint32_t instruction)
 	    arm64_is(instruction, SET_FP))
 		return IN_LINK_REGISTER;
 	if ((!is_pair && !arm64_is(instruction, WORD_ON_STACK)) || (first != LR && second != LR))
-		return NOT_TOLD;
+		return PLACE_UNKNOWN;
 	if (!(instruction & IS_LOAD))
 		return IN_LINK_REGISTER;
 	return first == FP ? IN_FRAME_RECORD : ELSEWHERE;
@@ -175,16 +170,16 @@ static enum whereabouts told_by(uint32_t instruction)
 /* In instructions; 0 for all but direct branches. */
 static int64_t branch_distance(uint32_t instruction)
 {
-	if (arm64_is(instruction, B))
+	if (arm64_is(instruction, ARM64_B))
 		return arm64_signed_field(instruction, 0, 26);
-	if (arm64_is(instruction, B_COND) || arm64_is(instruction, CBZ_OR_CBNZ))
+	if (arm64_is(instruction, ARM64_B_COND) || arm64_is(instruction, ARM64_CBZ))
 		return arm64_signed_field(instruction, 5, 19);
-	return arm64_is(instruction, TBZ_OR_TBNZ) ? arm64_signed_field(instruction, 5, 14) : 0;
+	return arm64_is(instruction, ARM64_TBZ) ? arm64_signed_field(instruction, 5, 14) : 0;
 }
 
 static bool falls_through(uint32_t instruction)
 {
-	return instruction && !arm64_is(instruction, B) && !arm64_is(instruction, ARM64_BR) &&
+	return instruction && !arm64_is(instruction, ARM64_B) && !arm64_is(instruction, ARM64_BR) &&
 	       !arm64_is(instruction, ARM64_BRK);
 }
 
@@ -192,7 +187,7 @@ static bool falls_through(uint32_t instruction)
  * Leaves and early exits run without a frame record, and following the frame pointer there would
  * skip the caller. What the code does next with the link register tells, on whichever path.
  */
-static enum whereabouts look_ahead(const uint32_t *code)
+static enum return_place look_ahead(const uint32_t *code)
 {
 	int64_t untried[2 * FAR + 2] = { 0 };
 	bool seen[2 * FAR + 1] = { 0 };
@@ -203,14 +198,14 @@ static enum whereabouts look_ahead(const uint32_t *code)
 		if (at < -FAR || at > FAR || seen[FAR + at])
 			continue;
 		seen[FAR + at] = true;
-		if (told_by(code[at]))
-			return told_by(code[at]);
+		if (place_implied_by(code[at]))
+			return place_implied_by(code[at]);
 		if (branch_distance(code[at]))
 			untried[count++] = at + branch_distance(code[at]);
 		if (falls_through(code[at]))
 			untried[count++] = at + 1;
 	}
-	return NOT_TOLD;
+	return PLACE_UNKNOWN;
 }
 
 static bool makes_frame_record(const struct binary *binary, struct code_range function)
@@ -229,7 +224,7 @@ static struct rule frame_pointer_rule(const struct binary *binary, uint64_t addr
 				      struct code_range function, const uint32_t *code)
 {
 	bool is_whole_function = function.name && !strstr(function.name, ".cold");
-	enum whereabouts found = look_ahead(code);
+	enum return_place found = look_ahead(code);
 
 	if (is_return(*code) || (is_whole_function && address == function.start))
 		return (struct rule){ RULE_LINKED, SP };
