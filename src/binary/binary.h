@@ -91,17 +91,21 @@ void binary_read(const struct binary *binary, uint64_t address, void *bytes, siz
 /* At most `size` bytes of what is loaded at `address`. They last as long as the binary. */
 struct cursor binary_bytes(const struct binary *binary, uint64_t address, uint64_t size);
 
-/* The separate file with the DWARF or symbols that the binary lacks, or NULL. It may download. */
-Elf *binary_debug_file(struct binary *binary);
+/*
+ * The separate file with the DWARF or symbols that the binary lacks. Its `elf` is NULL if there is
+ * none. This may download it.
+ */
+const struct elf_file *binary_debug_file(struct binary *binary);
 
 /* The same, for what is not worth a download. */
-Elf *binary_debug_file_at_hand(struct binary *binary);
+const struct elf_file *binary_debug_file_at_hand(struct binary *binary);
 
-/* The descriptor of the debug file, or else of the binary. It stays the binary's. */
-int binary_debug_fd(struct binary *binary);
+/* The debug file if that has DWARF, and else the binary's own file. */
+const struct elf_file *binary_dwarf_file(struct binary *binary);
 
 /*
  * Opens a file that the DWARF refers to: dwz's, a .dwo or a .dwp. A relative path starts from the
- * folder of the debug file or of the binary. `id` may be NULL. Gives -1 if there is no such file.
+ * folder of the debug file or of the binary. `id` may be NULL.
  */
-int binary_find_companion(struct binary *binary, const char *path, const struct build_id *id);
+struct elf_file binary_find_companion(struct binary *binary, const char *path,
+				      const struct build_id *id);

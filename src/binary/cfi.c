@@ -16,6 +16,14 @@ static struct frame_section loaded_bytes(const struct binary *binary, uint64_t a
 	return (struct frame_section){ bytes.pos, cursor_left(&bytes), address };
 }
 
+/* The parser takes addresses for 64 bits wide, so a 32-bit file would only seem damaged. */
+static struct section_label label_for_cfi(const struct binary *binary,
+					  const struct contents *contents)
+{
+	return gelf_getclass(binary->file.elf) == ELFCLASS64 ? contents->label
+							     : (struct section_label){ 0 };
+}
+
 static bool adopt_linkers_index(const struct binary *binary, struct fde_index *index)
 {
 	const struct segment *place = &binary->fde_index_segment;
@@ -56,8 +64,8 @@ static struct sonde_error *build_index(const struct binary *binary, struct fde_i
 	for (uint64_t at = 0; at < MIN(section->size, INT32_MAX);
 	     at = frame_entry_after(section, at)) {
 		/* The linker moves the FDEs of functions that it has dropped to address 0. */
-		if (!fde_read(section, at, &fde) || !fde.start ||
-		    fde.start - index->code_base > INT32_MAX)
+		if (frame_entry_is_other(section, at) || !fde_read(section, at, &fde) ||
+		    !fde.start || fde.start >= fde.end || fde.start - index->code_base > INT32_MAX)
 			continue;
 		TRY_ALLOC(vec_push(&index->built,
 				   (struct fde_entry){ (int32_t)(fde.start - index->code_base),
@@ -73,19 +81,20 @@ static struct sonde_error *load_debug_frame(struct binary *binary, struct frame_
 {
 	struct contents *contents = &binary->cfi.debug_frame;
 	struct buffer *made = &binary->cfi.go_frames;
-	Elf *elf = binary->file.elf;
+	const struct elf_file *file = &binary->file;
 
 	TRY(go_put_frames(made, binary));
 	*section = (struct frame_section){ (const uint8_t *)made->data, made->size };
 	if (made->size)
 		return NULL;
 	/* Nearly all code has .eh_frame, so download only what the symbols will need anyway. */
-	if (!has_section(elf, ".debug_frame"))
-		elf = has_section(elf, ".symtab") ? binary_debug_file_at_hand(binary)
-						  : binary_debug_file(binary);
-	*contents = section_contents(elf, ".debug_frame");
+	if (!has_section(file->elf, ".debug_frame"))
+		file = has_section(file->elf, ".symtab") ? binary_debug_file_at_hand(binary)
+							 : binary_debug_file(binary);
+	*contents = elf_file_section(file, ".debug_frame");
 	TRY(contents_unpack(contents));
-	*section = (struct frame_section){ contents->bytes, contents->size };
+	*section = (struct frame_section){ contents->bytes, contents->size,
+					   .label = label_for_cfi(binary, contents) };
 	return NULL;
 }
 
@@ -98,9 +107,10 @@ struct sonde_error *cfi_load(struct binary *binary)
 		return NULL;
 	binary->cfi.tried = true;
 
-	struct contents loaded = section_contents(binary->file.elf, ".eh_frame");
+	struct contents loaded = elf_file_section(&binary->file, ".eh_frame");
 
-	eh_frame->section = (struct frame_section){ loaded.bytes, loaded.size, loaded.address };
+	eh_frame->section = (struct frame_section){ loaded.bytes, loaded.size, loaded.address,
+						    .label = label_for_cfi(binary, &loaded) };
 
 	bool has_index = adopt_linkers_index(binary, eh_frame);
 
@@ -125,10 +135,15 @@ static bool find_in(const struct fde_index *index, uint64_t address, struct fde 
 {
 	/* An empty function can share its start with a real one. */
 	for (size_t last = entries_up_to(index, address), i = last; i--;) {
+		uint64_t offset = index->fde_base + (uint64_t)index->entries[i].fde;
+
 		if (function_start(index, i) != function_start(index, last - 1))
 			break;
-		if (fde_read(&index->section, index->fde_base + (uint64_t)index->entries[i].fde,
-			     fde))
+		if (!fde_read(&index->section, offset, fde))
+			continue;
+		if (fde->start != function_start(index, i))
+			report_damage(&index->section.label, offset);
+		if (fde->start < fde->end)
 			return fde->start <= address && address < fde->end;
 	}
 	return false;

@@ -164,11 +164,19 @@ static void execute(struct interpreter *interpreter, uint8_t byte)
 
 static bool run(struct interpreter *interpreter, struct cursor code, uint64_t address)
 {
+	const struct frame_section *section = interpreter->fde->section;
+
 	interpreter->code = code;
-	while (cursor_left(&interpreter->code) && interpreter->location <= address &&
-	       !interpreter->code.overrun)
+	while (cursor_left(&interpreter->code) && interpreter->location <= address) {
+		const uint8_t *instruction = interpreter->code.pos;
+
 		execute(interpreter, take_u8(&interpreter->code));
-	return !interpreter->code.overrun;
+		if (interpreter->code.overrun) {
+			report_damage(&section->label, (uint64_t)(instruction - section->bytes));
+			return false;
+		}
+	}
+	return true;
 }
 
 bool cfi_row_at(const struct fde *fde, uint64_t address, struct cfi_row *row)

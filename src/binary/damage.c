@@ -1,14 +1,82 @@
 #include "binary/damage.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
-#include "binary/section.h"
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "binary/search.h"
+
+struct damage_log {
+	struct finder *finder;
+	char file_name[];
+};
 
 struct inspection {
-	struct buffer *out;
+	const struct damage_log *log;
 	Elf *elf;
 	uint64_t size;
 };
+
+struct damage_log *damage_log_new(struct finder *finder, const char *file_name)
+{
+	size_t size = strlen(file_name) + 1;
+	struct damage_log *log = finder && finder->search->warn ? malloc(sizeof *log + size) : NULL;
+
+	if (log) {
+		log->finder = finder;
+		memcpy(log->file_name, file_name, size);
+	}
+	return log;
+}
+
+struct damage_log *damage_log_copy(const struct damage_log *log)
+{
+	return log ? damage_log_new(log->finder, log->file_name) : NULL;
+}
+
+/* By name, as one file is opened for each module that maps it, and again for its DWARF. */
+static bool is_first_report(const struct damage_log *log)
+{
+	struct finder *finder = log->finder;
+	uint64_t key = hash_bytes(0, log->file_name, strlen(log->file_name));
+
+	pthread_mutex_lock(&finder->lock);
+
+	bool is_first = !table_find(&finder->damaged_files, key) &&
+			table_insert(&finder->damaged_files, key);
+
+	pthread_mutex_unlock(&finder->lock);
+	return is_first;
+}
+
+/* The words follow the file's name. */
+PRINTF_LIKE(2) static void report(const struct damage_log *log, const char *format, ...)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+	char words[256];
+	va_list arguments;
+
+	if (!log || !is_first_report(log))
+		return;
+	va_start(arguments, format);
+	vsnprintf(words, sizeof words, format, arguments);
+	va_end(arguments);
+	put_format(&text, "%s %s, so names, lines or callers may be missing", log->file_name,
+		   words);
+	log->finder->search->warn(buffer_text(&text));
+}
+
+void report_damage(const struct section_label *section, uint64_t offset)
+{
+	if (offset && offset >= section->size)
+		report(section->log, "refers to offset %#" PRIx64 " of %s, which ends at %#" PRIx64,
+		       offset, section->name, section->size);
+	else
+		report(section->log, "has damaged or unknown data at offset %#" PRIx64 " of %s",
+		       offset, section->name);
+}
 
 bool starts_like_elf(int fd)
 {
@@ -23,9 +91,8 @@ static bool is_cut(const struct inspection *file, const char *part, const char *
 {
 	if (!size || (offset <= file->size && size <= file->size - offset))
 		return false;
-	put_format(file->out,
-		   "ends at offset %#" PRIx64 ", before the end of its %s%.64s at %#" PRIx64,
-		   file->size, part, name, offset + size);
+	report(file->log, "ends at offset %#" PRIx64 ", before the end of its %s%.64s at %#" PRIx64,
+	       file->size, part, name, offset + size);
 	return true;
 }
 
@@ -51,22 +118,22 @@ static bool has_bad_section(const struct inspection *file, const GElf_Ehdr *file
 			return true;
 		if ((!*name && header.sh_name && file_header->e_shstrndx) ||
 		    (is_symbols && !elf_getscn(file->elf, header.sh_link))) {
-			put_format(file->out, "has a damaged section header at offset %#" PRIx64,
-				   file_header->e_shoff +
-					   elf_ndxscn(section) * file_header->e_shentsize);
+			report(file->log, "has a damaged section header at offset %#" PRIx64,
+			       file_header->e_shoff +
+				       elf_ndxscn(section) * file_header->e_shentsize);
 			return true;
 		}
 	}
 	return false;
 }
 
-void put_elf_damage(struct buffer *out, Elf *elf, uint64_t file_size)
+void report_damaged_headers(const struct damage_log *log, Elf *elf, uint64_t file_size)
 {
-	const struct inspection file = { out, elf, file_size };
+	const struct inspection file = { log, elf, file_size };
 	GElf_Ehdr header;
 
 	if (!elf || !gelf_getehdr(elf, &header))
-		put_text(out, "has a cut or damaged ELF header at offset 0");
+		report(log, "has a cut or damaged ELF header at offset 0");
 	else if (!lacks_headers(&file, &header))
 		has_bad_section(&file, &header);
 }

@@ -121,15 +121,8 @@ static bool is_whole(const struct binary *binary)
 	       has_section(binary->file.elf, ".symtab");
 }
 
-Elf *binary_debug_file_at_hand(struct binary *binary)
+static struct elf_file find_at_hand(const struct binary *binary)
 {
-	if (binary->debug.tried)
-		return binary->debug.file.elf;
-	binary->debug.tried = true;
-	binary->debug.tried_download = is_whole(binary);
-	if (binary->debug.tried_download)
-		return NULL;
-
 	struct quest quest = quest_for_debug_file(binary);
 
 	try_by_build_id(&quest, binary);
@@ -137,26 +130,35 @@ Elf *binary_debug_file_at_hand(struct binary *binary)
 		quest_try(&quest, "%s" DEBUG_FOLDER "%s.debug", binary->root ?: "", binary->path);
 		quest_try(&quest, "%s" DEBUG_FOLDER "%s", binary->root ?: "", binary->path);
 	}
-	binary->debug.file = quest.found.elf ? quest.found : follow_debug_link(binary);
-	return binary->debug.file.elf;
+	return quest.found.elf ? quest.found : follow_debug_link(binary);
 }
 
-Elf *binary_debug_file(struct binary *binary)
+const struct elf_file *binary_debug_file_at_hand(struct binary *binary)
 {
-	if (binary_debug_file_at_hand(binary) || binary->debug.tried_download)
-		return binary->debug.file.elf;
+	if (!binary->debug.tried && !is_whole(binary))
+		binary->debug.file = find_at_hand(binary);
+	binary->debug.tried = true;
+	return &binary->debug.file;
+}
+
+const struct elf_file *binary_debug_file(struct binary *binary)
+{
+	if (!binary_debug_file_at_hand(binary)->elf && !binary->debug.tried_download &&
+	    !is_whole(binary)) {
+		struct quest quest = quest_for_debug_file(binary);
+
+		quest_try_download(&quest, DOWNLOAD_DEBUG_FILE, basename(binary->path ?: ""));
+		binary->debug.file = quest.found;
+	}
 	binary->debug.tried_download = true;
-
-	struct quest quest = quest_for_debug_file(binary);
-
-	quest_try_download(&quest, DOWNLOAD_DEBUG_FILE, basename(binary->path ?: ""));
-	binary->debug.file = quest.found;
-	return binary->debug.file.elf;
+	return &binary->debug.file;
 }
 
-int binary_debug_fd(struct binary *binary)
+const struct elf_file *binary_dwarf_file(struct binary *binary)
 {
-	return binary_debug_file(binary) ? binary->debug.file.fd : binary->file.fd;
+	const struct elf_file *debug = binary_debug_file(binary);
+
+	return has_section(debug->elf, ".debug_info") ? debug : &binary->file;
 }
 
 /* Beside the file itself, not beside a link in .build-id that led to it. */
@@ -169,7 +171,8 @@ static void try_beside(struct quest *quest, int fd, const char *name)
 		quest_try(quest, "%.*s%s", folder_length(target), target, name);
 }
 
-int binary_find_companion(struct binary *binary, const char *path, const struct build_id *id)
+struct elf_file binary_find_companion(struct binary *binary, const char *path,
+				      const struct build_id *id)
 {
 	struct quest quest = { binary->finder, id ? *id : (struct build_id){ 0 } };
 	const char *root = binary->root ?: "", *home = binary->path ?: "";
@@ -177,7 +180,7 @@ int binary_find_companion(struct binary *binary, const char *path, const struct 
 
 	if (*path == '/')
 		quest_try(&quest, "%s%s", root, path);
-	try_beside(&quest, binary_debug_fd(binary), relative);
+	try_beside(&quest, binary_dwarf_file(binary)->fd, relative);
 	try_beside(&quest, binary->file.fd, relative);
 	if (*home == '/')
 		quest_try(&quest, "%s%.*s%s", root, folder_length(home), home, relative);
@@ -185,8 +188,5 @@ int binary_find_companion(struct binary *binary, const char *path, const struct 
 		quest_try(&quest, "%s/%s", symfs_of(binary), basename(path));
 	try_by_build_id(&quest, binary);
 	quest_try_download(&quest, DOWNLOAD_DEBUG_FILE, basename(home));
-	if (!quest.found.elf)
-		return -1;
-	elf_end(quest.found.elf);
-	return quest.found.fd;
+	return quest.found;
 }

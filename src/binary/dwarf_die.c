@@ -124,6 +124,8 @@ bool dwarf_table_entry(struct dwarf_file *file, enum section_name name, uint64_t
 	struct cursor bytes = dwarf_bytes(&file->sections, name, base + index * size);
 
 	*entry = take_number(&bytes, size);
+	if (bytes.overrun)
+		dwarf_report_damage(&file->sections, name, base + index * size);
 	return !bytes.overrun;
 }
 
@@ -193,9 +195,12 @@ static inline bool take_spec(struct cursor *specs, struct spec *spec)
 	return spec->form;
 }
 
-/* False at the end of the table. */
-static inline bool take_abbrev(struct cursor *table, struct abbrev *abbrev)
+/* False at the end of the table, or if the entry is damaged. */
+static inline bool take_abbrev(const struct dwarf_unit *unit, struct cursor *table,
+			       struct abbrev *abbrev)
 {
+	const struct dwarf_sections *sections = &unit->file->sections;
+	const uint8_t *start = table->pos;
 	size_t count = 0;
 
 	*abbrev = (struct abbrev){ .code = take_small_uleb(table) };
@@ -207,7 +212,11 @@ static inline bool take_abbrev(struct cursor *table, struct abbrev *abbrev)
 	for (struct spec spec; take_spec(table, &spec);)
 		count++;
 	abbrev->specs_end = table->pos;
-	return !table->overrun && abbrev->tag && count <= MAX_ATTRIBUTES;
+	if (!table->overrun && abbrev->tag && count <= MAX_ATTRIBUTES)
+		return true;
+	dwarf_report_damage(sections, DEBUG_ABBREV,
+			    (uint64_t)(start - sections->all[DEBUG_ABBREV].contents.bytes));
+	return false;
 }
 
 static struct cursor abbrev_table(const struct dwarf_unit *unit)
@@ -240,7 +249,7 @@ static bool read_abbrevs(const struct dwarf_unit *unit, struct abbrevs *abbrevs)
 {
 	struct cursor table = abbrev_table(unit);
 
-	for (struct abbrev abbrev; take_abbrev(&table, &abbrev);) {
+	for (struct abbrev abbrev; take_abbrev(unit, &table, &abbrev);) {
 		summarize(unit, &abbrev);
 		if (!vec_push(&abbrevs->all, abbrev))
 			return false;
@@ -301,9 +310,16 @@ static struct cursor entries_from(const struct dwarf_unit *unit, uint64_t offset
 struct sonde_error *die_reader_start(struct die_reader *reader, struct dwarf_unit *unit,
 				     uint64_t offset)
 {
-	*reader = (struct die_reader){ unit, abbrevs_of(unit), entries_from(unit, offset) };
+	*reader = (struct die_reader){ unit, abbrevs_of(unit), entries_from(unit, offset), offset };
 	TRY_ALLOC(reader->abbrevs);
 	return NULL;
+}
+
+static bool stop_reading(const struct die_reader *reader)
+{
+	if (reader->bytes.overrun)
+		dwarf_report_damage(&reader->unit->file->sections, DEBUG_INFO, reader->offset);
+	return false;
 }
 
 bool next_die(struct die_reader *reader)
@@ -311,14 +327,14 @@ bool next_die(struct die_reader *reader)
 	static const struct abbrev end_of_children;
 
 	if (!cursor_left(&reader->bytes))
-		return false;
+		return stop_reading(reader);
 	reader->offset = reader->unit->end - cursor_left(&reader->bytes);
 
 	uint64_t code = take_small_uleb(&reader->bytes);
 
 	reader->kind = code ? find_abbrev(reader->abbrevs, code) : &end_of_children;
 	reader->bytes.overrun |= !reader->kind;
-	return reader->kind;
+	return reader->kind || stop_reading(reader);
 }
 
 void skip_attributes(struct die_reader *reader)
@@ -417,24 +433,25 @@ void read_attributes(struct die_reader *reader, struct die_attributes *attribute
 
 bool dwarf_read_root(const struct dwarf_unit *unit, struct root_attributes *root)
 {
-	struct die_reader reader = { unit, .bytes = entries_from(unit, unit->root) };
+	struct die_reader reader = { unit, .bytes = entries_from(unit, unit->root), unit->root };
 	uint64_t code = take_uleb(&reader.bytes);
 	struct cursor table = abbrev_table(unit);
 	size_t table_size = cursor_left(&table);
 	struct abbrev abbrev;
 
 	*root = (struct root_attributes){ 0 };
+	if (!code && cursor_left(&reader.bytes) < sizeof code) /* an empty unit */
+		return false;
 	do {
-		bool is_valid = take_abbrev(&table, &abbrev);
-
+		reader.bytes.overrun |= !take_abbrev(unit, &table, &abbrev);
 		root->abbrevs_read = table_size - cursor_left(&table);
-		if (!is_valid)
-			return false;
+		if (reader.bytes.overrun)
+			return stop_reading(&reader);
 	} while (abbrev.code != code);
 
 	struct cursor specs = specs_of(&abbrev);
 
 	for (struct spec spec; take_spec(&specs, &spec);)
 		take_attribute(&reader, spec, place_in_root(root, spec.attribute));
-	return !reader.bytes.overrun;
+	return !reader.bytes.overrun || stop_reading(&reader);
 }

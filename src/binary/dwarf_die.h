@@ -14,7 +14,6 @@ struct dwarf_file {
 	struct dwarf_file *supplement; /* what dwz has moved out of it, or NULL */
 	VEC(struct dwarf_unit) units;  /* by offset */
 	bool units_listed;
-	uint64_t listed_end;  /* in .debug_info, of the last unit that could be read */
 	pthread_mutex_t lock; /* for listing them */
 };
 
@@ -72,7 +71,7 @@ struct root_attributes {
 	size_t abbrevs_read; /* in bytes, to find its own: also if that fails */
 };
 
-/* Steps through a unit's entries. Damage sets `bytes.overrun`. */
+/* Steps through a unit's entries. Damage sets `bytes.overrun`, and next_die reports it. */
 struct die_reader {
 	const struct dwarf_unit *unit;
 	const struct abbrevs *abbrevs;

@@ -79,8 +79,10 @@ static struct sonde_error *read_calls(struct dwarf_unit *unit, uint64_t function
 		else if (!level || (!reader.kind->tag && !--level))
 			break;
 	}
-	if (level)
+	if (level) {
 		vec_free(&calls->spans.all);
+		dwarf_report_damage(&unit->file->sections, DEBUG_INFO, function);
+	}
 	return spans_sort(&calls->spans);
 }
 

@@ -11,8 +11,24 @@ struct line_program {
 	struct cursor header, code;
 
 	struct line_row row;
-	size_t first_row; /* of the sequence that is being read */
+	size_t first_row;	    /* of the sequence that is being read */
+	const uint8_t *instruction; /* that is being run */
+	bool is_sequence_damaged;
 };
+
+static void report_at(const struct line_program *program, const uint8_t *place)
+{
+	const struct contents *section = &program->unit->file->sections.all[DEBUG_LINE].contents;
+
+	report_damage(&section->label, (uint64_t)(place - section->bytes));
+}
+
+/* Nearly any bytes make a valid program, so most damage shows only in what the rows say. */
+static void refuse_sequence(struct line_program *program)
+{
+	program->is_sequence_damaged = true;
+	report_at(program, program->instruction);
+}
 
 /* A list of directories or files before DWARF 5, in which number 0 is left out. */
 static struct sonde_error *read_old_paths(struct cursor *header, bool are_files, line_files *paths)
@@ -111,23 +127,39 @@ static void start_sequence(const struct lines *lines, struct line_program *progr
 {
 	program->row = (struct line_row){ .file = 1, .line = 1 };
 	program->first_row = lines->rows.count;
+	program->is_sequence_damaged = false;
+}
+
+static struct sonde_error *end_sequence(struct lines *lines, struct line_program *program)
+{
+	uint64_t first = program->first_row, count = lines->rows.count - first;
+	uint64_t code_end = program->unit->file->sections.code_end, end = program->row.address;
+
+	if (count && lines->rows.count <= UINT32_MAX) {
+		uint64_t start = lines->rows.items[first].address;
+
+		if (is_kept_code(program->unit, start) && end > code_end)
+			refuse_sequence(program);
+		if (!program->is_sequence_damaged)
+			TRY(spans_add(&lines->sequences, program->unit, start, end,
+				      count << 32 | first));
+	}
+	start_sequence(lines, program);
+	return NULL;
 }
 
 static struct sonde_error *run_extended(struct lines *lines, struct line_program *program)
 {
 	struct cursor operands = take_cursor(&program->code, take_uleb(&program->code));
 	uint8_t opcode = take_u8(&operands);
-	uint64_t first = program->first_row, count = lines->rows.count - first;
 
 	if (opcode == DW_LNE_set_address)
 		program->row.address = take_number(&operands, cursor_left(&operands));
-	if (opcode != DW_LNE_end_sequence)
-		return NULL;
-	if (count && lines->rows.count <= UINT32_MAX)
-		TRY(spans_add(&lines->sequences, program->unit, lines->rows.items[first].address,
-			      program->row.address, count << 32 | first));
-	start_sequence(lines, program);
-	return NULL;
+	/* Zeroes between sequences are padding. */
+	if (opcode ? opcode > DW_LNE_set_discriminator && opcode < DW_LNE_lo_user
+		   : lines->rows.count > program->first_row)
+		refuse_sequence(program);
+	return opcode == DW_LNE_end_sequence ? end_sequence(lines, program) : NULL;
 }
 
 static void advance(struct line_program *program, uint64_t instructions)
@@ -165,6 +197,8 @@ static struct sonde_error *run_opcode(struct lines *lines, struct line_program *
 		break;
 	case DW_LNS_set_file:
 		program->row.file = (uint32_t)take_uleb(code);
+		if (program->row.file >= lines->files.count)
+			refuse_sequence(program);
 		break;
 	default:
 		for (size_t i = 0; i < program->operand_counts[opcode - 1]; i++)
@@ -173,20 +207,36 @@ static struct sonde_error *run_opcode(struct lines *lines, struct line_program *
 	return NULL;
 }
 
+static struct sonde_error *run_program(struct lines *lines, struct line_program *program)
+{
+	start_sequence(lines, program);
+	while (cursor_left(&program->code)) {
+		program->instruction = program->code.pos;
+		TRY(run_opcode(lines, program));
+	}
+	if (program->code.overrun || lines->rows.count > program->first_row)
+		report_at(program, program->instruction);
+	return NULL;
+}
+
 struct sonde_error *lines_read(struct lines *lines, const struct dwarf_unit *unit)
 {
 	struct line_program program = { unit, unit->encoding };
 	struct root_attributes root;
 
-	if (!dwarf_read_root(unit, &root) || !root.lines.form ||
-	    !start_program(&program, root.lines.number))
+	if (!dwarf_read_root(unit, &root) || !root.lines.form)
 		return NULL;
 	lines->unit_directory = dwarf_string(unit, root.directory);
-	TRY(read_paths(&program, false, &lines->directories));
-	TRY(read_paths(&program, true, &lines->files));
-	start_sequence(lines, &program);
-	while (cursor_left(&program.code))
-		TRY(run_opcode(lines, &program));
+	if (start_program(&program, root.lines.number)) {
+		TRY(read_paths(&program, false, &lines->directories));
+		TRY(read_paths(&program, true, &lines->files));
+	} else {
+		program.header.overrun = true;
+	}
+	if (program.header.overrun)
+		dwarf_report_damage(&unit->file->sections, DEBUG_LINE, root.lines.number);
+	else
+		TRY(run_program(lines, &program));
 	if (program.header.overrun || program.code.overrun)
 		lines_free(lines);
 	return spans_sort(&lines->sequences);

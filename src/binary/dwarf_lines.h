@@ -24,7 +24,7 @@ struct lines {
 	struct spans sequences; /* owned by a first row, and above bit 32 a number of rows */
 };
 
-/* A table that is damaged stays empty. */
+/* A damaged sequence is left out, and a table that cannot be parsed stays empty. */
 MUST_CHECK struct sonde_error *lines_read(struct lines *lines, const struct dwarf_unit *unit);
 void lines_free(struct lines *lines);
 

@@ -9,8 +9,7 @@ struct range_list {
 	bool base_is_discarded;
 };
 
-/* Linkers move discarded code to address 0, 1, -1 or -2, none of which lies among the kept code. */
-static bool is_kept(const struct dwarf_unit *unit, uint64_t address)
+bool is_kept_code(const struct dwarf_unit *unit, uint64_t address)
 {
 	const struct dwarf_sections *sections = &(unit->skeleton ?: unit)->file->sections;
 
@@ -20,7 +19,7 @@ static bool is_kept(const struct dwarf_unit *unit, uint64_t address)
 struct sonde_error *spans_add(struct spans *spans, const struct dwarf_unit *unit, uint64_t start,
 			      uint64_t end, uint64_t owner)
 {
-	if (start < end && is_kept(unit, start))
+	if (start < end && is_kept_code(unit, start))
 		TRY_ALLOC(vec_push(&spans->all, (struct span){ start, end, .owner = owner }));
 	return NULL;
 }
@@ -39,7 +38,7 @@ static bool take_old_range(struct range_list *list, struct span *range)
 
 	if (start == (list->unit->encoding.address_size == 4 ? UINT32_MAX : UINT64_MAX)) {
 		list->base = end;
-		list->base_is_discarded = end && !is_kept(list->unit, end);
+		list->base_is_discarded = end && !is_kept_code(list->unit, end);
 	} else if (!list->base_is_discarded) {
 		*range = (struct span){ list->base + start, list->base + end };
 	}
@@ -56,7 +55,7 @@ static bool take_range(struct range_list *list, struct span *range)
 	case DW_RLE_base_addressx:
 	case DW_RLE_base_address:
 		list->base = take_address(list, form);
-		list->base_is_discarded = !is_kept(list->unit, list->base);
+		list->base_is_discarded = !is_kept_code(list->unit, list->base);
 		return true;
 	case DW_RLE_startx_endx:
 	case DW_RLE_start_end:
@@ -75,6 +74,7 @@ static bool take_range(struct range_list *list, struct span *range)
 			range->end = 0;
 		return true;
 	default:
+		list->bytes.overrun |= kind != DW_RLE_end_of_list;
 		return false;
 	}
 }
@@ -84,13 +84,6 @@ static bool next_range(struct range_list *list, struct span *range)
 	*range = (struct span){ 0 };
 	return (list->unit->encoding.version < 5 ? take_old_range : take_range)(list, range) &&
 	       !list->bytes.overrun;
-}
-
-static struct cursor list_section(const struct dwarf_unit *unit)
-{
-	if (unit->encoding.version < 5)
-		return dwarf_bytes(&(unit->skeleton ?: unit)->file->sections, DEBUG_RANGES, 0);
-	return dwarf_bytes(&unit->file->sections, DEBUG_RNGLISTS, 0);
 }
 
 static uint64_t list_offset(const struct dwarf_unit *unit, struct dwarf_value value)
@@ -113,15 +106,21 @@ struct sonde_error *spans_add_die(struct spans *spans, const struct dwarf_unit *
 		return spans_add(spans, unit, start, end, owner);
 	}
 
-	struct range_list list = { unit, list_section(unit), unit->base_address };
+	bool is_old = unit->encoding.version < 5;
+	struct dwarf_sections *sections = &(is_old ? unit->skeleton ?: unit : unit)->file->sections;
+	enum section_name name = is_old ? DEBUG_RANGES : DEBUG_RNGLISTS;
+	struct range_list list = { unit, dwarf_bytes(sections, name, 0), unit->base_address };
+	uint64_t offset = list_offset(unit, die->ranges);
 
 	/* Nested entries may share a list, but crafted ones must not make the work quadratic. */
 	uint64_t limit = 4 * cursor_left(&list.bytes);
 
-	take_bytes(&list.bytes, list_offset(unit, die->ranges));
+	take_bytes(&list.bytes, offset);
 	for (struct span range; spans->ranges_read < limit && next_range(&list, &range);
 	     spans->ranges_read++)
 		TRY(spans_add(spans, unit, range.start, range.end, owner));
+	if (list.bytes.overrun)
+		dwarf_report_damage(sections, name, offset);
 	return NULL;
 }
 

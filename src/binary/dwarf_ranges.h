@@ -15,6 +15,9 @@ struct spans {
 	uint64_t ranges_read;
 };
 
+/* Linkers move discarded code to address 0, 1, -1 or -2, none of which lies among the kept code. */
+bool is_kept_code(const struct dwarf_unit *unit, uint64_t address);
+
 /* Leaves out what is empty, and what the linker has discarded. */
 MUST_CHECK struct sonde_error *spans_add(struct spans *spans, const struct dwarf_unit *unit,
 					 uint64_t start, uint64_t end, uint64_t owner);

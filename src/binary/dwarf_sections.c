@@ -31,9 +31,9 @@ static void find_code(struct dwarf_sections *sections)
 	}
 }
 
-void dwarf_sections_open(struct dwarf_sections *sections, int fd, bool split)
+void dwarf_sections_open(struct dwarf_sections *sections, const struct elf_file *file, bool split)
 {
-	*sections = (struct dwarf_sections){ elf_file_open(fd, true) };
+	*sections = (struct dwarf_sections){ elf_file_map_again(file) };
 	if (!sections->file.elf)
 		return;
 	for (size_t i = 0; i < SECTION_NAMES; i++) {
@@ -41,7 +41,7 @@ void dwarf_sections_open(struct dwarf_sections *sections, int fd, bool split)
 
 		pthread_mutex_init(&sections->all[i].lock, NULL);
 		if (name)
-			sections->all[i].contents = section_contents(sections->file.elf, name);
+			sections->all[i].contents = elf_file_section(&sections->file, name);
 	}
 	find_code(sections);
 
@@ -71,5 +71,8 @@ const char *dwarf_string_at(struct dwarf_sections *sections, enum section_name n
 	struct cursor bytes = dwarf_bytes(sections, name, offset);
 	const char *string = take_string(&bytes);
 
-	return bytes.overrun ? NULL : string;
+	if (!bytes.overrun)
+		return string;
+	dwarf_report_damage(sections, name, offset);
+	return NULL;
 }

@@ -33,8 +33,8 @@ struct dwarf_sections {
 	uint64_t code_start, code_end; /* the addresses that the file's instructions lie between */
 };
 
-/* Closes the descriptor, which may be -1. `split` asks for the sections named *.dwo. */
-void dwarf_sections_open(struct dwarf_sections *sections, int fd, bool split);
+/* They do not depend on `file` staying open. `split` asks for the sections named *.dwo. */
+void dwarf_sections_open(struct dwarf_sections *sections, const struct elf_file *file, bool split);
 void dwarf_sections_close(struct dwarf_sections *sections);
 
 /* The slow half of dwarf_bytes. */
@@ -53,6 +53,13 @@ static inline struct cursor dwarf_bytes(struct dwarf_sections *sections, enum se
 
 	take_bytes(&bytes, offset);
 	return bytes;
+}
+
+/* For a section that has been asked for. One that is absent has no damage. */
+static inline void dwarf_report_damage(const struct dwarf_sections *sections,
+				       enum section_name name, uint64_t offset)
+{
+	report_damage(&sections->all[name].contents.label, offset);
 }
 
 /* NULL if there is no whole string there. */

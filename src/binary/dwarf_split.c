@@ -11,6 +11,15 @@ enum {
 	COLUMNS,
 };
 
+static struct sonde_error *open_companion(struct binary *binary, const char *path,
+					  const struct build_id *id, bool split,
+					  struct dwarf_file **file)
+{
+	CLEANUP(elf_file_close) struct elf_file found = binary_find_companion(binary, path, id);
+
+	return dwarf_file_open(&found, split, file);
+}
+
 /* DWARF 5's way to name a supplement. Both files have the section, with the same checksum. */
 static const char *read_debug_sup(struct dwarf_file *file, struct cursor *checksum)
 {
@@ -28,7 +37,7 @@ static struct sonde_error *open_by_debug_sup(struct dwarf_file *file, struct bin
 
 	if (!*path || !wanted.pos || !cursor_left(&wanted))
 		return NULL;
-	TRY(dwarf_file_open(binary_find_companion(binary, path, NULL), false, &file->supplement));
+	TRY(open_companion(binary, path, NULL, false, &file->supplement));
 	if (!file->supplement)
 		return NULL;
 	read_debug_sup(file->supplement, &found);
@@ -47,7 +56,7 @@ struct sonde_error *dwarf_open_supplement(struct dwarf_file *file, struct binary
 	if (!id.size)
 		return open_by_debug_sup(file, binary);
 	take_copy(&link, id.bytes, id.size);
-	return dwarf_file_open(binary_find_companion(binary, path, &id), false, &file->supplement);
+	return open_companion(binary, path, &id, false, &file->supplement);
 }
 
 struct sonde_error *dwarf_open_package(struct binary *binary, const char *binary_path,
@@ -56,7 +65,7 @@ struct sonde_error *dwarf_open_package(struct binary *binary, const char *binary
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof path, "%s.dwp", binary_path);
-	return dwarf_file_open(binary_find_companion(binary, path, NULL), true, package);
+	return open_companion(binary, path, NULL, true, package);
 }
 
 struct sonde_error *dwarf_open_dwo(struct binary *binary, const struct dwarf_unit *skeleton,
@@ -71,10 +80,9 @@ struct sonde_error *dwarf_open_dwo(struct binary *binary, const struct dwarf_uni
 	if (!name)
 		return NULL;
 	snprintf(path, sizeof path, "%s/%s", dwarf_string(skeleton, root.directory) ?: ".", name);
-
-	int fd = *name == '/' ? -1 : binary_find_companion(binary, path, NULL);
-
-	return dwarf_file_open(fd < 0 ? binary_find_companion(binary, name, NULL) : fd, true, dwo);
+	if (*name != '/')
+		TRY(open_companion(binary, path, NULL, true, dwo));
+	return *dwo ? NULL : open_companion(binary, name, NULL, true, dwo);
 }
 
 /* The index is a hash table of IDs. Rows count from 1; 0 means that the ID is not there. */

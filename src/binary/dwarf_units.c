@@ -2,21 +2,19 @@
 
 enum {
 	MAX_REFERENCES = 8, /* from an inlined copy to its declaration; they may form a loop */
+	MOST_PADDING = 16,  /* after the last unit */
 
 	/* Units may share a table of abbreviations, but must not make the work quadratic. */
 	ABBREVS_ALLOWANCE = MiB(128),
 	ABBREVS_PER_BYTE = 64, /* of the units so far */
 };
 
-struct sonde_error *dwarf_file_open(int fd, bool split, struct dwarf_file **file)
+struct sonde_error *dwarf_file_open(const struct elf_file *elf_file, bool split,
+				    struct dwarf_file **file)
 {
-	*file = calloc(1, sizeof **file);
-	if (!*file) {
-		close_descriptor(&fd);
-		return error_no_memory();
-	}
+	TRY_ALLOC(*file = calloc(1, sizeof **file));
 	pthread_mutex_init(&(*file)->lock, NULL);
-	dwarf_sections_open(&(*file)->sections, fd, split);
+	dwarf_sections_open(&(*file)->sections, elf_file, split);
 
 	/* A supplement may hold nothing but strings. */
 	if (!(*file)->sections.all[DEBUG_INFO].contents.size &&
@@ -59,9 +57,13 @@ bool dwarf_unit_at(struct dwarf_file *file, uint64_t offset, struct dwarf_unit *
 	if (unit->type == DW_UT_skeleton || unit->type == DW_UT_split_compile)
 		unit->split_id = take_u64(&header);
 	unit->root = section_end - cursor_left(&header);
-	return !header.overrun && unit->root <= unit->end && unit->end <= section_end &&
-	       encoding->version >= 2 && encoding->version <= 5 &&
-	       (encoding->address_size == 4 || encoding->address_size == 8);
+	if (!header.overrun && unit->root <= unit->end && unit->end <= section_end &&
+	    encoding->version >= 2 && encoding->version <= 5 &&
+	    (encoding->address_size == 4 || encoding->address_size == 8))
+		return true;
+	if (!offset || section_end - offset > MOST_PADDING)
+		dwarf_report_damage(&file->sections, DEBUG_INFO, offset);
+	return false;
 }
 
 static struct sonde_error *list_units(struct dwarf_file *file, unit_visitor *visit, void *context)
@@ -71,9 +73,10 @@ static struct sonde_error *list_units(struct dwarf_file *file, unit_visitor *vis
 	uint64_t work = 0;
 
 	for (uint64_t offset = 0; dwarf_unit_at(file, offset, &unit); offset = unit.end) {
-		if (work > ABBREVS_ALLOWANCE + ABBREVS_PER_BYTE * offset)
+		if (work > ABBREVS_ALLOWANCE + ABBREVS_PER_BYTE * offset) {
+			dwarf_report_damage(&file->sections, DEBUG_INFO, offset);
 			break;
-		file->listed_end = unit.end;
+		}
 		if (unit.type == DW_UT_type)
 			continue;
 
@@ -152,8 +155,10 @@ static struct sonde_error *read_function(struct dwarf_unit *unit, uint64_t offse
 	if (!next_die(&reader) || reader.kind->tag != DW_TAG_subprogram)
 		return NULL;
 	read_attributes(&reader, attributes);
-	if (reader.bytes.overrun)
+	if (reader.bytes.overrun) {
 		*attributes = (struct die_attributes){ 0 };
+		dwarf_report_damage(&unit->file->sections, DEBUG_INFO, offset);
+	}
 	return NULL;
 }
 

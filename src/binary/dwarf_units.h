@@ -3,11 +3,12 @@
 
 #include "binary/dwarf_die.h"
 
-/* Takes over the descriptor. The file is NULL if it has no DWARF. */
-MUST_CHECK struct sonde_error *dwarf_file_open(int fd, bool split, struct dwarf_file **file);
+/* The result is NULL if `elf_file` has no DWARF, and does not depend on it staying open. */
+MUST_CHECK struct sonde_error *dwarf_file_open(const struct elf_file *elf_file, bool split,
+					       struct dwarf_file **file);
 void dwarf_file_free(struct dwarf_file *file);
 
-/* Reads the header of the unit at an offset. False if there is none. */
+/* Reads the header of the unit at an offset. False at the end, or if it is damaged. */
 bool dwarf_unit_at(struct dwarf_file *file, uint64_t offset, struct dwarf_unit *unit);
 
 typedef struct sonde_error *unit_visitor(void *context, const struct dwarf_unit *unit,

@@ -34,11 +34,33 @@ struct elf_file elf_file_of_image(const void *image, size_t size)
 	return elf_file_open(fd, false);
 }
 
+struct elf_file elf_file_map_again(const struct elf_file *file)
+{
+	struct elf_file copy =
+		elf_file_open(file->elf ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0) : -1, true);
+
+	if (copy.elf)
+		copy.log = damage_log_copy(file->log);
+	return copy;
+}
+
 void elf_file_close(struct elf_file *file)
 {
-	if (file->elf)
-		close_descriptor(&file->fd);
+	if (!file->elf)
+		return;
+	close_descriptor(&file->fd);
 	elf_end(TAKE(file->elf));
+	free(TAKE(file->log));
+}
+
+struct contents elf_file_section(const struct elf_file *file, const char *name)
+{
+	struct contents contents = section_contents(file->elf, name);
+
+	/* Our parsers are little-endian, so all of any other file would look damaged. */
+	if (contents.bytes && elf_getident(file->elf, NULL)[EI_DATA] == ELFDATA2LSB)
+		contents.label = (struct section_label){ file->log, name, contents.size };
+	return contents;
 }
 
 struct build_id build_id_in_notes(const void *notes, size_t size)

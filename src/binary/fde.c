@@ -9,7 +9,7 @@ enum {
 
 struct entry {
 	struct cursor body;
-	bool is_cie;
+	bool is_padding, is_cie;
 	uint64_t cie_offset;
 };
 
@@ -32,8 +32,15 @@ static struct entry entry_at(const struct frame_section *section, uint64_t offse
 
 	/* .eh_frame counts back from this field to the CIE, and .debug_frame from its start. */
 	if (section->is_eh_frame)
-		return (struct entry){ body, id == 0, id_at - id };
-	return (struct entry){ body, id == (is_wide ? DW_CIE_ID_64 : DW_CIE_ID_32), id };
+		return (struct entry){ body, !length, !body.overrun && id == 0, id_at - id };
+	return (struct entry){ body, !length, id == (is_wide ? DW_CIE_ID_64 : DW_CIE_ID_32), id };
+}
+
+bool frame_entry_is_other(const struct frame_section *section, uint64_t offset)
+{
+	struct entry entry = entry_at(section, offset);
+
+	return entry.is_padding || entry.is_cie;
 }
 
 uint64_t frame_entry_after(const struct frame_section *section, uint64_t offset)
@@ -109,18 +116,31 @@ static bool read_cie(const struct frame_section *section, uint64_t offset, struc
 	       read_augmentation(augmentation + cie->has_augmentation_data, data, cie);
 }
 
-bool fde_read(const struct frame_section *section, uint64_t offset, struct fde *fde)
+static bool read_fde(const struct frame_section *section, uint64_t offset, struct fde *fde)
 {
 	struct entry entry = entry_at(section, offset);
 	struct cursor *body = &entry.body;
 
-	if (entry.is_cie || body->overrun || !read_cie(section, entry.cie_offset, &fde->cie))
+	if (entry.is_cie || body->overrun)
 		return false;
+	if (!read_cie(section, entry.cie_offset, &fde->cie)) {
+		if (entry_at(section, entry.cie_offset).is_cie)
+			report_damage(&section->label, entry.cie_offset);
+		return false;
+	}
 	fde->section = section;
 	fde->start = take_encoded(body, section, fde->cie.address_encoding);
 	fde->end = fde->start + take_in_format(body, fde->cie.address_encoding);
 	if (fde->cie.has_augmentation_data)
 		take_bytes(body, take_uleb(body));
 	fde->instructions = *body;
-	return !body->overrun && fde->start < fde->end;
+	return !body->overrun;
+}
+
+bool fde_read(const struct frame_section *section, uint64_t offset, struct fde *fde)
+{
+	if (read_fde(section, offset, fde))
+		return true;
+	report_damage(&section->label, offset);
+	return false;
 }

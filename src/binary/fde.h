@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "binary/damage.h"
 
 struct frame_section {
 	const uint8_t *bytes;
 	size_t size;
 	uint64_t address;
 	bool is_eh_frame;
+	struct section_label label;
 };
 
 struct cie {
@@ -26,7 +28,10 @@ struct fde {
 	struct cursor instructions;
 };
 
-/* False if what lies at `offset` is a CIE, or is malformed. */
+/* Whether what lies at `offset` is a CIE or padding. */
+bool frame_entry_is_other(const struct frame_section *section, uint64_t offset);
+
+/* False, and reported as damage, unless a whole FDE lies at `offset`. It may cover no code. */
 bool fde_read(const struct frame_section *section, uint64_t offset, struct fde *fde);
 
 /* The offset of the entry after this one; at the end, the section's size. */

@@ -5,6 +5,16 @@
 #include "binary/go.h"
 #include "binary/plt.h"
 
+struct table_kind {
+	uint32_t type;
+	const char *name, *strings; /* for messages */
+};
+
+static const struct table_kind full_table = { SHT_SYMTAB, ".symtab", ".strtab" };
+static const struct table_kind dynamic_table = { SHT_DYNSYM, ".dynsym", ".dynstr" };
+static const struct table_kind mini_table = { SHT_SYMTAB, ".symtab in .gnu_debugdata",
+					      ".strtab in .gnu_debugdata" };
+
 static Elf_Scn *section_of_type(Elf *elf, uint32_t type, GElf_Shdr *header)
 {
 	Elf_Scn *section = NULL;
@@ -47,6 +57,24 @@ static uint64_t size_bound(Elf *elf, const GElf_Sym *symbol, uint64_t flag)
 	return section.sh_addr + section.sh_size - symbol->st_value;
 }
 
+static struct sonde_error *add_symbol(Elf *elf, const GElf_Sym *entry, const char *name,
+				      uint64_t section_flag, symbol_table *to)
+{
+	uint64_t size = entry->st_size ?: size_bound(elf, entry, section_flag);
+	struct symbol symbol = {
+		.start = entry->st_value,
+		.name = name,
+		.size = (uint32_t)MIN(size, UINT32_MAX),
+		.size_is_bound = !entry->st_size,
+		.info = entry->st_info,
+	};
+
+	/* Arm's $x and $d only tell code from data. */
+	if (size && !(symbol.size_is_bound && *name == '$'))
+		TRY_ALLOC(vec_push(to, symbol));
+	return NULL;
+}
+
 /* gelf_getsym's checks and conversions cost an eighth of loading a large table. */
 static bool read_symbol(Elf_Data *table, bool is_64_bit, size_t index, GElf_Sym *symbol)
 {
@@ -58,41 +86,58 @@ static bool read_symbol(Elf_Data *table, bool is_64_bit, size_t index, GElf_Sym 
 	return true;
 }
 
+/* For a symbol that is not wanted: whether it is a function that lies outside its own section. */
+static bool is_misplaced(Elf *elf, const GElf_Sym *symbol)
+{
+	GElf_Shdr section;
+
+	if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
+	    symbol->st_shndx >= SHN_LORESERVE || !symbol->st_size)
+		return false;
+	return !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
+	       (section.sh_flags & SHF_EXECINSTR &&
+		symbol->st_value - section.sh_addr >= section.sh_size);
+}
+
+/* NULL unless all strings in there end. */
+static const Elf_Data *read_names(const struct elf_file *file, size_t section, const char *name)
+{
+	const Elf_Data *names = elf_getdata(elf_getscn(file->elf, section), NULL);
+	size_t size = names && names->d_buf ? names->d_size : 0;
+
+	if (size && ((const char *)names->d_buf)[size - 1] == '\0')
+		return names;
+	report_damage(&(struct section_label){ file->log, name, size }, size ? size - 1 : 0);
+	return NULL;
+}
+
 /* Adds functions if `to` is the binary's own table, and else variables. */
-static struct sonde_error *add_symbols(struct binary *binary, Elf *elf, uint32_t table_type,
-				       symbol_table *to)
+static struct sonde_error *add_symbols(struct binary *binary, const struct elf_file *file,
+				       const struct table_kind *kind, symbol_table *to)
 {
 	bool of_code = to == &binary->symbols.table;
+	Elf *elf = file->elf;
 	GElf_Shdr header;
-	Elf_Scn *section = section_of_type(elf, table_type, &header);
-	Elf_Data *table = elf_getdata(section, NULL);
-	const Elf_Data *names = table ? elf_getdata(elf_getscn(elf, header.sh_link), NULL) : NULL;
+	Elf_Data *table = elf_getdata(section_of_type(elf, kind->type, &header), NULL);
+	const Elf_Data *names =
+		table && table->d_size ? read_names(file, header.sh_link, kind->strings) : NULL;
 	bool is_64_bit = gelf_getclass(elf) == ELFCLASS64;
 	GElf_Sym entry;
 
-	if (!names || !names->d_buf || !names->d_size ||
-	    ((const char *)names->d_buf)[names->d_size - 1] != '\0')
+	if (!names)
 		return NULL;
 	TRY_ALLOC(vec_reserve(to, table->d_size / sizeof entry));
 	for (size_t i = 0; read_symbol(table, is_64_bit, i, &entry); i++) {
-		if (!(of_code ? is_code(binary, &entry) : is_variable(binary, &entry)) ||
-		    entry.st_name >= names->d_size)
-			continue;
+		bool is_wanted = of_code ? is_code(binary, &entry) : is_variable(binary, &entry);
 
-		uint64_t size =
-			entry.st_size
-				?: size_bound(elf, &entry, of_code ? SHF_EXECINSTR : SHF_ALLOC);
-		struct symbol symbol = {
-			.start = entry.st_value,
-			.name = (const char *)names->d_buf + entry.st_name,
-			.size = (uint32_t)MIN(size, UINT32_MAX),
-			.size_is_bound = !entry.st_size,
-			.info = entry.st_info,
-		};
-
-		/* Arm's $x and $d only tell code from data. */
-		if (size && !(symbol.size_is_bound && *symbol.name == '$'))
-			TRY_ALLOC(vec_push(to, symbol));
+		if (entry.st_name >= names->d_size ||
+		    (of_code && !is_wanted && is_misplaced(elf, &entry)))
+			report_damage(
+				&(struct section_label){ file->log, kind->name, table->d_size },
+				i * (is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym)));
+		else if (is_wanted)
+			TRY(add_symbol(elf, &entry, (const char *)names->d_buf + entry.st_name,
+				       of_code ? SHF_EXECINSTR : SHF_ALLOC, to));
 	}
 	return NULL;
 }
@@ -102,12 +147,22 @@ static struct sonde_error *add_mini_symbols(struct binary *binary)
 {
 	struct contents *image = &binary->symbols.mini_image;
 
-	*image = section_contents(binary->file.elf, ".gnu_debugdata");
+	*image = elf_file_section(&binary->file, ".gnu_debugdata");
 	TRY(contents_unpack(image));
 	if (!image->size)
 		return NULL;
 	binary->symbols.mini_elf = elf_memory(image->allocation, image->size);
-	return add_symbols(binary, binary->symbols.mini_elf, SHT_SYMTAB, &binary->symbols.table);
+	if (elf_kind(binary->symbols.mini_elf) != ELF_K_ELF)
+		report_damage(&image->label, 0);
+	return add_symbols(binary,
+			   &(struct elf_file){ -1, binary->symbols.mini_elf, binary->file.log },
+			   &mini_table, &binary->symbols.table);
+}
+
+static struct sonde_error *add_full_table(struct binary *binary, symbol_table *to)
+{
+	TRY(add_symbols(binary, &binary->file, &full_table, to));
+	return to->count ? NULL : add_symbols(binary, binary_debug_file(binary), &full_table, to);
 }
 
 static struct sonde_error *load_symbols(struct binary *binary)
@@ -115,15 +170,13 @@ static struct sonde_error *load_symbols(struct binary *binary)
 	symbol_table *table = &binary->symbols.table;
 
 	binary->symbols.tried = true;
-	TRY(add_symbols(binary, binary->file.elf, SHT_SYMTAB, table));
-	if (!table->count)
-		TRY(add_symbols(binary, binary_debug_file(binary), SHT_SYMTAB, table));
+	TRY(add_full_table(binary, table));
 	if (!table->count) {
 		TRY(add_mini_symbols(binary));
 		TRY(go_add_symbols(binary, table));
 	}
 	/* Even beside a full table, as that may have been stripped in part. */
-	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM, table));
+	TRY(add_symbols(binary, &binary->file, &dynamic_table, table));
 	return aliases_index(table, &binary->symbols.aliases);
 }
 
@@ -131,10 +184,8 @@ struct sonde_error *binary_variables(struct binary *binary, symbol_table *variab
 {
 	AUTO_VEC symbol_table aliases = { 0 };
 
-	TRY(add_symbols(binary, binary->file.elf, SHT_SYMTAB, variables));
-	if (!variables->count)
-		TRY(add_symbols(binary, binary_debug_file(binary), SHT_SYMTAB, variables));
-	TRY(add_symbols(binary, binary->file.elf, SHT_DYNSYM, variables));
+	TRY(add_full_table(binary, variables));
+	TRY(add_symbols(binary, &binary->file, &dynamic_table, variables));
 	return aliases_index(variables, &aliases);
 }
 

@@ -23,6 +23,8 @@ struct go_table {
 	struct header header;
 	struct cursor bytes;
 	uint64_t address;
+	struct section_label section;
+	uint64_t offset; /* in that */
 };
 
 struct go_function {
@@ -87,16 +89,17 @@ static bool find_table(const struct binary *binary, struct go_table *table)
 	/* A C linker merges the table of a position-independent program into the last. */
 	static const char *const homes[] = { ".gopclntab", ".data.rel.ro.gopclntab",
 					     ".data.rel.ro" };
-	Elf *elf = binary->file.elf;
 
-	if (!has_section(elf, ".go.buildinfo"))
+	if (!has_section(binary->file.elf, ".go.buildinfo"))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
-		struct contents home = section_contents(elf, homes[i]);
+		struct contents home = elf_file_section(&binary->file, homes[i]);
 
 		for (size_t at = 0; at < home.size; at += 8) {
 			table->bytes = cursor_over(home.bytes + at, home.size - at);
 			table->address = home.address + at;
+			table->section = home.label;
+			table->offset = at;
 			if (read_header(table))
 				return (table->header.text = find_text(binary, table));
 		}
@@ -128,8 +131,10 @@ static bool read_function(const struct go_table *table, uint64_t index,
 	function->name = take_string(&name);
 	function->frame_sizes =
 		bytes_from(table, frame_sizes ? header->values + frame_sizes : UINT64_MAX);
-	return !entry.overrun && !details.overrun && !name.overrun &&
-	       function->start < function->end;
+	if (!entry.overrun && !details.overrun && !name.overrun && function->start <= function->end)
+		return function->start < function->end;
+	report_damage(&table->section, table->offset + header->functions + 8 * index);
+	return false;
 }
 
 struct sonde_error *go_add_symbols(const struct binary *binary, symbol_table *symbols)
@@ -229,8 +234,7 @@ static void put_fde(struct buffer *out, const struct convention *abi,
 	put_u64(out, 0); /* its length, and where the CIE is */
 	put_u64(out, function->start);
 	put_u64(out, function->end - function->start);
-	/* mcall enters the scheduler for good. Other switches leave frames on a stack that we lack.
-	 */
+	/* mcall never returns. Other switches leave their callers on a stack that we lack. */
 	if (function->flags & IS_OUTERMOST || equal(function->name, "runtime.mcall")) {
 		put_rule(out, DW_CFA_def_cfa, abi->sp, 0);
 		put_rule(out, DW_CFA_undefined, abi->return_column, 0);

@@ -73,7 +73,7 @@ struct sonde_error *binary_lookup(struct binary *binary, const char *name, symbo
 	AUTO_BUFFER struct buffer known = { 0 };
 
 	TRY(add_functions(binary->file.elf, &all));
-	TRY(add_functions(binary_debug_file(binary), &all));
+	TRY(add_functions(binary_debug_file(binary)->elf, &all));
 	vec_each(symbol, &all) {
 		size_t source_name = known.size;
 

@@ -4,7 +4,12 @@
 #include <stdio.h>
 
 #include "base/untrusted.h"
-#include "binary/damage.h"
+
+void finder_free(struct finder *finder)
+{
+	downloads_free(&finder->downloads);
+	table_free(&finder->damaged_files);
+}
 
 static bool is_wanted(const struct quest *quest, const struct elf_file *file)
 {
@@ -13,28 +18,19 @@ static bool is_wanted(const struct quest *quest, const struct elf_file *file)
 	return build_id_equal(&id, &quest->id) && (!quest->accepts || quest->accepts(quest, file));
 }
 
-static void warn_of_damage(const struct search *search, const char *name, Elf *elf, uint64_t size)
-{
-	AUTO_BUFFER struct buffer damage = { 0 }, text = { 0 };
-
-	put_elf_damage(&damage, elf, size);
-	if (!damage.size)
-		return;
-	put_format(&text, "%s %s, so names or lines may be missing", name, buffer_text(&damage));
-	search->warn(buffer_text(&text));
-}
-
 /* `name` is for messages. */
 static void try_descriptor(struct quest *quest, int fd, const char *name)
 {
-	const struct finder *finder = quest->finder;
+	struct finder *finder = quest->finder;
+	AUTO_FREE struct damage_log *log = fd >= 0 ? damage_log_new(finder, name) : NULL;
 	struct stat status;
-	bool is_inspected = fd >= 0 && finder && finder->search->warn && starts_like_elf(fd) &&
-			    fstat(fd, &status) == 0;
+	bool is_inspected = log && starts_like_elf(fd) && fstat(fd, &status) == 0;
 
 	quest->found = elf_file_open(fd, finder && finder->is_for_replay);
 	if (is_inspected)
-		warn_of_damage(finder->search, name, quest->found.elf, (uint64_t)status.st_size);
+		report_damaged_headers(log, quest->found.elf, (uint64_t)status.st_size);
+	if (quest->found.elf)
+		quest->found.log = TAKE(log);
 	if (quest->found.elf && !is_wanted(quest, &quest->found))
 		elf_file_close(&quest->found);
 }
@@ -95,10 +91,11 @@ void quest_try_cache(struct quest *quest, const char *name)
 void quest_try_download(struct quest *quest, enum download_kind kind, const char *label)
 {
 	struct finder *finder = quest->finder;
+	char name[PATH_MAX];
 
-	if (!quest->found.elf && quest->id.size && finder && finder->is_for_replay)
-		try_descriptor(
-			quest,
-			download(&finder->downloads, finder->search, kind, &quest->id, label),
-			"a file from debuginfod");
+	if (quest->found.elf || !quest->id.size || !finder || !finder->is_for_replay)
+		return;
+	snprintf(name, sizeof name, "debuginfod's file for %s", label);
+	try_descriptor(quest, download(&finder->downloads, finder->search, kind, &quest->id, label),
+		       name);
 }

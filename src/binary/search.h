@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "base/table.h"
 #include "binary/download.h"
 #include "binary/elf_file.h"
 
@@ -22,11 +23,14 @@ struct search {
 /* What all searches of one run share. */
 struct finder {
 	const struct search *search;
-	/* Else files are neither downloaded nor mapped: a recorder must not wait, nor get SIGBUS.
-	 */
+	/* Only then are files downloaded or mapped: a recorder must not wait, nor get SIGBUS. */
 	bool is_for_replay;
 	struct downloads downloads;
+	struct table damaged_files; /* those that have been reported, by the hash of the name */
+	pthread_mutex_t lock;	    /* of that table */
 };
+
+void finder_free(struct finder *finder);
 
 /* The search for one file. Once it is found, further tries do nothing. */
 struct quest {

@@ -162,11 +162,15 @@ struct sonde_error *contents_unpack(struct contents *contents)
 
 	struct contents packed = *contents;
 
-	*contents = (struct contents){ .address = packed.address };
+	*contents = (struct contents){ .address = packed.address, .label = packed.label };
 
 	struct sonde_error *error = unpack(&packed, contents);
+	bool is_empty = packed.packing != PACKING_XZ && packed.size && !packed.unpacked_size;
 
 	contents->bytes = contents->allocation;
+	contents->label.size = contents->size;
+	if (!contents->size && !is_empty && !error)
+		report_damage(&packed.label, 0);
 	if (!contents->size)
 		contents_free(contents);
 	return error;

@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
+#include "binary/damage.h"
 
 enum packing {
 	PACKING_NONE,
@@ -21,12 +22,13 @@ struct contents {
 	enum packing packing;
 	uint64_t unpacked_size; /* as the file claims it; 0 for xz */
 	void *allocation;
+	struct section_label label;
 };
 
 /* Steps through the sections: start with `section` NULL. Unnamed ones get the name "". */
 bool next_section(Elf *elf, Elf_Scn **section, GElf_Shdr *header, const char **name);
 
-/* The first that has bytes in the file, or NULL. ".debug_x" also finds ".zdebug_x". */
+/* The last that has bytes in the file, or NULL. ".debug_x" also finds ".zdebug_x". */
 Elf_Scn *section_named(Elf *elf, const char *name, GElf_Shdr *header);
 bool has_section(Elf *elf, const char *name);
 

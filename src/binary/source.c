@@ -1,15 +1,8 @@
 #include "binary/source.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-
 #include "binary/dwarf_inlines.h"
 #include "binary/dwarf_lines.h"
 #include "binary/dwarf_split.h"
-
-enum {
-	MOST_PADDING = 16, /* after the last unit */
-};
 
 struct source_unit {
 	struct dwarf_unit *unit;
@@ -22,7 +15,6 @@ struct source_unit {
 
 struct source {
 	const char *path;
-	void (*warn)(const char *text); /* may be NULL */
 	struct dwarf_file *file, *package;
 	bool tried_package;
 	struct spans code;  /* owned by the indexes of units */
@@ -31,11 +23,10 @@ struct source {
 
 struct sonde_error *source_open(struct binary *binary, const char *path, struct source **source)
 {
-	int fd = fcntl(binary_debug_fd(binary), F_DUPFD_CLOEXEC, 0);
 	struct dwarf_file *file;
 
 	*source = NULL;
-	TRY(dwarf_file_open(fd, false, &file));
+	TRY(dwarf_file_open(binary_dwarf_file(binary), false, &file));
 	if (!file)
 		return NULL;
 	*source = malloc(sizeof **source);
@@ -43,8 +34,7 @@ struct sonde_error *source_open(struct binary *binary, const char *path, struct 
 		dwarf_file_free(file);
 		return error_no_memory();
 	}
-	**source =
-		(struct source){ path, binary->finder ? binary->finder->search->warn : NULL, file };
+	**source = (struct source){ path, file };
 	return dwarf_open_supplement(file, binary);
 }
 
@@ -87,31 +77,10 @@ static struct sonde_error *add_unit_code(void *context, const struct dwarf_unit 
 	return spans_add_die(&source->code, unit, &root->common, source->file->units.count - 1);
 }
 
-/* A section that does not inflate has no units either. */
-static void warn_of_damage(const struct source *source)
-{
-	struct dwarf_file *file = source->file;
-	uint64_t offset = file->units.count ? file->listed_end : 0;
-	struct cursor rest = dwarf_bytes(&file->sections, DEBUG_INFO, offset);
-	AUTO_BUFFER struct buffer text = { 0 };
-
-	if (!source->warn || (file->units.count && cursor_left(&rest) <= MOST_PADDING))
-		return;
-	put_format(&text,
-		   "the DWARF of %s cannot be read from offset %#" PRIx64
-		   " of .debug_info on, so lines may be missing",
-		   source->path, offset);
-	source->warn(buffer_text(&text));
-}
-
 /* Not from .debug_aranges, which clang omits, so that it may cover any part of a program. */
 struct sonde_error *source_index(struct source *source)
 {
-	bool has_info = source_size(source);
-
 	TRY(dwarf_list_units(source->file, add_unit_code, source));
-	if (has_info)
-		warn_of_damage(source);
 	return spans_sort(&source->code);
 }
 

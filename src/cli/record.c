@@ -54,8 +54,15 @@ static int record(const struct record_settings *settings)
 	return command->status;
 }
 
+static void warn(const char *text)
+{
+	say("%s", text);
+}
+
 int record_and_end(struct record_settings *settings)
 {
+	settings->options.warn = settings->quiet ? NULL : warn;
+
 	int status = say_error(
 		rotation_check(&settings->options) ?: plan_options(&settings->options), EXIT_USAGE);
 	int wait_status = status ? W_EXITCODE(status, 0) : record(settings);

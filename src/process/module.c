@@ -85,7 +85,7 @@ void modules_free(struct modules *modules)
 	vec_free(&modules->all);
 	table_free(&modules->by_hash);
 	successors_free(&modules->origin.successors);
-	downloads_free(&modules->finder.downloads);
+	finder_free(&modules->finder);
 }
 
 void modules_set_recording(struct modules *modules, const struct features *features, int fd)

@@ -48,6 +48,7 @@ struct record_options {
 
 	/* Told, in one line, of each way in which the recording is less than it could be. */
 	PRINTF_LIKE(1) void (*notify)(const char *format, ...);
+	void (*warn)(const char *text); /* of damaged binaries, from any thread; may be NULL */
 };
 
 static inline bool starts_enabled(const struct record_options *options)

@@ -40,6 +40,19 @@ static struct sonde_error *list_targets(const struct recorder *recorder, target_
 	return NULL;
 }
 
+/*
+ * As a rule kallsyms is read at the first sample in the kernel. But a target that is running would
+ * pile up samples meanwhile, and a hardware trace has no such sample.
+ */
+static bool needs_kallsyms_first(const struct record_options *options)
+{
+	bool samples_kernel = false;
+
+	vec_each(event, &options->events->list)
+		samples_kernel |= !event->attr.exclude_kernel;
+	return options->aux_size || (samples_kernel && !targets_command(&options->targets));
+}
+
 /* Gives the processes of the tasks that were named. */
 static struct sonde_error *open_rings(struct recorder *recorder, const struct abilities *abilities,
 				      task_list *processes)
@@ -55,8 +68,7 @@ static struct sonde_error *open_rings(struct recorder *recorder, const struct ab
 	TRY(events_limit_to_cgroups(options->events, options->targets.cgroups.items,
 				    options->targets.cgroups.count));
 	TRY(list_targets(recorder, &targets, processes));
-	/* A busy target would pile up samples during this, and a trace gives no cue for it. */
-	if (abilities->kernel_mode && (!targets_command(&options->targets) || options->aux_size))
+	if (abilities->kernel_mode && needs_kallsyms_first(options))
 		TRY(kallsyms_load(&pipeline->namer.kallsyms));
 	if (!options->per_thread)
 		TRY(cpu_watch_start(&recorder->cpu_watch, targets_cpus(&options->targets),
@@ -154,6 +166,7 @@ struct sonde_error *recorder_start(struct recorder *recorder, const struct recor
 			   : destination_open(&recorder->destination, options->output));
 	TRY(signals_take_over(&recorder->signals));
 	TRY(pipeline_new(&recorder->catalog, true, &recorder->pipeline));
+	recorder->pipeline->machine.modules.search.warn = options->warn;
 	backlog_init(&recorder->backlog, recorder->pipeline, &recorder->store.roots);
 	recorder->backlog.keeps_all_stacks = options->overwrite;
 	recorder->signals.takes_snapshots = options->overwrite || options->snapshots;

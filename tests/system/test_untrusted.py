@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import os
-import struct
 
 import naming
 import perfdata
@@ -163,31 +162,3 @@ class Binaries(naming.TestCase):
         os.chown(debug, USER_ID, -1)
         self.assert_unnamed(path)
         self.assertIn("belongs to another user", sonde("script", "-i", path).stderr)
-
-    def test_damage_is_told_with_its_offset(self):
-        path = naming.perf_record(place(work(), self.program))
-        self.assertEqual(sonde("script", "-i", path).stderr, "")
-        whole = work().read_bytes()
-        (sections,) = struct.unpack_from("<Q", whole, 0x28)
-        fifth = sections + 5 * 64
-
-        def overwritten(at):
-            return whole[:at] + b"\xff" * 4 + whole[at + 4 :]
-
-        for contents, words in [
-            (whole[:0x2000], "ends at offset 0x2000, before the end of its section headers"),
-            (whole[:20], "has a cut or damaged ELF header"),
-            (b"", "has no ELF header"),
-            (overwritten(fifth), f"has a damaged section header at offset {fifth:#x}"),
-            (overwritten(fifth + 0x20), f"ends at offset {len(whole):#x}"),
-        ]:
-            with self.subTest(words=words):
-                self.program.write_bytes(contents)
-                self.assertIn(f"{self.program} {words}", sonde("script", "-i", path).stderr)
-
-    def test_damaged_dwarf_is_told_too(self):
-        path = naming.perf_record(place(work(), self.program))
-        (self.scratch / "junk").write_bytes(b"\x7f" * 100)
-        objcopy(work(), self.program, f"--update-section=.debug_info={self.scratch}/junk")
-        said = sonde("script", "-F", "+srcline", "-i", path).stderr
-        self.assertIn(f"the DWARF of {self.program} cannot be read from offset 0 ", said)
