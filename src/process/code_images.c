@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/untrusted.h"
+#include "binary/damage.h"
 #include "coresight/snapshot.h"
 #include "process/code.h"
 
@@ -114,13 +115,6 @@ static bool may_be_dump(int fd, const char *path, const char *symfs)
 	AUTO_FREE char *real = realpath(link, NULL) ?: realpath(path, NULL);
 
 	return real && ((symfs && lies_in(real, symfs)) || lies_in_snapshot(real));
-}
-
-static bool starts_like_elf(int fd)
-{
-	char magic[SELFMAG];
-
-	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
 /* A dump of memory has no headers. Its bytes from `offset` on are at `place`. */
