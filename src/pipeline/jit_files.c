@@ -6,13 +6,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/untrusted.h"
+#include "kernel/tasks.h"
 
 #define FILE_CLOCK_LAG (20 * NS_PER_MS) /* files are stamped with the time of the last tick */
 #define EXIT_LAG (10 * NS_PER_S)
-
-enum {
-	START_TIME_FIELD = 22, /* in /proc/PID/stat */
-};
 
 struct jit_files *jit_files_new(pid_t pid)
 {
@@ -45,14 +42,9 @@ void jit_files_free(struct jit_files *files)
 /* By the clock of the boot; UINT64_MAX if the process is gone. */
 static uint64_t start_time(int process)
 {
-	char line[1024];
-	const char *field =
-		file_read_line(process, "stat", line, sizeof line) ? strrchr(line, ')') : NULL;
+	struct thread_stat stat;
 
-	for (int number = 2; field && number < START_TIME_FIELD; number++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK))
-		     : UINT64_MAX;
+	return thread_stat_read(process, "stat", &stat) ? stat.started_at : UINT64_MAX;
 }
 
 static long last_number_of(const char *status, const char *key, long otherwise)

@@ -73,17 +73,12 @@ static struct sonde_error *open_counter(struct run *run, const struct counting_o
 /* A process's first thread is a zombie from its own exit on, though the others may run. */
 static bool is_alive(pid_t id, bool is_process)
 {
-	AUTO_BUFFER struct buffer status = { 0 };
-	char path[32];
+	struct thread_stat stat;
+	char path[64];
 
-	snprintf(path, sizeof path, "/proc/%d/status", id);
-
-	struct sonde_error *error = file_read(AT_FDCWD, path, &status);
-	bool is_gone = error;
-
-	sonde_error_free(error);
-	return !is_gone && (!strstr(buffer_text(&status), "\nState:\tZ") ||
-			    (is_process && !strstr(buffer_text(&status), "\nThreads:\t1\n")));
+	snprintf(path, sizeof path, "/proc/%d/task/%d/stat", id, id);
+	return thread_stat_read(AT_FDCWD, path, &stat) &&
+	       (!thread_stat_is_dead(&stat) || (is_process && stat.has_siblings));
 }
 
 static bool any_is_alive(const task_list *tasks, bool are_processes)
@@ -125,9 +120,10 @@ static bool wait_until(const struct run *run, uint64_t due)
 		if (now >= due)
 			return true;
 
-		uint64_t left = MIN(due - now, checks_tasks ? TASK_CHECK_NS : UINT64_MAX);
+		struct timespec limit =
+			timespec_of(MIN(due - now, checks_tasks ? TASK_CHECK_NS : UINT64_MAX));
 
-		ppoll(&signals, 1, &(struct timespec){ left / NS_PER_S, left % NS_PER_S }, NULL);
+		ppoll(&signals, 1, &limit, NULL);
 	}
 	return false;
 }

@@ -3,21 +3,6 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/uio.h>
-
-/* As proc(5) numbers them. */
-enum stat_field {
-	STAT_STATE = 3,
-	STAT_MINOR_FAULTS = 10,
-	STAT_MAJOR_FAULTS = 12,
-	STAT_USER_TIME = 14,
-	STAT_SYSTEM_TIME = 15,
-	STAT_THREADS = 20,
-	STAT_CODE_START = 26,
-	STAT_STACK_START = 28,
-	STAT_EXIT_SIGNAL = 38,
-	STAT_CPU = 39,
-};
 
 struct thread_files thread_files_of(pid_t tid, int most_fds)
 {
@@ -52,29 +37,10 @@ static bool read_text(struct thread_files *files, enum thread_file file, char *t
 
 bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 {
-	uint64_t fields[STAT_CPU + 1] = { 0 };
 	char text[1024];
 
 	read_text(files, FILE_STAT, text, sizeof text);
-
-	char *name = strchr(text, '('), *rest = strrchr(text, ')');
-
-	if (!name || !rest || strlen(rest) < strlen(") R"))
-		return false;
-	*stat = (struct thread_stat){ .state = rest[2] };
-	memcpy(stat->name, name + 1, MIN((size_t)(rest - name - 1), sizeof stat->name - 1));
-	rest += strlen(") R");
-	for (size_t i = STAT_STATE + 1; i < ARRAY_SIZE(fields); i++)
-		fields[i] = strtoull(rest, &rest, 10);
-	stat->has_siblings = fields[STAT_THREADS] > 1;
-	stat->cpu = (int)fields[STAT_CPU];
-	stat->exit_signal = (int)fields[STAT_EXIT_SIGNAL];
-	stat->faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
-	stat->cpu_time = (fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]) *
-			 (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
-	stat->code_start = fields[STAT_CODE_START];
-	stat->stack_start = fields[STAT_STACK_START];
-	return stat->state != 'Z' && stat->state != 'X';
+	return thread_stat_parse(text, stat) && !thread_stat_is_dead(stat);
 }
 
 /* A kernel without CONFIG_SCHED_INFO tells it only in hundredths of a second. */
@@ -165,26 +131,4 @@ uint64_t thread_read_auxv(pid_t tid, uint64_t type)
 		if (entries[i].a_type == type)
 			return entries[i].a_un.a_val;
 	return 0;
-}
-
-/* Some seccomp filters allow ptrace, and forget process_vm_readv. */
-static ssize_t read_memory_file(pid_t tid, uint64_t address, void *bytes, size_t size)
-{
-	char path[32];
-
-	snprintf(path, sizeof path, "/proc/%d/mem", tid);
-
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	return pread(fd, bytes, size, (off_t)address);
-}
-
-size_t thread_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
-{
-	ssize_t got = process_vm_readv(tid, &(struct iovec){ bytes, size }, 1,
-				       &(struct iovec){ (void *)(uintptr_t)address, size }, 1, 0);
-
-	if (got < 0 && (errno == EPERM || errno == ENOSYS))
-		got = read_memory_file(tid, address, bytes, size);
-	return (size_t)MAX(got, 0);
 }

@@ -1,7 +1,7 @@
-/* What /proc tells of a thread without disturbing it, and the memory of one that is ours. */
+/* What /proc tells of a thread without disturbing it. */
 #pragma once
 
-#include "abi/record.h"
+#include "kernel/tasks.h"
 
 enum thread_file {
 	FILE_SCHEDSTAT,
@@ -16,15 +16,6 @@ struct thread_files {
 	pid_t tid;
 	int fds[THREAD_FILES];
 	int most_fds; /* a descriptor beyond this is not kept */
-};
-
-struct thread_stat {
-	char name[COMM_SIZE];
-	char state;
-	bool has_siblings;
-	int cpu, exit_signal;
-	uint64_t faults, cpu_time;
-	uint64_t code_start, stack_start; /* these change at an exec */
 };
 
 enum {
@@ -57,6 +48,3 @@ bool thread_read_turns(struct thread_files *files, struct thread_turns *turns);
 
 /* An entry of the auxiliary vector, or 0. */
 uint64_t thread_read_auxv(pid_t tid, uint64_t type);
-
-/* Gives the number of bytes that could be read. */
-size_t thread_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size);
