@@ -9,17 +9,13 @@
 enum {
 	DEEP_PAGE = 4096,
 	DEEP_LIMIT = 2 << 20, /* how far above the stack pointer they can lie */
+	DEEP_HOLE = 1,
 };
 
 struct deep_page {
 	__u64 header;  /* room for that of a record, so that a page can pass for one */
-	__u64 address; /* plus those of the marks below that apply */
+	__u64 address; /* plus DEEP_HOLE if it was not in memory */
 	__u8 bytes[DEEP_PAGE];
-};
-
-enum {
-	DEEP_HOLE = 1, /* it was not in memory */
-	DEEP_RUN = 2,  /* it is a hole or all zeroes, and stands for all pages up to the next one */
 };
 
 enum deep_extent {

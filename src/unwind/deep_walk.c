@@ -5,15 +5,13 @@ static uint64_t page_of(uint64_t address)
 	return address - address % DEEP_PAGE;
 }
 
-/* The page or hole that has the address, or stands for it; or NULL. */
+/* The page or hole that has the address, or NULL. */
 static const struct deep_page *find_page(const struct deep_copy *copy, uint64_t address)
 {
 	size_t next = partition_point(i, copy->count, page_of(copy->pages[i].address) <= address);
 	const struct deep_page *page = next ? &copy->pages[next - 1] : NULL;
 
-	return page && (page->address & DEEP_RUN || page_of(page->address) == page_of(address))
-		       ? page
-		       : NULL;
+	return page && page_of(page->address) == page_of(address) ? page : NULL;
 }
 
 bool deep_read(struct deep_walk *walk, uint64_t address, size_t size, uint64_t *value)

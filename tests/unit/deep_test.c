@@ -135,46 +135,6 @@ static void words_are_read_across_pages_and_never_from_holes(void **state)
 			 CUT_COPY_STOPPED);
 }
 
-static void blank_runs_read_as_their_pages_would(void **state)
-{
-	enum kind {
-		SKIPPED,
-		HOLE,
-		ZEROES,
-		LAST_BYTE_SET,
-		KINDS
-	};
-	static struct deep_page pages[200];
-	enum kind kinds[ARRAY_SIZE(pages)];
-	AUTO_BUFFER struct buffer out = { 0 };
-	uint64_t seed = 3, value;
-	size_t count = 0;
-
-	(void)state;
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		kinds[i] = i && random_below(&seed, 4) ? kinds[i - 1] : random_below(&seed, KINDS);
-		if (kinds[i] == SKIPPED)
-			continue;
-		pages[count].address = (i + 1) * DEEP_PAGE + (kinds[i] == HOLE ? DEEP_HOLE : 0);
-		pages[count++].bytes[DEEP_PAGE - 1] = kinds[i] == LAST_BYTE_SET;
-	}
-	deep_copy_put_pages(&out, NULL, DEEP_TO_TOP, pages, count);
-
-	struct deep_walk walk = { (void *)out.data };
-
-	assert_true(walk.copy->count < count * 3 / 4);
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-		uint64_t last_byte = (i + 2) * DEEP_PAGE - 1;
-
-		assert_int_equal(deep_read(&walk, last_byte, 1, &value), kinds[i] >= ZEROES);
-		if (kinds[i] >= ZEROES)
-			assert_int_equal(value, kinds[i] == LAST_BYTE_SET);
-		else
-			assert_int_equal(deep_cause_of_miss(walk.copy, 0, last_byte, CUT_TOO_DEEP),
-					 kinds[i] == HOLE ? CUT_COPY_STOPPED : CUT_TOO_DEEP);
-	}
-}
-
 static void kernel_versions_are_those_of_the_source(void **state)
 {
 	(void)state;
@@ -191,7 +151,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(copies_go_to_their_own_samples_whatever_is_lost),
 		cmocka_unit_test(words_are_read_across_pages_and_never_from_holes),
-		cmocka_unit_test(blank_runs_read_as_their_pages_would),
 		cmocka_unit_test(kernel_versions_are_those_of_the_source),
 	};
 

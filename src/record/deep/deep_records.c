@@ -19,38 +19,12 @@ static void put_page(struct buffer *out, uint64_t address, const void *bytes)
 	record_end(out, start);
 }
 
-static bool is_blank(const struct deep_page *page)
-{
-	return page->address & DEEP_HOLE ||
-	       (!page->bytes[0] && !memcmp(page->bytes, page->bytes + 1, DEEP_PAGE - 1));
-}
-
-/* How many pages from the first on are blank, alike, and followed by their neighbour. */
-static size_t run_length(const struct deep_page *pages, size_t count)
-{
-	size_t length = 0;
-
-	while (length + 1 < count &&
-	       pages[length + 1].address == pages[length].address + DEEP_PAGE &&
-	       is_blank(&pages[length]))
-		length++;
-	return length;
-}
-
-/* A large frame is mostly blank, and until hints come its pages would flood the backlog. */
 void deep_copy_put_pages(struct buffer *out, struct deep_hints *hints, enum deep_extent extent,
 			 const struct deep_page *pages, size_t count)
 {
-	size_t start = out->size;
-	uint32_t kept = 0;
-
-	deep_copy_begin(out, hints, extent, 0);
-	for (size_t i = 0, run; i < count; i += run ?: 1, kept++) {
-		run = run_length(pages + i, count - i);
-		put_page(out, pages[i].address + (run ? DEEP_RUN : 0), pages[i].bytes);
-	}
-	if (!out->failed)
-		((struct deep_copy *)(out->data + start))->count = kept;
+	deep_copy_begin(out, hints, extent, count);
+	for (size_t i = 0; i < count; i++)
+		put_page(out, pages[i].address, pages[i].bytes);
 }
 
 void deep_copy_put_rest(struct buffer *out, uint64_t sp, struct sonde_bytes stack)

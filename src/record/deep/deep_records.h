@@ -15,7 +15,7 @@ enum {
 void deep_copy_begin(struct buffer *out, struct deep_hints *hints, enum deep_extent extent,
 		     size_t count);
 
-/* A whole copy, in which each run of blank pages takes the room of one. */
+/* A whole copy. */
 void deep_copy_put_pages(struct buffer *out, struct deep_hints *hints, enum deep_extent extent,
 			 const struct deep_page *pages, size_t count);
 
