@@ -110,3 +110,10 @@ bool catalog_samples(const struct catalog *catalog, uint64_t field)
 			return true;
 	return false;
 }
+
+uint64_t catalog_unused_id(const struct catalog *catalog, uint64_t least)
+{
+	while (table_find(&catalog->index_by_id, least))
+		least++;
+	return least;
+}

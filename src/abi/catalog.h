@@ -27,6 +27,9 @@ MUST_CHECK struct sonde_error *catalog_add_id(struct catalog *catalog, size_t in
 MUST_CHECK struct sonde_error *catalog_rename(struct catalog_event *event, const char *name);
 void catalog_free(struct catalog *catalog);
 
+/* The first id from `least` on that no event has. */
+uint64_t catalog_unused_id(const struct catalog *catalog, uint64_t least);
+
 /* These give NULL for an id that the catalog does not know. */
 struct catalog_event *catalog_by_id(const struct catalog *catalog, uint64_t id);
 struct catalog_event *catalog_by_record(const struct catalog *catalog,

@@ -60,7 +60,6 @@ struct sonde_error *wall_clock_add(struct replay *replay, struct buffer *note)
 {
 	const struct catalog *catalog = replay->pipeline->catalog;
 	const struct catalog_event *running = NULL;
-	uint64_t id = 0;
 
 	vec_each(event, &catalog->events)
 		if (!running && state_of(catalog, event) == WALL_RUNNING)
@@ -77,9 +76,9 @@ struct sonde_error *wall_clock_add(struct replay *replay, struct buffer *note)
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_CPU_CLOCK;
 	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-	while (!id || table_find(&catalog->index_by_id, id))
-		id += BIT(40);
-	return reader_add_event(replay->reader, &attr, WALL_CLOCK_EVENT, id);
+	/* Far from the kernel's ids, of which later files may bring more. */
+	return reader_add_event(replay->reader, &attr, WALL_CLOCK_EVENT,
+				catalog_unused_id(catalog, BIT(40)));
 }
 
 static struct sonde_error *add_mark(struct pipeline *pipeline, enum wall_state state,

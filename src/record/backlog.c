@@ -3,10 +3,14 @@
 #include "record/deep/deep_records.h"
 
 enum {
-	DEEP_PAGES_LIMIT = MiB(32), /* the rest is kept for the inner frames */
+	/* The sizes beyond which it takes no deep pages, no stacks, and no records at all. */
+	DEEP_PAGES_LIMIT = MiB(32),
 	STACKS_LIMIT = MiB(40),
 	HARD_LIMIT = MiB(56),
-	/* Added to all three by a very deep stack: no hint trims those until the first walk. */
+	/*
+	 * A very deep stack adds this to all three. Such stacks are copied whole until the first of
+	 * them has been unwound, which has to wait for the binary's CFI and symbols.
+	 */
 	DEEP_ALLOWANCE = MiB(64),
 	VERY_DEEP_PAGES = 16,
 	/* Spare batches save page faults, but those of a burst must not be kept for ever. */
@@ -39,7 +43,7 @@ void backlog_free(struct backlog *backlog)
 	batches_free(&backlog->spare);
 }
 
-static size_t bytes_held(const struct backlog *backlog)
+size_t backlog_size(const struct backlog *backlog)
 {
 	return __atomic_load_n(&backlog->bytes, __ATOMIC_RELAXED) + backlog->filling.size;
 }
@@ -59,20 +63,29 @@ static uint64_t user_sp(const struct backlog *backlog, const struct perf_event_a
 				  : 0;
 }
 
-static void trim_stack(const struct backlog *backlog, uint64_t sp, struct sonde_sample *sample)
+const struct deep_entry *backlog_trim_stack(const struct backlog *backlog, struct deep_stacks *deep,
+					    const struct perf_event_attr *attr,
+					    const struct sonde_record *record,
+					    struct sonde_sample *sample)
 {
-	sample->stack.size = stack_roots_trim(backlog->roots, sample->tid, sp, sample->stack.size);
-	sample->stack_room = MAX(align8(sample->stack.size), 8);
+	uint64_t sp = user_sp(backlog, attr, sample);
+
+	if (sample->stack_room) {
+		sample->stack.size =
+			stack_roots_trim(backlog->roots, sample->tid, sp, sample->stack.size);
+		sample->stack_room = MAX(align8(sample->stack.size), 8);
+	}
+	return deep_stacks_find(deep, record, sp);
 }
 
 static bool is_long(const struct backlog *backlog)
 {
-	return bytes_held(backlog) > STACKS_LIMIT + backlog->allowance;
+	return backlog_size(backlog) > STACKS_LIMIT + backlog->allowance;
 }
 
 bool backlog_is_full(const struct backlog *backlog)
 {
-	return bytes_held(backlog) > HARD_LIMIT + backlog->allowance;
+	return backlog_size(backlog) > HARD_LIMIT + backlog->allowance;
 }
 
 static bool lend_stack(struct backlog *backlog, const struct sonde_record *record,
@@ -102,15 +115,13 @@ static void copy_sample(struct backlog *backlog, const struct sonde_record *reco
 	const struct perf_event_attr *attr =
 		&backlog->pipeline->catalog->events.items[record->event].attr;
 	struct sonde_sample sample = record->sample;
-	uint64_t sp = user_sp(backlog, attr, &sample);
-	const struct deep_entry *deep = deep_stacks_find(&backlog->deep, record, sp);
+	const struct deep_entry *deep =
+		backlog_trim_stack(backlog, &backlog->deep, attr, record, &sample);
 
 	/* No room at all, which the kernel never gives a user thread, marks a dropped stack. */
 	if ((is_long(backlog) && !backlog->keeps_all_stacks) ||
 	    would_feed_back(backlog, attr, &sample))
 		sample.stack_room = sample.stack.size = 0;
-	else if (sample.stack_room)
-		trim_stack(backlog, sp, &sample);
 
 	uint16_t misc = record->header->misc | (deep && sample.stack_room ? MISC_DEEP_COPY : 0);
 
@@ -120,7 +131,7 @@ static void copy_sample(struct backlog *backlog, const struct sonde_record *reco
 		return;
 	if (deep_entry_pages(deep) >= VERY_DEEP_PAGES)
 		backlog->allowance = DEEP_ALLOWANCE;
-	if (bytes_held(backlog) > DEEP_PAGES_LIMIT + backlog->allowance)
+	if (backlog_size(backlog) > DEEP_PAGES_LIMIT + backlog->allowance)
 		deep_copy_begin(&backlog->filling, NULL, DEEP_DROPPED, 0);
 	else
 		deep_stacks_put(&backlog->deep, deep, &backlog->filling);

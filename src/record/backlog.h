@@ -24,13 +24,18 @@ struct backlog {
 	bool keeps_all_stacks; /* as snapshots do, which their rings bound */
 	struct aux_copier trace;
 	struct deep_stacks deep;
-	const void *scratch; /* if stacks are lent: where the records lie that are not in a ring */
-	VEC(size_t) loans; /* where they are in the batch that is filling, or was last submitted */
+	/* NULL unless stacks are lent. A record that wraps round its ring is copied there. */
+	const void *scratch;
+
+	/* The producer's own. */
+	struct buffer filling;
+	VEC(size_t)
+	loans; /* their offsets in `filling`, or once that is submitted, in lent_batch */
 	char *lent_batch;
-	struct buffer filling; /* the producer's own */
-	uint64_t execs;	       /* how many it has seen */
-	size_t allowance;      /* the producer's own: beyond the usual limits */
-	size_t bytes;	       /* atomic: in the batches that are queued or being worked on */
+	uint64_t execs;	  /* how many it has seen */
+	size_t allowance; /* beyond the usual limits */
+
+	size_t bytes; /* atomic: in the batches that are queued or being worked on */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -47,15 +52,27 @@ typedef size_t record_source(struct sonde_sampler *sampler, sonde_record_handler
 
 /*
  * For the producer. Copies records, with only the used part of each stack, and trace in the form
- * that it has in a file. When the queue is long,
- * samples lose their stacks. When it is full, the producer should leave records in the rings, where
- * the kernel counts what does not fit.
+ * that it has in a file. When the queue is long, samples lose their stacks. When it is full, the
+ * producer should leave records in the rings, where the kernel counts what does not fit.
  */
 void backlog_copy(struct backlog *backlog, record_source *source, struct sonde_sampler *sampler);
+
+/*
+ * Cuts the stack of `sample`, which is a copy of the record's, at the thread's outermost frame.
+ * Gives the further pages that `deep` has for it, or NULL.
+ */
+const struct deep_entry *backlog_trim_stack(const struct backlog *backlog, struct deep_stacks *deep,
+					    const struct perf_event_attr *attr,
+					    const struct sonde_record *record,
+					    struct sonde_sample *sample);
+
 /* For a stack of any size that is in no ring. Beyond 61 KiB, only its whole pages are used. */
 void backlog_put_sample(struct backlog *backlog, uint16_t misc, const struct perf_event_attr *attr,
 			const struct sonde_sample *whole);
 void backlog_end_round(struct backlog *backlog);
+
+/* In bytes, with the batch that is filling. */
+size_t backlog_size(const struct backlog *backlog);
 bool backlog_is_full(const struct backlog *backlog);
 
 /*

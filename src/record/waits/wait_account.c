@@ -137,7 +137,7 @@ struct sonde_error *account_enter(struct account *account, enum wall_state state
 	if (account->stack && state == WALL_PREEMPTED)
 		wait_stack_drop_kernel(account->stack);
 	account->state = state;
-	account->limbo = LIMBO_UNKNOWN;
+	account->phase = PHASE_NORMAL;
 	account->began = account->paid_until = account->outlet->now;
 	return NULL;
 }
@@ -188,7 +188,7 @@ struct sonde_error *account_settle(struct account *account, bool is_last)
 	if (account->state == WALL_RUNNING)
 		account->unsampled += take_time(account);
 	else if (is_waiting(account) &&
-		 (is_last || account->stack || age_of(account) >= WAIT_PATIENCE))
+		 (is_last || account->stack || age_of(account) >= LONGEST_HOLD))
 		TRY(pay_wait(account));
 	vec_each(pool, &account->pools)
 		TRY(wait_pool_share(pool, account->outlet->now, is_last, put_share, account));
@@ -208,6 +208,6 @@ uint64_t account_abandon(struct account *account)
 {
 	drop_stack(account);
 	account->state = WALL_NONE;
-	account->limbo = LIMBO_UNKNOWN;
+	account->phase = PHASE_NORMAL;
 	return take_time(account);
 }

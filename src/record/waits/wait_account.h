@@ -13,13 +13,13 @@ struct wait_outlet {
 	uint64_t now; /* it never goes back */
 };
 
-/* What is known of a thread for which no switch has spoken yet. */
-enum limbo {
-	LIMBO_UNKNOWN,
-	LIMBO_RUNNABLE, /* running or preempted, as its next record will show */
-	LIMBO_SEEN_BLOCKED,
-	LIMBO_NEWBORN, /* waiting for its first turn, if it is followed at all */
-	LIMBO_EXITED,
+/* What is known of a thread before its first switch, or after its exit. */
+enum phase {
+	PHASE_NORMAL,
+	PHASE_SEEN_RUNNABLE, /* running or preempted, as its next record will show */
+	PHASE_SEEN_BLOCKED,
+	PHASE_FORKED, /* waiting for its first turn, if it is followed at all */
+	PHASE_EXITED,
 };
 
 struct account {
@@ -28,7 +28,7 @@ struct account {
 	char comm[COMM_SIZE];
 
 	enum wall_state state;
-	enum limbo limbo;
+	enum phase phase;
 	uint64_t began, paid_until; /* of that state */
 
 	/* Of the current wait, or of the one that a running thread is about to begin. */

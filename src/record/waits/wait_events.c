@@ -164,7 +164,7 @@ void wait_events_set_stacks(struct wait_events *events, bool is_on)
 	if (!events->stacks)
 		return;
 	vec_each(descriptor, &events->stacks->set.descriptors)
-		if (descriptor->event == events->gear)
+		if (descriptor->event == events->active)
 			sys_event_ioctl(descriptor->fd,
 					is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
@@ -174,30 +174,30 @@ uint64_t wait_events_stride(size_t event)
 	return strides[event];
 }
 
-static size_t lowest_gear(const struct wait_events *events, uint64_t switches)
+static size_t event_for_rate(const struct wait_events *events, uint64_t switches)
 {
-	size_t gear = 0;
+	size_t event = 0;
 
-	while (gear + 1 < ARRAY_SIZE(strides) &&
-	       switches > events->switches_allowed * strides[gear])
-		gear++;
-	return gear;
+	while (event + 1 < ARRAY_SIZE(strides) &&
+	       switches > events->switches_allowed * strides[event])
+		event++;
+	return event;
 }
 
 /* Up at once; down only after a whole window, and with a margin, as each change has its cost. */
-void wait_events_choose_gear(struct wait_events *events, uint64_t now)
+void wait_events_choose_stride(struct wait_events *events, uint64_t now)
 {
-	size_t gear = MAX(events->gear, lowest_gear(events, events->window_switches));
+	size_t event = MAX(events->active, event_for_rate(events, events->window_switches));
 
 	if (now - events->window_start >= WINDOW) {
-		gear = MIN(gear, lowest_gear(events, 2 * events->window_switches));
+		event = MIN(event, event_for_rate(events, 2 * events->window_switches));
 		events->window_start = now;
 		events->window_switches = 0;
 	}
-	if (gear == events->gear)
+	if (event == events->active)
 		return;
 	wait_events_set_stacks(events, false);
-	events->gear = gear;
+	events->active = event;
 	wait_events_set_stacks(events, true);
 }
 

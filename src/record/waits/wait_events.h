@@ -14,7 +14,7 @@ struct wait_events {
 	struct perf_event_attr attr;  /* of what comes with a stack */
 	char *cgroup;		      /* that of the clock, or NULL */
 
-	size_t gear; /* which of the events of `stacks` is on */
+	size_t active; /* which of the events of `stacks` is on */
 	uint64_t window_start, window_switches, switches_allowed;
 };
 
@@ -32,7 +32,7 @@ void wait_events_set_stacks(struct wait_events *events, bool is_on);
 uint64_t wait_events_stride(size_t event);
 
 /* Takes stacks less often or more, to suit window_switches, which the caller counts up. */
-void wait_events_choose_gear(struct wait_events *events, uint64_t now);
+void wait_events_choose_stride(struct wait_events *events, uint64_t now);
 
 /* The time from which switches may be missing, as one of their rings is full; or 0. */
 uint64_t wait_events_full_since(const struct wait_events *events);

@@ -3,17 +3,16 @@
 #include "kernel/tasks.h"
 #include "record/waits/wait_sleepers.h"
 
-/* Each open wait is written in pieces. With many threads they are longer, to keep the file small.
- */
+/* Open waits are written in pieces: longer ones with many threads, to keep the file small. */
 #define SHORTEST_PIECE (100 * NS_PER_MS)
 #define LONGEST_PIECE NS_PER_S
 #define PIECE_PER_THREAD NS_PER_MS
 
 /* Under -a a thread still switches after its exit, and must not be taken for a new one. */
-#define LONGEST_LIMBO (5 * NS_PER_S)
+#define FORGET_AFTER (5 * NS_PER_S)
 
-/* A thread that started while we attached may have two of each event, which both tell. */
-#define LONGEST_ECHO (NS_PER_MS / 10)
+/* A thread that started while we attached may have two of each event, and both report. */
+#define DUPLICATE_WINDOW (NS_PER_MS / 10)
 
 void ledger_free(struct ledger *ledger)
 {
@@ -58,7 +57,7 @@ static struct sonde_error *find_living(struct ledger *ledger, const struct item 
 
 	struct account *account = *found;
 
-	if (account && account->limbo == LIMBO_EXITED) {
+	if (account && account->phase == PHASE_EXITED) {
 		account->began = ledger->outlet.now;
 		*found = NULL;
 	} else if (account) {
@@ -69,11 +68,11 @@ static struct sonde_error *find_living(struct ledger *ledger, const struct item 
 }
 
 /* For a record that shows what the thread has been doing until now. */
-static void leave_limbo(struct account *account, enum wall_state state)
+static void resolve_phase(struct account *account, enum wall_state state)
 {
-	if (account->limbo == LIMBO_RUNNABLE || account->limbo == LIMBO_NEWBORN)
+	if (account->phase == PHASE_SEEN_RUNNABLE || account->phase == PHASE_FORKED)
 		account->state = state;
-	account->limbo = LIMBO_UNKNOWN;
+	account->phase = PHASE_NORMAL;
 }
 
 static struct sonde_error *on_switch(struct ledger *ledger, struct account *account,
@@ -81,19 +80,19 @@ static struct sonde_error *on_switch(struct ledger *ledger, struct account *acco
 {
 	bool comes_in = state == WALL_RUNNING;
 
-	if (account->limbo == LIMBO_SEEN_BLOCKED && !comes_in) /* it was seen after this switch */
+	if (account->phase == PHASE_SEEN_BLOCKED && !comes_in) /* it was seen after this switch */
 		account->state = WALL_RUNNING;
-	if (account->state == state && ledger->outlet.now - account->began < LONGEST_ECHO)
+	if (account->state == state && ledger->outlet.now - account->began < DUPLICATE_WINDOW)
 		return NULL;
 	if (account->state && (account->state == WALL_RUNNING) == comes_in) /* one is missing */
 		count_as_lost(ledger, account_abandon(account));
-	leave_limbo(account, comes_in ? WALL_PREEMPTED : WALL_RUNNING);
+	resolve_phase(account, comes_in ? WALL_PREEMPTED : WALL_RUNNING);
 	return account_enter(account, state);
 }
 
 static struct sonde_error *close_account(struct account *account)
 {
-	if (account->limbo == LIMBO_RUNNABLE) /* with no sample to show that it ran */
+	if (account->phase == PHASE_SEEN_RUNNABLE) /* with no sample to show that it ran */
 		account->state = account->outlet->pipeline->quality.kernel_denied ? WALL_RUNNING
 										  : WALL_PREEMPTED;
 	TRY(account_enter(account, WALL_NONE));
@@ -102,16 +101,16 @@ static struct sonde_error *close_account(struct account *account)
 
 static void show_running(struct account *account)
 {
-	if (account->limbo == LIMBO_RUNNABLE)
-		leave_limbo(account, WALL_RUNNING);
+	if (account->phase == PHASE_SEEN_RUNNABLE)
+		resolve_phase(account, WALL_RUNNING);
 }
 
-/* Under -G, the forks, execs and exits of strangers come too. They never switch in. */
+/* Under -G, the forks, execs and exits of other cgroups come too. They never switch in. */
 static struct sonde_error *on_exit_of(struct account *account)
 {
 	show_running(account);
 	TRY(close_account(account));
-	account->limbo = LIMBO_EXITED;
+	account->phase = PHASE_EXITED;
 	return NULL;
 }
 
@@ -132,10 +131,10 @@ static struct sonde_error *on_thread_news(struct ledger *ledger, const struct it
 		return on_switch(ledger, account, WALL_PREEMPTED);
 	case NEWS_WAS_BLOCKED:
 		TRY(account_enter(account, WALL_BLOCKED));
-		account->limbo = LIMBO_SEEN_BLOCKED;
+		account->phase = PHASE_SEEN_BLOCKED;
 		return NULL;
 	case NEWS_WAS_RUNNABLE:
-		account->limbo = LIMBO_RUNNABLE;
+		account->phase = PHASE_SEEN_RUNNABLE;
 		return NULL;
 	default:
 		account_abandon(account);
@@ -152,8 +151,8 @@ static struct sonde_error *settle_all(struct ledger *ledger)
 		struct account *account = slot->pointer;
 
 		TRY(account_settle(account, false));
-		if (!account->state && account->limbo != LIMBO_RUNNABLE &&
-		    ledger->outlet.now - account->began > LONGEST_LIMBO)
+		if (!account->state && account->phase != PHASE_SEEN_RUNNABLE &&
+		    ledger->outlet.now - account->began > FORGET_AFTER)
 			TRY_ALLOC(vec_push(&forgotten, account->tid));
 	}
 	vec_each(tid, &forgotten) {
@@ -179,7 +178,7 @@ static struct sonde_error *stop(struct ledger *ledger, bool is_gap)
 	table_each(slot, &ledger->accounts) {
 		struct account *account = slot->pointer;
 
-		ledger->gap_threads += is_gap && account->limbo != LIMBO_EXITED;
+		ledger->gap_threads += is_gap && account->phase != PHASE_EXITED;
 		TRY(close_account(account));
 	}
 	ledger_free(ledger);
@@ -244,11 +243,11 @@ static struct sonde_error *on_task(struct ledger *ledger, const struct item *ite
 		return NULL;
 	if (item->record->type == PERF_RECORD_EXIT)
 		return on_exit_of(account);
-	if (account->limbo == LIMBO_EXITED)
+	if (account->phase == PHASE_EXITED)
 		TRY(account_enter(account, WALL_NONE));
 	account->pid = task.pid;
 	if (!account->state)
-		account->limbo = LIMBO_NEWBORN;
+		account->phase = PHASE_FORKED;
 	return NULL;
 }
 
@@ -279,7 +278,7 @@ static struct sonde_error *on_exec(struct ledger *ledger, const struct item *ite
 	bool is_followed = account->state || ledger->awaits_exec;
 
 	ledger->awaits_exec = false;
-	if (account->limbo == LIMBO_EXITED)
+	if (account->phase == PHASE_EXITED)
 		TRY(end_other_threads(ledger, account->pid, &is_followed));
 	if (is_followed)
 		TRY(account_enter(account, WALL_RUNNING));

@@ -29,30 +29,30 @@ enum wait_news {
 /* How often the rings of switches are emptied, and sleepers looked at. It divides no round time. */
 #define WAIT_TICK UINT64_C(4700000)
 
-struct wait_herald {
+struct news_writer {
 	struct buffer *out;
 	struct perf_event_attr attr; /* of the blocked event, in the recorder's catalog */
 	uint64_t id;
 };
 
-static inline void herald_put_news(const struct wait_herald *herald, enum wait_news news,
-				   struct sonde_sample origin)
+static inline void news_put(const struct news_writer *writer, enum wait_news news,
+			    struct sonde_sample origin)
 {
-	size_t start = record_begin(herald->out, RECORD_WAIT_NEWS, news);
+	size_t start = record_begin(writer->out, RECORD_WAIT_NEWS, news);
 
-	origin.id = herald->id;
-	trailer_encode(herald->out, &herald->attr, &origin);
-	record_end(herald->out, start);
+	origin.id = writer->id;
+	trailer_encode(writer->out, &writer->attr, &origin);
+	record_end(writer->out, start);
 }
 
 /* `misc` has MISC_STACK_AT_SWITCH or MISC_STACK_OF_SLEEPER. */
-static inline void herald_put_stack(const struct wait_herald *herald, uint16_t misc,
-				    struct sonde_sample sample)
+static inline void news_put_stack(const struct news_writer *writer, uint16_t misc,
+				  struct sonde_sample sample)
 {
 	size_t room = RECORD_MAX_SIZE - KiB(1) - sample.chain_length * sizeof *sample.chain;
 
-	sample.id = herald->id;
+	sample.id = writer->id;
 	sample.stack.size = MIN(sample.stack.size, room);
 	sample.stack_room = MAX(align8(sample.stack.size), 8);
-	sample_encode(herald->out, misc, &herald->attr, &sample);
+	sample_encode(writer->out, misc, &writer->attr, &sample);
 }

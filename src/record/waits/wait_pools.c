@@ -97,10 +97,10 @@ static struct sonde_error *share_by_weight(const struct wait_pool *pool, share_t
 struct sonde_error *wait_pool_share(struct wait_pool *pool, uint64_t now, bool is_last,
 				    share_taker *take, void *context)
 {
-	bool is_due = pool->has_new_witnesses || is_last || now - pool->held_since >= WAIT_PATIENCE;
+	bool is_due = pool->has_new_witnesses || is_last || now - pool->held_since >= LONGEST_HOLD;
 
 	pool->has_new_witnesses = false;
-	if (pool->witnessed_at + WAIT_PATIENCE < (pool->time ? pool->held_since : now))
+	if (pool->witnessed_at + LONGEST_HOLD < (pool->time ? pool->held_since : now))
 		forget_witnesses(pool);
 	if (!pool->time || !is_due)
 		return NULL;

@@ -10,8 +10,9 @@
 #include "record/waits/wait_stack.h"
 
 /* For how long time may be held back, in the hope of a stack. */
-#define WAIT_PATIENCE (300 * NS_PER_MS)
+#define LONGEST_HOLD (300 * NS_PER_MS)
 
+/* A stack that was taken, and so stands for others of its pool. */
 struct witness {
 	struct wait_stack *stack;
 	double weight; /* the time that its waits are likely to stand for */

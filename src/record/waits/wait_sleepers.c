@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <stdio.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -18,10 +17,7 @@
 
 enum {
 	UNKNOWN_REGISTER = 1, /* no address, and not the 0 that ends a stack */
-	FLAGS_FIELD = 7,      /* of stat, after the name */
-	KERNEL_THREAD = 0x200000,
-	SMALLEST_PAGE = KiB(4),
-	MOST_PAGES = RECORD_MAX_SIZE / SMALLEST_PAGE + 2,
+	PATH_SIZE = 64,
 };
 
 void sleepers_free(struct sleepers *sleepers)
@@ -122,48 +118,28 @@ static struct sonde_sample sample_of(const struct sleeper *sleeper, uint64_t tim
 	};
 }
 
-static bool read_proc(const struct sleeper *sleeper, const char *name, char *text, size_t size)
+static const char *proc_path(const struct sleeper *sleeper, const char *name, char path[PATH_SIZE])
 {
-	char path[64];
-
-	snprintf(path, sizeof path, "/proc/%d/task/%d/%s", sleeper->pid, sleeper->tid, name);
-	return file_read_line(AT_FDCWD, path, text, size);
-}
-
-/* The letter that ps shows. The name before it may hold anything, but nothing after it a ')'. */
-static char read_state(const struct sleeper *sleeper, bool *is_kernels)
-{
-	char text[256];
-	const char *field =
-		read_proc(sleeper, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
-
-	if (!field || !field[1])
-		return 'X';
-
-	char state = field[2];
-
-	for (int i = 0; field && i < FLAGS_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	*is_kernels = field && strtoul(field, NULL, 10) & KERNEL_THREAD;
-	return state;
+	snprintf(path, PATH_SIZE, "/proc/%d/task/%d/%s", sleeper->pid, sleeper->tid, name);
+	return path;
 }
 
 void sleepers_take_census(struct sleepers *sleepers, uint64_t now)
 {
 	table_each(slot, &sleepers->by_tid) {
 		struct sleeper *sleeper = slot->pointer;
-		bool is_kernels = false;
-		char state = read_state(sleeper, &is_kernels);
+		struct thread_stat stat;
+		char path[PATH_SIZE];
 
 		sleeper->ran_at = sleeper->read_at = sleeper->blocked_at = 0;
-		if (state == 'X' || state == 'Z')
+		if (!thread_stat_read(AT_FDCWD, proc_path(sleeper, "stat", path), &stat) ||
+		    thread_stat_is_dead(&stat))
 			continue;
 		sleeper->ran_at = now - 1;
-		sleeper->blocked_at = state == 'R' ? 0 : now;
-		sleeper->read_at = is_kernels ? now : 0; /* it has no user stack to queue for */
-		herald_put_news(sleepers->herald,
-				state == 'R' ? NEWS_WAS_RUNNABLE : NEWS_WAS_BLOCKED,
-				sample_of(sleeper, now));
+		sleeper->blocked_at = stat.state == 'R' ? 0 : now;
+		sleeper->read_at = stat.is_kernel_thread ? now : 0; /* it has no user stack */
+		news_put(sleepers->news, stat.state == 'R' ? NEWS_WAS_RUNNABLE : NEWS_WAS_BLOCKED,
+			 sample_of(sleeper, now));
 	}
 }
 
@@ -180,32 +156,14 @@ static bool parse_registers(char *line, uint64_t *sp, uint64_t *pc)
 	return *sp && *pc;
 }
 
-/* Page by page, so that the read gives all that lies before the stack's end. */
-static size_t read_memory(struct sleepers *sleepers, pid_t tid, uint64_t start, size_t size)
-{
-	struct iovec pages[MOST_PAGES];
-	size_t count = 0;
-
-	for (size_t done = 0; done < size; done += pages[count++].iov_len)
-		pages[count] =
-			(struct iovec){ (void *)(uintptr_t)(start + done),
-					MIN(size - done,
-					    SMALLEST_PAGE - (start + done) % SMALLEST_PAGE) };
-
-	ssize_t got =
-		process_vm_readv(tid, &(struct iovec){ sleepers->stack, size }, 1, pages, count, 0);
-
-	return (size_t)MAX(got, 0);
-}
-
 static void read_stack(struct sleepers *sleepers, struct sleeper *sleeper, uint64_t now)
 {
-	const struct perf_event_attr *attr = &sleepers->herald->attr;
+	const struct perf_event_attr *attr = &sleepers->news->attr;
 	const struct arch *arch = sleepers->arch;
 	uint64_t values[64], *value = values, sp, pc;
-	char line[256] = "";
+	char path[PATH_SIZE], line[256] = "";
 
-	if (!read_proc(sleeper, "syscall", line, sizeof line))
+	if (!file_read_line(AT_FDCWD, proc_path(sleeper, "syscall", path), line, sizeof line))
 		sleepers->was_refused |= errno == EPERM || errno == EACCES;
 	if (!equal(line, "running")) /* as it also is for a moment after its switch */
 		sleeper->read_at = sleeper->blocked_at;
@@ -219,8 +177,8 @@ static void read_stack(struct sleepers *sleepers, struct sleeper *sleeper, uint6
 							: UNKNOWN_REGISTER;
 	}
 
-	size_t size = read_memory(
-		sleepers, sleeper->tid, sp,
+	size_t size = thread_read_memory(
+		sleeper->tid, sp, sleepers->stack,
 		stack_roots_trim(sleepers->roots, sleeper->tid, sp, attr->sample_stack_user));
 	struct sonde_sample sample = sample_of(sleeper, clock_now(attr->clockid));
 
@@ -228,7 +186,7 @@ static void read_stack(struct sleepers *sleepers, struct sleeper *sleeper, uint6
 	sample.period = now;
 	sample.user_registers = (struct sonde_registers){ PERF_SAMPLE_REGS_ABI_64, values };
 	sample.stack = (struct sonde_bytes){ sleepers->stack, size };
-	herald_put_stack(sleepers->herald, PERF_RECORD_MISC_USER | MISC_STACK_OF_SLEEPER, sample);
+	news_put_stack(sleepers->news, PERF_RECORD_MISC_USER | MISC_STACK_OF_SLEEPER, sample);
 }
 
 static bool lacks_stack(const struct sleeper *sleeper, uint64_t now)
@@ -254,7 +212,7 @@ void sleepers_read_stacks(struct sleepers *sleepers, uint64_t began, bool young_
 	vec_sort(&sleepers->due, compare_age);
 	vec_each(due, &sleepers->due) {
 		struct sleeper *sleeper = *due;
-		uint64_t now = clock_now(sleepers->herald->attr.clockid);
+		uint64_t now = clock_now(sleepers->news->attr.clockid);
 		bool is_old = sleeper->blocked_at + WAIT_TICK < began;
 
 		if (!(is_old || young_too) ||
@@ -278,8 +236,8 @@ void sleepers_sweep(struct sleepers *sleepers, uint64_t now)
 			break;
 	}
 	vec_each(gone, &sleepers->due) {
-		herald_put_news(sleepers->herald, NEWS_IS_GONE,
-				sample_of(*gone, clock_now(sleepers->herald->attr.clockid)));
+		news_put(sleepers->news, NEWS_IS_GONE,
+			 sample_of(*gone, clock_now(sleepers->news->attr.clockid)));
 		sleepers_forget(sleepers, (*gone)->tid);
 	}
 }

@@ -20,7 +20,7 @@ struct sleeper {
 
 /* All zeroes can be freed. */
 struct sleepers {
-	const struct wait_herald *herald;
+	const struct news_writer *news;
 	const struct arch *arch; /* NULL if no stacks are to be read */
 	const struct stack_roots *roots;
 
@@ -42,7 +42,7 @@ MUST_CHECK struct sonde_error *sleepers_add_cgroup(struct sleepers *sleepers, co
 MUST_CHECK struct sonde_error *sleepers_add_target(struct sleepers *sleepers,
 						   const struct sonde_target *target);
 
-/* Tells what each thread is doing, for those that will not switch soon. */
+/* Reports the state of each thread, for those that will not switch soon. */
 void sleepers_take_census(struct sleepers *sleepers, uint64_t now);
 
 /* Reads the stacks that are missing, those of the oldest waits first, for a limited time. */

@@ -16,7 +16,7 @@ struct waits {
 	struct backlog *backlog;
 	struct wait_events events;
 	struct deep_stacks deep; /* of events.stacks; each tick drains it */
-	struct wait_herald herald;
+	struct news_writer news;
 	struct sleepers sleepers;
 	struct ledger ledger; /* the worker's */
 
@@ -47,7 +47,7 @@ struct sonde_error *waits_open(const struct record_options *options,
 	waits->backlog = backlog;
 	waits->own_pid = getpid();
 	waits->awaits_exec = settings->flags & SONDE_ENABLE_ON_EXEC;
-	waits->sleepers.herald = &waits->herald;
+	waits->sleepers.news = &waits->news;
 	waits->sleepers.arch = arch;
 	waits->sleepers.roots = backlog->roots;
 	deep_stacks_prepare(&waits->deep, options);
@@ -74,20 +74,13 @@ void waits_close(struct waits *waits)
 	free(waits);
 }
 
-static uint64_t unused_id(const struct catalog *catalog)
-{
-	uint64_t highest = 0;
-
-	table_each(slot, &catalog->index_by_id)
-		highest = MAX(highest, slot->key);
-	return highest + 1;
-}
-
 static struct sonde_error *describe_event(struct catalog *catalog,
 					  const struct perf_event_attr *attr, const char *name)
 {
+	uint64_t id = catalog_unused_id(catalog, 1);
+
 	TRY(catalog_add(catalog, attr, name));
-	return catalog_add_id(catalog, catalog->events.count - 1, unused_id(catalog));
+	return catalog_add_id(catalog, catalog->events.count - 1, id);
 }
 
 struct sonde_error *waits_describe(struct waits *waits, struct catalog *catalog)
@@ -101,8 +94,9 @@ struct sonde_error *waits_describe(struct waits *waits, struct catalog *catalog)
 	attr.sample_type |= (first->sample_type & TRAILER_FIELDS) | PERF_SAMPLE_PERIOD;
 	attr.read_format = first->read_format & ~(uint64_t)PERF_FORMAT_GROUP;
 	attr.sample_period = attr.sample_id_all = 1;
-	waits->herald = (struct wait_herald){ &waits->backlog->filling, attr, unused_id(catalog) };
 	TRY(describe_event(catalog, &attr, BLOCKED_EVENT));
+	waits->news = (struct news_writer){ &waits->backlog->filling, attr,
+					    *wall_event(catalog, WALL_BLOCKED)->ids.items };
 	return describe_event(catalog, &attr, PREEMPTED_EVENT);
 }
 
@@ -119,7 +113,7 @@ static uint64_t time_now(const struct waits *waits)
 
 static void announce(const struct waits *waits, enum wait_news news, uint64_t time)
 {
-	herald_put_news(&waits->herald, news, (struct sonde_sample){ .time = time });
+	news_put(&waits->news, news, (struct sonde_sample){ .time = time });
 }
 
 static struct sleeper *find_sleeper(struct waits *waits, pid_t pid, pid_t tid)
@@ -145,7 +139,7 @@ static void take_switch(struct waits *waits, const struct sonde_record *record)
 
 	*latest = MAX(*latest, origin->time);
 	sleeper->cpu = origin->cpu;
-	herald_put_news(&waits->herald, news, *origin);
+	news_put(&waits->news, news, *origin);
 }
 
 static bool on_switch_record(void *context, const struct sonde_record *record)
@@ -166,38 +160,28 @@ static bool on_switch_record(void *context, const struct sonde_record *record)
 	return true;
 }
 
-static bool backlog_is_under(const struct waits *waits, size_t limit)
-{
-	return __atomic_load_n(&waits->backlog->bytes, __ATOMIC_RELAXED) < limit;
-}
-
 static bool on_stack_record(void *context, const struct sonde_record *record)
 {
 	struct waits *waits = context;
 	struct sonde_sample sample = record->sample;
-	const struct arch *arch = waits->sleepers.arch;
 
 	if (record->header->type != PERF_RECORD_SAMPLE)
 		return true;
 
-	uint64_t sp = arch ? register_value(sample.user_registers, arch->sampled_registers,
-					    arch->sampled_sp)
-			   : 0;
-	const struct deep_entry *deep = deep_stacks_find(&waits->deep, record, sp);
+	const struct deep_entry *deep = backlog_trim_stack(waits->backlog, &waits->deep,
+							   &waits->events.attr, record, &sample);
 	uint16_t misc = record->header->misc | MISC_STACK_AT_SWITCH | (deep ? MISC_DEEP_COPY : 0);
-	struct sleeper *sleeper = backlog_is_under(waits, BACKLOG_FOR_ANY_STACK)
+	struct sleeper *sleeper = backlog_size(waits->backlog) < BACKLOG_FOR_ANY_STACK
 					  ? find_sleeper(waits, sample.pid, sample.tid)
 					  : NULL;
 
 	if (!sleeper)
 		return true;
 	sleeper->read_at = MAX(sleeper->read_at, sample.time);
-	sample.stack.size =
-		stack_roots_trim(waits->backlog->roots, sample.tid, sp, sample.stack.size);
 	sample.period = wait_events_stride(record->event);
-	herald_put_stack(&waits->herald, misc, sample);
+	news_put_stack(&waits->news, misc, sample);
 	if (deep)
-		deep_stacks_put(&waits->deep, deep, waits->herald.out);
+		deep_stacks_put(&waits->deep, deep, waits->news.out);
 	return true;
 }
 
@@ -269,10 +253,10 @@ void waits_copy(struct waits *waits)
 	if (!waits->is_on)
 		return;
 	announce(waits, NEWS_TICK, now);
-	if (backlog_is_under(waits, BACKLOG_FOR_LONG_WAITS))
+	if (backlog_size(waits->backlog) < BACKLOG_FOR_LONG_WAITS)
 		sleepers_read_stacks(&waits->sleepers, time_now(waits),
-				     backlog_is_under(waits, BACKLOG_FOR_ANY_STACK));
-	wait_events_choose_gear(&waits->events, now);
+				     backlog_size(waits->backlog) < BACKLOG_FOR_ANY_STACK);
+	wait_events_choose_stride(&waits->events, now);
 	explain_refusal(waits);
 }
 
