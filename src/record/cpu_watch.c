@@ -9,7 +9,7 @@
  * The kernel makes this folder anew each time that a CPU comes online, so its inode tells of an
  * absence that is over before we look.
  */
-static uint64_t life_of(int cpu)
+static uint64_t generation_of(int cpu)
 {
 	struct stat status;
 	char path[64];
@@ -29,17 +29,17 @@ struct sonde_error *cpu_watch_start(struct cpu_watch *watch, bool is_for_whole_c
 	if (!is_for_whole_cpus)
 		return NULL;
 	cpus_each(cpu, &chosen) {
-		struct table_slot *slot = table_insert(&watch->lives, (uint32_t)cpu);
+		struct table_slot *slot = table_insert(&watch->generations, (uint32_t)cpu);
 
 		TRY_ALLOC(slot);
-		slot->number = life_of(cpu);
+		slot->number = generation_of(cpu);
 	}
 	return NULL;
 }
 
 void cpu_watch_free(struct cpu_watch *watch)
 {
-	table_free(&watch->lives);
+	table_free(&watch->generations);
 }
 
 static void put_cpu(struct buffer *list, int cpu)
@@ -50,10 +50,10 @@ static void put_cpu(struct buffer *list, int cpu)
 static void put_gone(struct cpu_watch *watch, struct buffer *list)
 {
 	cpus_each(cpu, &watch->known) {
-		const struct table_slot *life = table_find(&watch->lives, (uint32_t)cpu);
+		const struct table_slot *known = table_find(&watch->generations, (uint32_t)cpu);
 
-		if (life && life->number != life_of(cpu)) {
-			table_remove(&watch->lives, (uint32_t)cpu);
+		if (known && known->number != generation_of(cpu)) {
+			table_remove(&watch->generations, (uint32_t)cpu);
 			put_cpu(list, cpu);
 		}
 	}

@@ -10,7 +10,7 @@
 /* All zeroes watches nothing. */
 struct cpu_watch {
 	struct cpus known;
-	struct table lives; /* for each whole CPU that is still measured */
+	struct table generations; /* for each whole CPU that is still measured */
 	bool wants_new;
 };
 

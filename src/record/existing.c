@@ -4,31 +4,20 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "abi/sample.h"
 #include "base/file.h"
 #include "binary/kernel_running.h"
 #include "kernel/tasks.h"
 #include "process/module.h"
 #include "record/introduction.h"
 
-static void put_comm(const struct existing *existing, struct comm_record comm)
-{
-	comm_encode(existing->out, &comm, existing->attr,
-		    &(struct sonde_sample){ .pid = comm.pid, .tid = comm.tid });
-}
-
-static void put_mmap(const struct existing *existing, struct mmap_record mmap)
-{
-	mmap_encode(existing->out, &mmap, existing->attr,
-		    &(struct sonde_sample){ .pid = mmap.pid, .tid = mmap.tid });
-}
+#define WITHOUT_TIME(existing) (&(struct introduction){ (existing)->out, (existing)->attr })
 
 void existing_put_name(const struct existing *existing, pid_t pid, const char *name)
 {
 	char comm[COMM_SIZE];
 
 	snprintf(comm, sizeof comm, "%s", name);
-	put_comm(existing, (struct comm_record){ pid, pid, true, comm });
+	introduce_comm(WITHOUT_TIME(existing), (struct comm_record){ pid, pid, true, comm });
 }
 
 /* A file that cannot be read has no lines. */
@@ -71,7 +60,7 @@ static void put_mapping(const struct existing *existing, pid_t pid, const char *
 
 	if (mapping_parse(line, &mmap) &&
 	    (mmap.protection & PROT_EXEC || existing->attr->mmap_data))
-		put_mmap(existing, mmap);
+		introduce_mmap(WITHOUT_TIME(existing), mmap);
 }
 
 static void put_thread(const struct existing *existing, pid_t pid, pid_t tid)
@@ -80,7 +69,8 @@ static void put_thread(const struct existing *existing, pid_t pid, pid_t tid)
 
 	snprintf(path, sizeof path, "/proc/%d/task/%d/comm", pid, tid);
 	if (file_read_line(AT_FDCWD, path, name, sizeof name))
-		put_comm(existing, (struct comm_record){ pid, tid, tid == pid, name });
+		introduce_comm(WITHOUT_TIME(existing),
+			       (struct comm_record){ pid, tid, tid == pid, name });
 }
 
 struct sonde_error *existing_put_process(const struct existing *existing, pid_t pid)
@@ -119,7 +109,7 @@ static void put_image(const struct existing *existing, const struct kallsyms *ka
 
 	mmap.offset = start;
 	mmap.file.build_id = running_kernel_build_id();
-	put_mmap(existing, mmap);
+	introduce_mmap(WITHOUT_TIME(existing), mmap);
 }
 
 struct sonde_error *existing_put_kernel(const struct existing *existing,
@@ -132,11 +122,11 @@ struct sonde_error *existing_put_kernel(const struct existing *existing,
 	put_image(existing, kallsyms);
 	TRY(running_modules(&modules));
 	vec_each(module, &modules)
-		put_mmap(existing, kernel_mapping(module->start, module->size, module->name));
+		introduce_mmap(WITHOUT_TIME(existing),
+			       kernel_mapping(module->start, module->size, module->name));
 	vec_each(symbol, &kallsyms->added)
 		if (equal(kallsyms_owner(symbol->name), "[bpf]"))
-			introduce_kernel_function(
-				&(struct introduction){ existing->out, existing->attr },
-				symbol->start, symbol->size, symbol->name);
+			introduce_kernel_function(WITHOUT_TIME(existing), symbol->start,
+						  symbol->size, symbol->name);
 	return NULL;
 }

@@ -7,14 +7,14 @@
 
 #define LONGEST_EXIT (100 * NS_PER_MS) /* for so long after its EXIT, a thread may be sampled */
 
-static void put_comm(const struct introduction *introduction, struct comm_record comm)
+void introduce_comm(const struct introduction *introduction, struct comm_record comm)
 {
 	comm_encode(introduction->out, &comm, introduction->attr,
 		    &(struct sonde_sample){
 			    .pid = comm.pid, .tid = comm.tid, .time = introduction->time });
 }
 
-static void put_mmap(const struct introduction *introduction, struct mmap_record mmap)
+void introduce_mmap(const struct introduction *introduction, struct mmap_record mmap)
 {
 	mmap_encode(introduction->out, &mmap, introduction->attr,
 		    &(struct sonde_sample){
@@ -42,7 +42,7 @@ static void put_map(const struct introduction *introduction, pid_t pid, const st
 		mmap.path = VDSO_PATH;
 	if (!module->continues)
 		mmap.file = module_file_id(module);
-	put_mmap(introduction, mmap);
+	introduce_mmap(introduction, mmap);
 }
 
 /* What an upper layer leaves of a map may be several stretches. */
@@ -93,7 +93,7 @@ static void put_mappings(const struct introduction *introduction, pid_t pid,
 			 const struct space *space)
 {
 	if (has_stacks(introduction->attr))
-		put_mmap(introduction, cut_mapping(pid, pid));
+		introduce_mmap(introduction, cut_mapping(pid, pid));
 	put_space(introduction, pid, space);
 }
 
@@ -101,14 +101,14 @@ void introduce_thread(const struct introduction *introduction, pid_t pid, pid_t 
 		      const char *name)
 {
 	if (*name != ':') /* as a thread is called that has no name */
-		put_comm(introduction, (struct comm_record){ pid, tid, false, name });
+		introduce_comm(introduction, (struct comm_record){ pid, tid, false, name });
 }
 
 void introduce_process(const struct introduction *introduction, pid_t pid, const char *name,
 		       const struct space *space)
 {
 	/* An exec that maps nothing is how a reader knows a program that gained privileges. */
-	put_comm(introduction, (struct comm_record){ pid, pid, space != NULL, name });
+	introduce_comm(introduction, (struct comm_record){ pid, pid, space != NULL, name });
 	put_mappings(introduction, pid, space);
 }
 
@@ -152,35 +152,38 @@ static void put_kernel_code(const struct introduction *introduction, const struc
 					  map.module->path);
 }
 
-struct roll_call {
+/* The arguments of introduce_machine. */
+struct selection {
 	const struct introduction *introduction;
 	const struct pipeline *pipeline;
 	const struct table *only;
 };
 
-static bool is_called(const struct roll_call *call, const struct process *process)
+static bool is_selected(const struct selection *selection, const struct process *process)
 {
 	return process && process->pid > 0 &&
-	       (!call->only || table_find(call->only, (uint32_t)process->pid)) &&
+	       (!selection->only || table_find(selection->only, (uint32_t)process->pid)) &&
 	       (process->live_threads ||
-		process->last_exit + LONGEST_EXIT > call->introduction->time);
+		process->last_exit + LONGEST_EXIT > selection->introduction->time);
 }
 
 /* The notes of JIT code know a process by the time of its fork or exec, so that stays the same. */
-static struct introduction at_birth(const struct roll_call *call, pid_t pid)
+static struct introduction at_birth(const struct selection *selection, pid_t pid)
 {
-	const struct table_slot *birth = table_find(&call->pipeline->jit.births, (uint32_t)pid);
-	const struct jit_run *run = jit_run_at(&call->pipeline->jit, pid, call->introduction->time);
-	struct introduction then = *call->introduction;
+	const struct table_slot *birth =
+		table_find(&selection->pipeline->jit.births, (uint32_t)pid);
+	const struct jit_run *run =
+		jit_run_at(&selection->pipeline->jit, pid, selection->introduction->time);
+	struct introduction then = *selection->introduction;
 
 	then.time = birth ? birth->number : run ? run->since : 0;
 	return then;
 }
 
 /* A process may run the JIT code of its parent, even of one that has ended. */
-static void put_lineage(const struct roll_call *call, const struct jit_run *run)
+static void put_lineage(const struct selection *selection, const struct jit_run *run)
 {
-	struct introduction then = *call->introduction;
+	struct introduction then = *selection->introduction;
 	/* Any such mapping makes a run. */
 	struct mmap_record code = cut_mapping(run->pid, run->pid);
 
@@ -191,19 +194,19 @@ static void put_lineage(const struct roll_call *call, const struct jit_run *run)
 				      (struct task_record){ run->pid, run->parent->pid, run->pid,
 							    run->parent->pid });
 	} else if (run->children) {
-		put_comm(&then, (struct comm_record){ run->pid, run->pid, true, "" });
-		put_mmap(&then, code);
+		introduce_comm(&then, (struct comm_record){ run->pid, run->pid, true, "" });
+		introduce_mmap(&then, code);
 	}
 }
 
-static void put_process(const struct roll_call *call, const struct process *process)
+static void put_process(const struct selection *selection, const struct process *process)
 {
-	const struct pipeline *pipeline = call->pipeline;
+	const struct pipeline *pipeline = selection->pipeline;
 	const struct jit_run *run =
-		jit_run_at(&pipeline->jit, process->pid, call->introduction->time);
+		jit_run_at(&pipeline->jit, process->pid, selection->introduction->time);
 	const struct thread *leader =
 		table_pointer(&pipeline->machine.threads, (uint32_t)process->pid);
-	struct introduction then = at_birth(call, process->pid);
+	struct introduction then = at_birth(selection, process->pid);
 	char name[COMM_SIZE];
 
 	thread_name(&pipeline->machine, process->pid, name);
@@ -211,8 +214,9 @@ static void put_process(const struct roll_call *call, const struct process *proc
 		introduce_thread(&then, process->pid, process->pid, name);
 		put_mappings(&then, process->pid, process->space);
 	} else if (leader && leader->awaits_code) {
-		put_comm(&then, (struct comm_record){ process->pid, process->pid, true, name });
-		put_mmap(&then, cut_mapping(process->pid, process->pid));
+		introduce_comm(&then,
+			       (struct comm_record){ process->pid, process->pid, true, name });
+		introduce_mmap(&then, cut_mapping(process->pid, process->pid));
 	} else {
 		introduce_process(&then, process->pid, name, process->space);
 	}
@@ -221,21 +225,21 @@ static void put_process(const struct roll_call *call, const struct process *proc
 void introduce_machine(const struct introduction *introduction, const struct pipeline *pipeline,
 		       const struct table *only)
 {
-	const struct roll_call call = { introduction, pipeline, only };
+	const struct selection selection = { introduction, pipeline, only };
 	const struct machine *machine = &pipeline->machine;
 
 	vec_each(run, &pipeline->jit.runs)
 		if (!only || table_find(only, (uint32_t)(*run)->pid))
-			put_lineage(&call, *run);
+			put_lineage(&selection, *run);
 	table_each(slot, &machine->processes)
-		if (is_called(&call, slot->pointer))
-			put_process(&call, slot->pointer);
+		if (is_selected(&selection, slot->pointer))
+			put_process(&selection, slot->pointer);
 	table_each(slot, &machine->threads) {
 		const struct thread *thread = slot->pointer;
 		pid_t pid = thread->process->pid, tid = (pid_t)slot->key;
 
-		if (tid != pid && is_called(&call, thread->process)) {
-			struct introduction then = at_birth(&call, pid);
+		if (tid != pid && is_selected(&selection, thread->process)) {
+			struct introduction then = at_birth(&selection, pid);
 
 			introduce_thread(&then, pid, tid, thread->comm);
 		}

@@ -13,6 +13,9 @@ struct introduction {
 	uint64_t time;
 };
 
+void introduce_comm(const struct introduction *introduction, struct comm_record comm);
+void introduce_mmap(const struct introduction *introduction, struct mmap_record mmap);
+
 /* A process as if it had just exec'd, and mapped all of `space`. */
 void introduce_process(const struct introduction *introduction, pid_t pid, const char *name,
 		       const struct space *space);

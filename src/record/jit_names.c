@@ -1,6 +1,7 @@
 #include "record/jit_names.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/sort.h"
 
 #define SHORTEST_PAUSE (5 * NS_PER_MS)
@@ -62,20 +63,13 @@ static struct sonde_error *get_hit(struct jit_names *names, const struct jit_run
 	return NULL;
 }
 
-static uint64_t hash_of(uint64_t hash, const char *name)
-{
-	for (; *name; name++)
-		hash = hash * 33 + (uint8_t)*name;
-	return hash >> 1; /* never TABLE_FREE */
-}
-
 static void cover(struct hit *hit, const struct jit_code *code)
 {
 	hit->is_mapped |= code->source == JIT_MAP;
 	hit->is_dumped |= code->source != JIT_MAP;
 	hit->is_loaded |= code->source != JIT_MAP && *code->name && code->time <= hit->last_time;
 	if (code->source == JIT_UNTIMED_DUMP) {
-		uint64_t owner = hash_of(1, code->name);
+		uint64_t owner = hash_bytes(1, code->name, strlen(code->name));
 
 		hit->is_disputed |= hit->owner && hit->owner != owner;
 		hit->owner = owner;
@@ -100,8 +94,9 @@ static struct sonde_error *note_if_hit(void *context, const struct jit_code *cod
 	if (next == first)
 		return NULL;
 
-	uint64_t place = hash_to_bits(code->rank << 2 | code->source, 64) ^ code->start;
-	struct table_slot *slot = table_insert(&hits->noted, hash_of(place, code->name));
+	uint64_t place = hash_mix(hash_mix(code->source, code->rank), code->start);
+	struct table_slot *slot =
+		table_insert(&hits->noted, hash_bytes(place, code->name, strlen(code->name)));
 
 	TRY_ALLOC(slot);
 	if (!slot->number++)

@@ -4,8 +4,7 @@
 /* Raises the soft limits on descriptors and locked memory to the hard ones. */
 void raise_limits(void);
 
-/* Gives the calling thread, and those that it starts, that priority, unless the user has chosen
- * another. */
+/* For the calling thread and those that it starts, unless the user has chosen a priority. */
 void ask_for_priority(int niceness);
 
 /* Lets the calling thread preempt others soon after it wakes. */

@@ -1,4 +1,4 @@
-/* How often a recorder looks at its rings unasked. Below the usual rate, that follows the rate. */
+/* How often a recorder empties its rings without a wakeup: less often at low rates of sampling. */
 #pragma once
 
 #include "record/options.h"
@@ -6,7 +6,7 @@
 struct pace {
 	uint64_t latency;
 	/* While programs keep starting, some may be deleted within moments, as by configure. */
-	uint64_t brisk_latency, brisk_spell;
+	uint64_t latency_after_exec, span_after_exec;
 };
 
 static inline struct pace pace_of(const struct record_options *options)

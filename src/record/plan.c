@@ -9,6 +9,7 @@
 #include "kernel/sampler.h"
 
 enum {
+	USUAL_HIGHEST_FREQUENCY = 100000,
 	LARGE_AUX_SIZE = MiB(4),
 	LBR_CALL_STACK = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
 			 PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES |
@@ -164,6 +165,11 @@ static struct sonde_error *add_default_event(const struct record_options *option
 	return sonde_events_add(options->events, has_cycles ? "cycles" : "cpu-clock");
 }
 
+static uint64_t highest_frequency(void)
+{
+	return (uint64_t)perf_sysctl("max_sample_rate", USUAL_HIGHEST_FREQUENCY);
+}
+
 /* The clock's samples must each carry a period, which only those at a frequency do. */
 static struct sonde_error *plan_running_time(const struct record_options *options)
 {
@@ -173,8 +179,8 @@ static struct sonde_error *plan_running_time(const struct record_options *option
 		return error_new(EINVAL, "--off-cpu needs a clock that samples by itself" CURE
 					 "drop :S, or name cpu-clock before the group");
 	if (!attr->freq)
-		attr->sample_freq = MIN(MAX(NS_PER_S / attr->sample_period, 1),
-					(uint64_t)perf_sysctl("max_sample_rate", 100000));
+		attr->sample_freq =
+			MIN(MAX(NS_PER_S / attr->sample_period, 1), highest_frequency());
 	attr->freq = 1;
 	attr->exclude_idle = 1;
 	return NULL;
@@ -191,7 +197,7 @@ static struct sonde_error *add_clock(const struct record_options *options)
 
 	if (is_extra && options->period) {
 		attr->freq = 1;
-		attr->sample_freq = MIN(DEFAULT_FREQUENCY, perf_sysctl("max_sample_rate", 100000));
+		attr->sample_freq = MIN(DEFAULT_FREQUENCY, highest_frequency());
 	}
 	return NULL;
 }
@@ -199,7 +205,7 @@ static struct sonde_error *add_clock(const struct record_options *options)
 static uint64_t allowed_frequency(const struct record_options *options)
 {
 	uint64_t wanted = options->frequency;
-	uint64_t highest = (uint64_t)perf_sysctl("max_sample_rate", 100000);
+	uint64_t highest = highest_frequency();
 
 	if (wanted > highest && wanted != HIGHEST_FREQUENCY)
 		options->notify("sampling at %llu Hz, which is all that "

@@ -8,6 +8,7 @@ enum {
 	/* A ring should ride out this long a wait for its reader to get a CPU. */
 	READER_DELAY_MS = 64,
 	LOWEST_PLANNED_RATE = 999, /* below it, a ring of the same size saves wakeups */
+	HIGHEST_PLANNED_RATE = 1000000,
 	/* Events that come in bursts need room for 256 in a row, on top of the watermark. */
 	BURST_RECORDS = 512,
 	FEWEST_BURST_RECORDS = 448,
@@ -62,11 +63,10 @@ static struct load expected_load(const struct record_options *options)
 			continue;
 
 		uint64_t rate = steady_rate(event);
+		uint64_t planned = MIN(MAX(rate, LOWEST_PLANNED_RATE), HIGHEST_PLANNED_RATE);
 
-		load.records += rate ? MIN(MAX(rate, LOWEST_PLANNED_RATE), NS_PER_MS) *
-							READER_DELAY_MS / 1000 +
-						1
-				     : BURST_RECORDS / attr->sample_period + 1;
+		load.records += 1 + (rate ? planned * READER_DELAY_MS / 1000
+					  : BURST_RECORDS / attr->sample_period);
 		if (!rate)
 			load.burst_records =
 				MAX(load.burst_records, FEWEST_BURST_RECORDS / attr->sample_period);
@@ -144,13 +144,12 @@ static struct sonde_error *explain_sizes(const struct record_options *options,
 
 	if (options->overwrite && stack_size)
 		options->notify("each CPU keeps about its last %zu samples; for more, raise -m and "
-				"ulimit -l, "
-				"or use --call-graph dwarf,8192 or fp",
+				"ulimit -l, or use --call-graph dwarf,8192 or fp",
 				held);
 	else if (options->wakeup_samples > held / 4 && stack_size)
 		options->notify("a ring holds about %zu samples, so it is emptied before every "
-				"%uth; raise -m "
-				"and ulimit -l, or use --call-graph dwarf,8192 or fp",
+				"%uth; raise -m and ulimit -l, or use --call-graph "
+				"dwarf,8192 or fp",
 				held, options->wakeup_samples);
 	else if (ring_size < wanted)
 		options->notify(

@@ -19,7 +19,8 @@ static uint64_t current_latency(const struct recorder *recorder, uint64_t now)
 {
 	struct pace pace = pace_of(recorder->options);
 
-	return now - recorder->exec_seen_at < pace.brisk_spell ? pace.brisk_latency : pace.latency;
+	return now - recorder->exec_seen_at < pace.span_after_exec ? pace.latency_after_exec
+								   : pace.latency;
 }
 
 /* The worker has had since the last drain to unwind the stacks in the rings. */
@@ -74,7 +75,11 @@ static struct sonde_error *copy_and_submit(struct recorder *recorder, uint64_t n
 	    now - recorder->submitted_at < current_latency(recorder, now))
 		return NULL;
 	recorder->submitted_at = now;
-	copy_round(recorder); /* lets the pipeline release all that the first one found */
+	/*
+	 * A second round lets the pipeline release all that the first one found. It must read every
+	 * ring again, those of waits too, as any may have got an older record meanwhile.
+	 */
+	copy_round(recorder);
 	return backlog_submit(backlog);
 }
 
@@ -203,20 +208,28 @@ static struct sonde_error *on_deep_stacks(struct recorder *recorder)
 
 static struct sonde_error *wait_and_act(struct recorder *recorder, uint64_t timeout)
 {
+	enum {
+		RINGS,
+		DEEP_RING,
+		SIGNALS,
+		CONTROL
+	};
 	struct timespec limit = timespec_of(timeout);
-	struct pollfd sources[] = { { source_fd(&recorder->source), POLLIN },
-				    { recorder->signals.fd, POLLIN },
-				    { recorder->control.fd, POLLIN },
-				    { deep_stacks_fd(&recorder->backlog.deep), POLLIN } };
+	struct pollfd sources[] = {
+		[RINGS] = { source_fd(&recorder->source), POLLIN },
+		[DEEP_RING] = { deep_stacks_fd(&recorder->backlog.deep), POLLIN },
+		[SIGNALS] = { recorder->signals.fd, POLLIN },
+		[CONTROL] = { recorder->control.fd, POLLIN },
+	};
 
 	ppoll(sources, ARRAY_SIZE(sources), &limit, NULL);
-	if (sources[0].revents)
+	if (sources[RINGS].revents)
 		TRY(on_rings(recorder));
-	if (sources[3].revents)
+	if (sources[DEEP_RING].revents)
 		TRY(on_deep_stacks(recorder));
-	if (sources[1].revents)
+	if (sources[SIGNALS].revents)
 		TRY(on_signals(recorder));
-	return sources[2].revents ? on_control(recorder) : NULL;
+	return sources[CONTROL].revents ? on_control(recorder) : NULL;
 }
 
 static void check_cpus(struct recorder *recorder, uint64_t elapsed)

@@ -18,22 +18,23 @@ void source_switch(struct source *source, bool is_on)
 	waits_set_sampling(source->waits, is_on);
 }
 
-void source_drain(struct source *source, struct backlog *backlog)
+static void copy_all(struct source *source, struct backlog *backlog, record_source *read_rings)
 {
 	if (source->tracer)
 		tracer_collect(source->tracer, backlog);
 	else
-		backlog_copy(backlog, sonde_sampler_drain, source->sampler);
+		backlog_copy(backlog, read_rings, source->sampler);
 	waits_copy(source->waits);
+}
+
+void source_drain(struct source *source, struct backlog *backlog)
+{
+	copy_all(source, backlog, sonde_sampler_drain);
 }
 
 void source_snapshot(struct source *source, struct backlog *backlog)
 {
-	if (source->tracer)
-		tracer_collect(source->tracer, backlog);
-	else
-		backlog_copy(backlog, sonde_sampler_snapshot, source->sampler);
-	waits_copy(source->waits);
+	copy_all(source, backlog, sonde_sampler_snapshot);
 }
 
 bool source_holds_much(const struct source *source)

@@ -136,8 +136,7 @@ static void *run(void *argument)
 {
 	struct worker *worker = argument;
 
-	/* Among many busy threads, a first look at large binaries would let the backlog overflow.
-	 */
+	/* Or among many busy threads, the backlog would overflow while large binaries load. */
 	ask_for_priority(PRIO_MIN / 2);
 	while (!worker->error && backlog_take(worker->backlog, &worker->taken)) {
 		worker->error = work_on_taken(worker);

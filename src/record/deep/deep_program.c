@@ -32,8 +32,7 @@ static unsigned running_version(void)
 
 bool deep_program_suits(const struct event *event)
 {
-	/* Tracepoints and probes take another kind of program, which all their users would share.
-	 */
+	/* Tracepoints and probes take another kind of program, shared by all their users. */
 	if (event->attr.type != PERF_TYPE_BREAKPOINT)
 		return !event_is_probe(event);
 #ifdef __aarch64__

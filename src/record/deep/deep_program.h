@@ -1,4 +1,4 @@
-/* Loads the BPF program of deep_bpf/, and maps what it shares with us. */
+/* Loads the BPF program of bpf/copier.c, and maps what it shares with us. */
 #pragma once
 
 #include <sonde/sample.h>

@@ -2,8 +2,8 @@
 
 #include <linux/bpf.h>
 
-/* If an entry's sample has not come a drain after others this much later, it was lost. */
-#define PATIENCE (20 * NS_PER_MS)
+/* An entry's sample counts as lost if an earlier drain has had samples this much later. */
+#define LONGEST_SAMPLE_DELAY (20 * NS_PER_MS)
 
 static const struct deep_entry *entry_at(const struct deep_program *program, uint64_t position)
 {
@@ -110,7 +110,8 @@ static bool is_done(const struct deep_ring *ring, uint64_t position)
 
 	if (is_busy(entry))
 		return false;
-	return entry->cpu >= ring->lanes.count || entry->time + PATIENCE < ring->settled ||
+	return entry->cpu >= ring->lanes.count ||
+	       entry->time + LONGEST_SAMPLE_DELAY < ring->settled ||
 	       !is_later(ring, entry, ring->lanes.items[entry->cpu].last_time);
 }
 

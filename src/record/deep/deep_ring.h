@@ -9,6 +9,7 @@
 #include "base/vec.h"
 #include "record/deep/deep_program.h"
 
+/* How far the search has got on one CPU. */
 struct deep_lane {
 	uint64_t next;	    /* no entry before it is of a later sample of this CPU */
 	uint64_t last_time; /* of its last sample */

@@ -1,4 +1,4 @@
-/* Gets samples the stack that lies beyond the kernel's copy, where BPF may be used. */
+/* Adds to each sample the part of its stack beyond the kernel's copy, where BPF may be used. */
 #pragma once
 
 #include <pthread.h>
