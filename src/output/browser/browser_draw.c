@@ -72,9 +72,10 @@ static void put_heading(struct buffer *out, struct browser *browser, size_t widt
 
 static void put_bottom_bar(struct buffer *out, struct browser *browser)
 {
+	static const char function_keys[] =
+		" ? help  Enter open  v callers/callees  o order  a annotate  / search  q quit";
 	static const char *const keys[BROWSER_PAGES] = {
-		[PAGE_FUNCTIONS] = " ? help  Enter open  v callers/callees  o order  a annotate  / "
-				   "search  q quit",
+		[PAGE_FUNCTIONS] = function_keys,
 		[PAGE_LISTING] = " ? help  H hottest  Tab next hottest  s source  / search  q back",
 		[PAGE_TRUST] = " q back",
 		[PAGE_HELP] = " q back",
