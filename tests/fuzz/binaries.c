@@ -18,12 +18,17 @@ static void free_binary(struct binary **binary)
 	binary_free(*binary);
 }
 
+static const struct search search = { .symfs = "symfs", .warn = touch_text };
+
 /* Unmapped, so that each part that libelf reads is an allocation with its own bounds. */
-static struct binary *binary_of(struct cursor input)
+static struct binary *binary_of(struct cursor input, struct finder *finder)
 {
+	struct elf_file file = elf_file_open(file_of(input), false);
 	struct binary *binary;
 
-	succeeds(binary_open(file_of(input), &binary));
+	file.log = damage_log_new(finder, "/program");
+	report_damaged_headers(file.log, file.elf, cursor_left(&input));
+	succeeds(binary_adopt(file, &binary));
 	return binary;
 }
 
@@ -81,9 +86,8 @@ static void read_other_symbols(struct binary *binary)
 
 void fuzz_elf(struct cursor input)
 {
-	static const struct search search = { .symfs = "symfs" };
-	struct finder finder = { &search };
-	CLEANUP(free_binary) struct binary *binary = binary_of(input);
+	CLEANUP(finder_free) struct finder finder = { &search };
+	CLEANUP(free_binary) struct binary *binary = binary_of(input, &finder);
 	struct source *source = NULL;
 	uint64_t places[PLACES];
 
@@ -147,7 +151,8 @@ static void walk_from_each_place(const struct arch *arch, struct module *module,
 /* The file's last bytes double as the registers and the stack. */
 void fuzz_unwind(struct cursor input)
 {
-	CLEANUP(free_binary) struct binary *binary = binary_of(input);
+	CLEANUP(finder_free) struct finder finder = { &search };
+	CLEANUP(free_binary) struct binary *binary = binary_of(input, &finder);
 	struct modules owner = { 0 };
 	struct module module = { .kind = MODULE_FILE,
 				 .owner = &owner,
