@@ -36,11 +36,13 @@ struct sonde_error *command_fork(struct command *command, char **argv, bool keep
 
 	if (pid <= 0)
 		close(ends[0]);
+	if (pid == 0 && command->heritage)
+		heritage_restore(command->heritage);
 	if (pid == 0)
 		wait_and_exec(ends[1], argv, keep_off_stdout);
 	close(ends[1]);
 	if (!error)
-		*command = (struct command){ pid, argv[0], ends[0] };
+		*command = (struct command){ pid, argv[0], ends[0], .heritage = command->heritage };
 	return error;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "record/heritage.h"
 
 /* All zeroes is no command. */
 struct command {
@@ -9,9 +10,10 @@ struct command {
 	const char *name;
 	int gate;   /* a socket: a byte lets it go on, and an errno comes back if its exec fails */
 	int status; /* as wait gives it */
+	const struct heritage *heritage; /* the caller may set it before the fork */
 };
 
-/* Call it before this process changes its limits and signals, which the command inherits. */
+/* Without a heritage, call it before this process changes its limits and signals. */
 MUST_CHECK struct sonde_error *command_fork(struct command *command, char **argv,
 					    bool keep_off_stdout);
 

@@ -10,7 +10,6 @@
 #include "kernel/cgroup.h"
 #include "kernel/probe.h"
 #include "record/default_counts.h"
-#include "record/heritage.h"
 #include "record/limits.h"
 
 /* How soon we see that the tasks have ended. Only a ring or a recent kernel could tell us. */
@@ -41,7 +40,8 @@ struct sonde_error *counting_start(struct counting *counting,
 				    options->targets.cgroups.count));
 	if (targets_cpus(&options->targets))
 		TRY(cpu_watch_start(&counting->cpu_watch, true, options->targets.cpu_list));
-	TRY(heritage_preserve());
+	heritage_save(&counting->heritage);
+	counting->command.heritage = &counting->heritage;
 	raise_limits();
 	return signals_take_over(&counting->signals);
 }

@@ -26,6 +26,7 @@ typedef struct sonde_error *lap_handler(void *context, const struct lap *lap);
 
 struct counting {
 	const struct counting_options *options;
+	struct heritage heritage;
 	struct signals signals;
 	struct command command; /* its status is that of the last run */
 	struct cpu_watch cpu_watch;

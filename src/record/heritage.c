@@ -1,34 +1,23 @@
 #include "record/heritage.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <sys/resource.h>
+#include <stddef.h>
 
-static const int signal_numbers[] = { SIGCHLD, SIGPIPE, SIGXFSZ };
-static const int resources[] = { RLIMIT_NOFILE, RLIMIT_MEMLOCK };
-
-/* It belongs to the whole process, as does what it describes. */
-static struct {
-	sigset_t mask;
-	struct sigaction actions[ARRAY_SIZE(signal_numbers)];
-	struct rlimit limits[ARRAY_SIZE(resources)];
-} heritage;
-
-static void restore(void)
+void heritage_save(struct heritage *heritage)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(resources); i++)
-		setrlimit(resources[i], &heritage.limits[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(signal_numbers); i++)
-		sigaction(signal_numbers[i], &heritage.actions[i], NULL);
-	sigprocmask(SIG_SETMASK, &heritage.mask, NULL);
+	getrlimit(RLIMIT_NOFILE, &heritage->descriptors);
+	getrlimit(RLIMIT_MEMLOCK, &heritage->locked_memory);
+	sigaction(SIGCHLD, NULL, &heritage->on_child);
+	sigaction(SIGPIPE, NULL, &heritage->on_broken_pipe);
+	sigaction(SIGXFSZ, NULL, &heritage->on_file_too_large);
+	sigprocmask(SIG_SETMASK, NULL, &heritage->mask);
 }
 
-struct sonde_error *heritage_preserve(void)
+void heritage_restore(const struct heritage *heritage)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(resources); i++)
-		getrlimit(resources[i], &heritage.limits[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(signal_numbers); i++)
-		sigaction(signal_numbers[i], NULL, &heritage.actions[i]);
-	sigprocmask(SIG_SETMASK, NULL, &heritage.mask);
-	return pthread_atfork(NULL, NULL, restore) ? error_no_memory() : NULL;
+	setrlimit(RLIMIT_NOFILE, &heritage->descriptors);
+	setrlimit(RLIMIT_MEMLOCK, &heritage->locked_memory);
+	sigaction(SIGCHLD, &heritage->on_child, NULL);
+	sigaction(SIGPIPE, &heritage->on_broken_pipe, NULL);
+	sigaction(SIGXFSZ, &heritage->on_file_too_large, NULL);
+	sigprocmask(SIG_SETMASK, &heritage->mask, NULL);
 }
