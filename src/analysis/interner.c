@@ -1,32 +1,14 @@
 #include "analysis/interner.h"
 
-#include <sys/mman.h>
-
 #include "base/hash.h"
-
-enum {
-	HUGE_PAGE = MiB(2),
-};
-
-/* Copies are read in no order, so large blocks are worth huge pages. */
-static char *block_new(size_t size)
-{
-	void *block;
-
-	if (size < HUGE_PAGE)
-		return malloc(size);
-	if (posix_memalign(&block, HUGE_PAGE, size))
-		return NULL;
-	madvise(block, size, MADV_HUGEPAGE);
-	return block;
-}
+#include "base/huge.h"
 
 /* Blocks grow with the number of them, so that a small interner stays small. */
 static struct sonde_error *add_block(struct interner *interner, size_t least)
 {
 	size_t size = MAX(least, KiB(4) << MIN(interner->blocks.count, 10));
 
-	TRY_ALLOC(vec_reserve(&interner->blocks, 1) && (interner->room = block_new(size)));
+	TRY_ALLOC(vec_reserve(&interner->blocks, 1) && (interner->room = huge_malloc(size)));
 	interner->blocks.items[interner->blocks.count++] = interner->room;
 	interner->room_left = size;
 	return NULL;

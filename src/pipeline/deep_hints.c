@@ -6,8 +6,8 @@ enum {
 	LARGE_FRAME = 4 * DEEP_PAGE,
 };
 
-#define peek(hint) __atomic_load_n(&(hint), __ATOMIC_RELAXED)
-#define poke(hint, value) __atomic_store_n(&(hint), value, __ATOMIC_RELAXED)
+#define load_hint(hint) __atomic_load_n(&(hint), __ATOMIC_RELAXED)
+#define store_hint(hint, value) __atomic_store_n(&(hint), value, __ATOMIC_RELAXED)
 
 const struct deep_copy *deep_copy_of(const struct perf_event_header *live_sample)
 {
@@ -18,10 +18,10 @@ const struct deep_copy *deep_copy_of(const struct perf_event_header *live_sample
 
 static void set_large_frame(struct deep_hints *hints, struct frame_bounds frame)
 {
-	poke(hints->large.below.address, frame.below.address);
-	poke(hints->large.below.value, frame.below.value);
-	poke(hints->large.above.address, frame.above.address);
-	poke(hints->large.above.value, frame.above.value);
+	store_hint(hints->large.below.address, frame.below.address);
+	store_hint(hints->large.below.value, frame.below.value);
+	store_hint(hints->large.above.address, frame.above.address);
+	store_hint(hints->large.above.value, frame.above.value);
 }
 
 static void learn_from_whole(const struct deep_walk *walk, uint64_t root, uint64_t sp)
@@ -29,11 +29,11 @@ static void learn_from_whole(const struct deep_walk *walk, uint64_t root, uint64
 	struct deep_hints *hints = walk->copy->hints;
 	struct frame_bounds largest = walk->largest;
 
-	poke(hints->root, root);
-	if (sp <= peek(hints->abyss))
-		poke(hints->abyss, 0);
+	store_hint(hints->root, root);
+	if (sp <= load_hint(hints->too_deep))
+		store_hint(hints->too_deep, 0);
 	if (largest.above.address - largest.below.address >= LARGE_FRAME &&
-	    !peek(hints->large_misleads))
+	    !load_hint(hints->large_misleads))
 		set_large_frame(hints, largest);
 }
 
@@ -42,12 +42,12 @@ static void withdraw(const struct deep_copy *copy, uint64_t missed)
 {
 	struct deep_hints *hints = copy->hints;
 
-	if (peek(hints->large.below.address) < missed &&
-	    missed < peek(hints->large.above.address)) {
-		poke(hints->large_misleads, true);
+	if (load_hint(hints->large.below.address) < missed &&
+	    missed < load_hint(hints->large.above.address)) {
+		store_hint(hints->large_misleads, true);
 		set_large_frame(hints, (struct frame_bounds){ 0 });
 	} else {
-		poke(hints->root, 0);
+		store_hint(hints->root, 0);
 	}
 }
 
@@ -58,13 +58,13 @@ void deep_hints_update(const struct deep_walk *walk, const struct stack_end *end
 
 	/* Until a root is known, each copy goes too far. That counts once. */
 	if (walk->was_needed || end->cut == CUT_BEYOND_LIMIT)
-		poke(hints->wasted_pages, 0);
-	else if (!end->root || end->root != peek(hints->root))
+		store_hint(hints->wasted_pages, 0);
+	else if (!end->root || end->root != load_hint(hints->root))
 		__atomic_add_fetch(&hints->wasted_pages, copy->count, __ATOMIC_RELAXED);
 	if (!end->cut)
 		learn_from_whole(walk, end->root, sp);
-	else if (end->cut == CUT_BEYOND_LIMIT && copy->count && sp > peek(hints->abyss))
-		poke(hints->abyss, sp);
+	else if (end->cut == CUT_BEYOND_LIMIT && copy->count && sp > load_hint(hints->too_deep))
+		store_hint(hints->too_deep, sp);
 	else if (end->cut == CUT_TOO_DEEP)
 		withdraw(copy, end->hole_end);
 }

@@ -39,7 +39,7 @@ struct frame_bounds {
  */
 struct deep_hints {
 	__u64 root;		   /* the outermost frame's stack pointer */
-	__u64 abyss;		   /* a stack that came down to here was beyond the limit */
+	__u64 too_deep;		   /* a stack that came down to here was beyond the limit */
 	struct frame_bounds large; /* while these words stay, nothing between them is needed */
 	__u32 large_misleads;
 	__u32 wasted_pages; /* since a copy was last of use */

@@ -4,9 +4,10 @@
 #include <linux/version.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
+
+#include "kernel/diagnose.h"
 
 unsigned kernel_version(const char *release, const char *build)
 {
@@ -52,14 +53,8 @@ enum {
 
 static bool has_capabilities(void)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, sets);
-
-	uint64_t held = (uint64_t)sets[1].effective << 32 | sets[0].effective;
-
-	return held & BIT(CAP_SYS_ADMIN) || (held & BIT(CAP_BPF) && held & BIT(CAP_PERFMON));
+	return has_capability(CAP_SYS_ADMIN) ||
+	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
 }
 
 /* On others, reading user memory from an interrupt can deadlock on vmap_area_lock. */

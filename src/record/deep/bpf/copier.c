@@ -106,7 +106,7 @@ static __always_inline long find_area(struct deep_thread *thread, __u64 sp)
 	if (thread->id != id)
 		*thread = (struct deep_thread){ id };
 	if (thread->area_end != area.end)
-		thread->hints.root = thread->hints.abyss = 0;
+		thread->hints.root = thread->hints.too_deep = 0;
 	thread->area_start = area.start;
 	thread->area_end = area.end;
 	return 0;
@@ -251,7 +251,7 @@ int copy_deep_stack(struct bpf_perf_event_data *sample)
 	if (job.pages.start >= job.pages.end)
 		return KEEP_SAMPLE;
 	entry.extent = top > limit ? DEEP_TO_LIMIT : DEEP_TO_TOP;
-	if (top > limit && takes_hints && sp <= thread->hints.abyss)
+	if (top > limit && takes_hints && sp <= thread->hints.too_deep)
 		job.pages.end = job.pages.start;
 	skip_large_frame(&job, thread->hints.large, sp);
 	put_entry(shared, thread, &entry, &job);
