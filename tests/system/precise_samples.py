@@ -19,9 +19,6 @@ def program():
     return support.build("branches.c", "-O1", "-g", "-no-pie")
 
 
-symbols = support.addresses
-
-
 def mapping(path, start, size, offset, is_code):
     body = struct.pack("<2I3Q2I2Q2I", 7, 7, start, size, offset, 0, 0, 0, 0, 5 if is_code else 3, 2)
     misc = perfdata.IN_USER | (0 if is_code else OF_DATA)

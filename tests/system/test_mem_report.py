@@ -70,14 +70,8 @@ class Case(support.TestCase):
         path.write_bytes(recording.file())
         return path
 
-    def new_perf(self):
-        version, perf = max(support.perfs().items())
-        if version < (7, 0):
-            self.skipTest("needs perf 7")
-        return perf
-
     def perf_mem(self, path, *args):
-        command = [self.new_perf(), "mem", "report", "-f", "-i", path, *args]
+        command = [support.newest_perf((7, 0)), "mem", "report", "-f", "-i", path, *args]
         return support.run(*command, **perfdata.own_home()).stdout
 
 

@@ -83,7 +83,7 @@ class Reports(support.TestCase):
         self.assertIn("estimated", sonde("report", "-i", path).stderr)
 
     def test_simulated_waits_of_a_newer_perf_are_raw_data(self):
-        places = precise_samples.symbols(wall_time.program())
+        places = support.addresses(wall_time.program())
         chain = perfdata.CONTEXT_USER, places["walk"] + 32, places["main"] + 32
         raw = perfdata.words(7 << 32 | 7, 70 * MILLISECOND, len(chain), *chain, 0) + bytes(4)
         body = perfdata.words(2, wall_time.KERNEL, 0, 2**64 - 2**32, 1)
