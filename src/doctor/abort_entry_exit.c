@@ -5,7 +5,6 @@
  */
 #include <inttypes.h>
 #include <sched.h>
-#include <sys/uio.h>
 
 #include "coresight/etm.h"
 #include "doctor/check.h"
@@ -14,6 +13,7 @@
 #include "doctor/workloads.h"
 #include "kernel/pmu_etm.h"
 #include "kernel/pmu_rules.h"
+#include "kernel/tasks.h"
 #include "perfdata/auxtrace.h"
 
 enum {
@@ -31,11 +31,8 @@ struct tally {
 /* The trace is of this very process, but a wrong one may lead anywhere. */
 static size_t read_own_code(void *context, uint64_t address, void *bytes, size_t size)
 {
-	struct iovec to = { bytes, size }, from = { (void *)(uintptr_t)address, size };
-	ssize_t got = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
-
 	(void)context;
-	return (size_t)MAX(got, 0);
+	return thread_read_memory(getpid(), address, bytes, size);
 }
 
 static struct sonde_error *on_branch(void *context, const struct etm_branch *branch)
@@ -122,8 +119,8 @@ struct sonde_error *check_abort_entry_exit(struct finding *finding)
 
 	TRY(open_tracer(&event));
 	TRY(page_new(&page));
-	TRY(sample_fault_loop(page,
-			      &sampled)); /* so the kernel, not the trace, says where the load is */
+	/* So that the kernel, not the trace, says where the load is. */
+	TRY(sample_fault_loop(page, &sampled));
 
 	struct tally tally = { sampled.first_pc / INSTRUCTION_SIZE * INSTRUCTION_SIZE };
 
