@@ -1,7 +1,7 @@
 /* The exceptions in an instruction trace, each paired with its return. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 enum resumption {
 	RESUMES_SAME, /* at the instruction that it was taken from */

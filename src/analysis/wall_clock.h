@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/waiters.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 #define WALL_CLOCK_EVENT "wall-clock"
 

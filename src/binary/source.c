@@ -1,8 +1,8 @@
 #include "binary/source.h"
 
-#include "binary/dwarf_inlines.h"
-#include "binary/dwarf_lines.h"
-#include "binary/dwarf_split.h"
+#include "binary/dwarf/dwarf_inlines.h"
+#include "binary/dwarf/dwarf_lines.h"
+#include "binary/dwarf/dwarf_split.h"
 
 struct source_unit {
 	struct dwarf_unit *unit;

@@ -1,4 +1,4 @@
-#include "analysis/diff_stale.h"
+#include "analysis/diff/diff_stale.h"
 #include "cli/cli.h"
 #include "cli/diff_events.h"
 #include "cli/diff_file.h"

@@ -4,8 +4,8 @@
 #include "cli/input.h"
 #include "output/attr_text.h"
 #include "output/json.h"
-#include "output/script/tracepoint_formats.h"
 #include "output/text.h"
+#include "output/tracepoint/tracepoint_formats.h"
 
 enum {
 	OPTION_TRACE_FIELDS = FIRST_AFTER_INPUT,

@@ -3,7 +3,7 @@
 
 #include "cli/input_paths.h"
 #include "cli/options.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 enum {
 	OPTION_SYMFS = FIRST_LONG_ONLY,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "pipeline/itrace.h"
+#include "pipeline/trace/itrace.h"
 
 /* clang-format off */
 #define ITRACE_OPTIONS(id, no_id) \

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "cli/shortage.h"
 #include "kernel/names.h"
-#include "pipeline/replay_pieces.h"
+#include "pipeline/replay/replay_pieces.h"
 
 static bool is_file_at(const struct stat *file, int folder, const char *path)
 {

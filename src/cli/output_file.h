@@ -1,7 +1,7 @@
 /* A file that a command makes of recordings. It never replaces one, and is whole or absent. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 #include "record/destination.h"
 
 /* Fails if writing `path` would replace any part of the replay's input. */

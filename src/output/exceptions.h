@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/text.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 struct exception_options {
 	unsigned kinds; /* as find_exceptions takes them */

@@ -10,7 +10,7 @@
 #include "base/untrusted.h"
 #include "perfdata/clock_data.h"
 #include "perfdata/scan.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 #define FIRST_PLACE BIT(60)
 #define CLOCK_DRIFT (5 * NS_PER_S) /* allowed between perf's own clock and the monotonic one */

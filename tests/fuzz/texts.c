@@ -5,7 +5,7 @@
 #include "binary/jit_index.h"
 #include "binary/kallsyms.h"
 #include "fuzz.h"
-#include "output/script/tracepoint_formats.h"
+#include "output/tracepoint/tracepoint_formats.h"
 
 enum {
 	MACHINES = 8,

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "perfdata/event_names.h"
 #include "perfdata/writer.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 #include "support.h"
 

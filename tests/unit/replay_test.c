@@ -5,7 +5,7 @@
 
 #include "abi/sample.h"
 #include "base/file.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 #include "support.h"
 

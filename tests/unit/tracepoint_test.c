@@ -1,5 +1,5 @@
 /* Tracepoints' print formats, against printf and against what the kernel's documentation shows. */
-#include "output/script/tracepoint_formats.h"
+#include "output/tracepoint/tracepoint_formats.h"
 
 #include "support.h"
 

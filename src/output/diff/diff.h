@@ -1,9 +1,9 @@
 /* A comparison on one screen, as JSON, or as folded stacks with two counts. */
 #pragma once
 
-#include "analysis/diff_noise.h"
+#include "analysis/diff/diff_noise.h"
 #include "output/text.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 struct comparison {
 	const struct replay *replays[SIDES];

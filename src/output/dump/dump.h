@@ -1,7 +1,7 @@
 /* A recording's records, one by one or counted. These read it to its end, and print. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 /* As `perf report -D`. */
 MUST_CHECK struct sonde_error *print_dump(struct replay *replay);

@@ -1,7 +1,7 @@
 /* The parts of the dump. Each appends what follows "PERF_RECORD_NAME", up to its last newline. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 /* Types that only the dump looks at. */
 enum {

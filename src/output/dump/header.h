@@ -1,7 +1,7 @@
 /* What a recording says about itself, as `perf report --header-only` prints it. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 /* Lines that start with '#'. With `in_full`, also the long ones that perf's -I adds. */
 MUST_CHECK struct sonde_error *put_header(struct buffer *out, const struct replay *replay,

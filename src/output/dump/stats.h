@@ -1,7 +1,7 @@
 /* How many records of each type a recording has, and how many samples of each event. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 enum {
 	COUNTED_TYPES = 128,

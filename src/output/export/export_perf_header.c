@@ -1,7 +1,7 @@
 #include "output/export/export_perf_header.h"
 
 #include "abi/deferred.h"
-#include "pipeline/replay_one_file.h"
+#include "pipeline/replay/replay_one_file.h"
 
 static struct sonde_error *add_event(struct catalog *catalog, const struct catalog_event *event,
 				     bool has_trace)

@@ -1,7 +1,7 @@
 /* The events and features of an exported perf.data. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 /* They may hold secrets, and so are never exported. */
 #define PRIVATE_FIELDS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)

@@ -1,7 +1,7 @@
 /* What IBS saw of instruction fetches, by function: cache and TLB misses, and latency. */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 struct fetch_report_options {
 	double percent_limit; /* leave out functions with a smaller share of the latency */

@@ -3,7 +3,7 @@
 
 #include <sonde/access.h>
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 struct mem_dump_options {
 	enum sonde_operation only; /* the one to show, unless it is SONDE_OPERATION_UNKNOWN */

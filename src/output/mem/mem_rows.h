@@ -4,7 +4,7 @@
 #include "analysis/accesses.h"
 #include "analysis/interner.h"
 #include "output/labels.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 enum breakdown {
 	BY_LEVEL,

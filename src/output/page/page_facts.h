@@ -3,7 +3,7 @@
 
 #include "analysis/trie.h"
 #include "output/page/page_packer.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 /* Writes "title". */
 void pack_title(struct packer *packer, const struct replay *replay);

@@ -7,7 +7,7 @@
 #include "analysis/rows.h"
 #include "output/labels.h"
 #include "output/script/script_past.h"
-#include "output/script/tracepoint_formats.h"
+#include "output/tracepoint/tracepoint_formats.h"
 
 enum {
 	MARK_WIDTH = 4,	   /* of "[k] " */

@@ -3,7 +3,7 @@
 
 #include "analysis/profile.h"
 #include "output/text.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 MUST_CHECK struct sonde_error *put_summary(struct buffer *out, const struct replay *replay,
 					   const struct profile *profile, struct screen screen,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "output/fields.h"
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 enum time_origin {
 	TIME_AS_RECORDED,

@@ -8,7 +8,7 @@
 #include "output/script/script_past.h"
 #include "output/script/script_rounds.h"
 #include "output/script/script_source.h"
-#include "output/script/tracepoint_formats.h"
+#include "output/tracepoint/tracepoint_formats.h"
 #include "precise/access.h"
 
 /* How the samples of one event are printed. */

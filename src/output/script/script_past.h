@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pipeline/replay.h"
+#include "pipeline/replay/replay.h"
 
 /* All zeroes until past_init. */
 struct past {
