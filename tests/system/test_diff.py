@@ -158,6 +158,12 @@ class Simulated(support.TestCase):
         for document in diff(*pair), diff(*reversed(pair)):
             self.assertEqual((document["changed"], document["too_short"]), (False, True))
 
+    def test_lost_samples_do_not_hide_which_function_is_unchanged(self):
+        before = simulate({"a": 2000, "b": 1800}, turns=1, lost=200)
+        after = simulate({"a": 3000, "b": 2000}, turns=1)
+        self.assertEqual(changes(diff(before, after)), {"a": "gained"})
+        self.assertEqual(changes(diff(after, before)), {"a": "lost"})
+
     def test_names_outlast_a_rebuild(self):
         pairs = {
             "f.constprop.0.isra.0": "f",
@@ -209,12 +215,14 @@ class Simulated(support.TestCase):
 
 
 class Real(support.TestCase):
+    FAULTS = "-e", "page-faults:u", "-c", "4"
+
     def test_a_program_that_is_rebuilt_in_place(self):
         program = self.scratch / "program"
 
         def run(pages, *flags):
             shutil.copy(support.build("two_touchers.cc", "-g", *flags), program)
-            return support.record("-e", "page-faults:u", "-c", "4", program, pages, 8000).path
+            return support.record(*self.FAULTS, program, pages, 8000).path
 
         apart, inlined = run(8000), run(8000, "-DINLINE")
         same, slower = [run(pages, "-DINLINE", "-no-pie") for pages in (8000, 12000)]
@@ -227,8 +235,7 @@ class Real(support.TestCase):
     def test_page_faults_across_builds(self):
         def run(pages, *flags):
             program = support.build("two_touchers.cc", "-g", *flags)
-            event = ["-e", "page-faults:u", "-c", "4"]
-            return support.record(*event, "--", program, pages, 8000).path
+            return support.record(*self.FAULTS, "--", program, pages, 8000).path
 
         before = run(8000)
         self.assertFalse(diff(before, run(8000, "-DINLINE", "-no-pie"))["changed"])

@@ -170,12 +170,22 @@ static void set_outliers_aside(const struct judge *judge, const witness_list *al
 		worst->is_outlier = true;
 }
 
+/* The size of its change, less what the cheaper side may have lost of it. */
+static double least_change(const struct judge *judge, const struct witness *witness)
+{
+	enum side cheaper = witness->growth.mean > 0 ? BEFORE : AFTER;
+	double cost = (double)witness->change->costs[cheaper].period;
+
+	return fdim(fabs(witness->growth.mean), log1p(lost_cost(judge->diff, cheaper) / cost));
+}
+
 static bool is_steady(const struct judge *judge, const struct witness *witness)
 {
 	double variance = judge->run_variance + variance_of(judge, witness);
+	double change = least_change(judge, witness);
 
-	return square(witness->growth.mean) < 4 * variance &&
-	       fabs(witness->growth.mean) < fabs(log1p(growth_of(&judge->diff->whole))) / 3;
+	return square(change) < 4 * variance &&
+	       change < fabs(log1p(growth_of(&judge->diff->whole))) / 3;
 }
 
 /*

@@ -10,13 +10,10 @@
 #define STALL_TIME 3e6	   /* the nanoseconds that a stall of the machine adds to some function */
 #define STALL_SHARE 0.1	   /* but at most this share, as a part of the noise */
 
-/* Samples are lost in bursts, so all of them may have been of one function. */
+/* Twice what was lost, as for cut stacks: there is other noise on top. */
 static double doubt_from_losses(const struct diff *diff, enum side side)
 {
-	const struct diff_cost *whole = &diff->whole.costs[side];
-
-	/* Twice, as for cut stacks: there is other noise on top. */
-	return 2 * (double)diff->lost[side] * (double)whole->period / (double)whole->samples;
+	return 2 * lost_cost(diff, side);
 }
 
 static void excuse_losses(const struct diff *diff, struct change *change)

@@ -50,6 +50,13 @@ bool is_mostly_blocked(const struct change *change)
 	return blocked_part(change) > 0.5;
 }
 
+double lost_cost(const struct diff *diff, enum side side)
+{
+	const struct diff_cost *whole = &diff->whole.costs[side];
+
+	return (double)diff->lost[side] * (double)whole->period / (double)whole->samples;
+}
+
 /* The variance of its samples, as a part of what it would be if they were independent. */
 static double variance_factor(const struct change *change)
 {

@@ -38,6 +38,9 @@ double mean_share(const struct diff *diff, const struct change *change);
 double blocked_part(const struct change *change);
 bool is_mostly_blocked(const struct change *change);
 
+/* Of the samples that one side lost. They are lost in bursts, so all may be of one function. */
+double lost_cost(const struct diff *diff, enum side side);
+
 /* Between runs, with what its few stretches add. */
 double own_variance(const struct judge *judge, const struct change *change);
 
