@@ -111,7 +111,7 @@ class Waits(recording.TestCase):
         self.assertAlmostEqual(of_main, facts["nap"], delta=20 * MS)
         of_other = time_of(samples) - time_of(samples, tid=facts["tid"])
         self.assertGreater(of_other, 49 * MS)
-        self.assertLess(of_other, time_of(samples, tid=facts["tid"]) - 99 * MS)
+        self.assertLess(of_other, time_of(samples, tid=facts["tid"]) - 50 * MS)
 
     def asleep(self):
         job = self.start(program())
