@@ -116,7 +116,8 @@ static void make(int slot, const char *name)
 
 static void run(int slot)
 {
-	char *page = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	static char *place = (char *)0x200000000; /* where the loader has made no faults */
+	char *page = mmap(place += 0x10000, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (map && !is_late)
 		fflush(map);

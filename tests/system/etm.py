@@ -498,8 +498,9 @@ class Recording:
         registers = [f"TRC{name}={value:#x}" for name, value in zip(names, self.unit(core.cpu))]
         dumps = []
         for n, image in enumerate(self.images):
-            (folder / f"{n}.bin").write_bytes(image.path.read_bytes()[image.offset :][: image.size])
-            dumps += [f"[dump{n}] file={n}.bin address={image.start:#x} length={image.size:#x}"]
+            size = image.size // 4 * 4  # the lister refuses an odd one
+            (folder / f"{n}.bin").write_bytes(image.path.read_bytes()[image.offset :][:size])
+            dumps += [f"[dump{n}] file={n}.bin address={image.start:#x} length={size:#x}"]
         files = {
             "snapshot": [
                 "[snapshot] version=1.0 [device_list] device0=cpu.ini device1=unit.ini",

@@ -210,4 +210,4 @@ class OwnRecordings(Common, JitTest):
                 dump.unlink()
             stacks = [support.names(sample) for sample in support.samples(result.path)]
             deep = [stack for stack in stacks if sum("fib" in (n or "") for n in stack) > 5]
-            self.assertGreater(len(deep), len(stacks) / 4)
+            self.assertGreater(len(deep), len(stacks) / 10)

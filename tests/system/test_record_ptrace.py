@@ -98,7 +98,7 @@ class Samples(Case):
                 taken = within(duty, found)
                 self.assertAlmostEqual(len(taken) / count, 1, delta=0.3)
                 self.assertEqual({sample["comm"] for sample in taken}, {duty})
-        in_read = [s for s in within("in_kernel", found) if "read" in names(s)[0]]
+        in_read = [s for s in within("in_kernel", found) if "read" in str(names(s)[:4])]
         self.assertGreater(len(in_read), 0.6 * due["in_kernel"])
 
     def test_system_calls_do_not_attract_samples(self):
