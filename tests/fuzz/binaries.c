@@ -26,7 +26,8 @@ static struct binary *binary_of(struct cursor input, struct finder *finder)
 	struct elf_file file = elf_file_open(file_of(input), false);
 	struct binary *binary;
 
-	file.log = damage_log_new(finder, "/program");
+	if (file.elf)
+		file.log = damage_log_new(finder, "/program");
 	report_damaged_headers(file.log, file.elf, cursor_left(&input));
 	succeeds(binary_adopt(file, &binary));
 	return binary;
