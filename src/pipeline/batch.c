@@ -32,7 +32,10 @@ struct sonde_error *batch_keep_chain(struct batch *batch, struct sonde_sample *s
 {
 	TRY_ALLOC(batch->chains.capacity || vec_reserve(&batch->chains, (size_t)2 * BATCH_FRAMES));
 	sample->chain_length = MIN(sample->chain_length, BATCH_FRAMES);
-	sample->chain = memcpy(batch->chains.items + batch->chains.count, sample->chain,
+
+	const void *chain = sample->chain; /* which is not aligned if it lies in raw data */
+
+	sample->chain = memcpy(batch->chains.items + batch->chains.count, chain,
 			       sample->chain_length * sizeof *sample->chain);
 	batch->chains.count += sample->chain_length;
 	return NULL;
