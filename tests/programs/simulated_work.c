@@ -25,7 +25,7 @@ static void inner(void)
 
 static void middle(void)
 {
-	while (time_used() < milliseconds)
+	for (long start = time_used(); time_used() - start < milliseconds;)
 		inner();
 }
 
