@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from .. import chromium, programs
 from ..harness import Bench, BenchError, measure
 from ..table import Row, Target
-from .reading import reading
+from .reading import Recording, reading, record_enough
 
 SAMPLES = 1_000_000
 RATE = ("-F", "25000", "-m", "2048")
-COMPILATIONS = 4  # on each core
 
 # Clicks the widest frame at this depth, and resolves once that has been painted.
 ZOOM = """ready.then(async (page) => {
@@ -37,10 +36,8 @@ def run(bench: Bench) -> Iterator[Row]:
     program, page = chromium.find(), bench.scratch / "perf.html"
     if not program:
         raise BenchError("there is no chromium on PATH")
-    bench.record(bench.sonde, programs.at_once(programs.clang(COMPILATIONS), bench.cores), RATE)
-    samples = bench.count_samples()
-    if samples < SAMPLES:
-        raise BenchError(f"the recording has only {samples} samples")
+    compilers = Recording("clang++", bench.sonde, programs.at_once(programs.clang(), bench.cores))
+    samples = record_enough(bench, compilers, RATE, SAMPLES)
 
     view = reading(bench.sonde, ["view", "--no-open", "-o", str(page)], bench.recording)
     yield Row(f"view: {samples:,} samples", "{:.2f} s", None, measure(view).wall_seconds)

@@ -1,5 +1,6 @@
 """`script` and `report --stdio` beside perf's, on the same recordings."""
 
+import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from ..table import Row, Target
 RATE = ("-F", "12000", "-m", "2048")
 SECONDS = 3
 LEAST_SAMPLES = 30_000
+MOST_REPEATS = 20
 LONG_RUN_SECONDS = 2  # a run that is longer is not repeated
 
 COMMANDS = {"script": ["script"], "report": ["report", "--stdio"]}
@@ -78,11 +80,19 @@ def mean_row(name: str, rows: list[Row], target: Target | None) -> Row:
     return Row(f"{name}: geometric mean", rows[0].form, target, sonde, perf)
 
 
-def record_enough(bench: Bench, recording: Recording) -> None:
-    bench.record(recording.recorder, recording.workload, RATE)
+def record_enough(
+    bench: Bench, recording: Recording, flags: Command = RATE, least: int = LEAST_SAMPLES
+) -> int:
+    """Repeats the workload where this machine ends it too soon. Returns the number of samples."""
+    bench.record(recording.recorder, recording.workload, flags)
     samples = bench.count_samples()
-    if samples < LEAST_SAMPLES:
+    if least / MOST_REPEATS < samples < least:
+        times = math.ceil(1.1 * least / samples)
+        bench.record(recording.recorder, programs.repeated(recording.workload, times), flags)
+        samples = bench.count_samples()
+    if samples < least:
         raise BenchError(f"{recording.name} has only {samples} samples")
+    return samples
 
 
 def usual_files(bench: Bench) -> Iterator[Row]:
