@@ -89,6 +89,14 @@ static bool resolve(struct opencsd_guard *guard, const ocsd_etmv4_i_pkt *packet)
 	       cancel(guard, packet->cancel_elements) && (!mispredicts || mispredict(guard));
 }
 
+static bool begin_element(struct opencsd_guard *guard, bool has_address)
+{
+	bool is_free = !guard->awaits_address;
+
+	guard->awaits_address = !has_address;
+	return is_free;
+}
+
 /* An exception counts as pending from its address on. */
 static void add_address(struct opencsd_guard *guard, bool has_context)
 {
@@ -108,16 +116,13 @@ static bool follow(struct opencsd_guard *guard, const ocsd_etmv4_i_pkt *packet)
 	case ETM4_PKT_I_ADDR_MATCH ... ETM4_PKT_I_ADDR_L_64IS1:
 		add_address(guard, packet->type <= ETM4_PKT_I_ADDR_CTXT_L_64IS1);
 		return true;
-	case ETM4_PKT_I_Q:
 	case ETM4_PKT_I_EXCEPT:
-		if (guard->awaits_address)
-			return false;
-		guard->awaits_address =
-			packet->type == ETM4_PKT_I_EXCEPT || !packet->Q_pkt.addr_present;
-		add(guard, ELEMENT_OTHER_P0, !guard->awaits_address);
-		return true;
+		return begin_element(guard, false);
+	case ETM4_PKT_I_Q: /* its commit drops whatever is next in the queue */
+		return !guard->most_pending && begin_element(guard, packet->Q_pkt.addr_present);
 	case ETE_PKT_I_SRC_ADDR_MATCH ... ETE_PKT_I_SRC_ADDR_L_64IS1:
 		add(guard, ELEMENT_OTHER_P0, 1);
+		guard->known = 0; /* a cancel would not count it, and take one element too many */
 		return !guard->awaits_address;
 	case ETM4_PKT_I_CCNT_F2 ... ETM4_PKT_I_CCNT_F3:
 		add(guard, ELEMENT_TIMING, 1);

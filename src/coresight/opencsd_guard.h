@@ -1,8 +1,8 @@
 /*
  * OpenCSD 1.3 queues elements until they are committed, and trusts that queue. It crashes on an
  * exception or Q element that is committed without its address, and on a mispredict that removes
- * an address from deep in the queue. The guard keeps a model of the queue's newest end, and
- * tells which packets must not reach the decoder.
+ * an address from deep in the queue, or its only element. The guard keeps a model of the queue's
+ * newest end, and tells which packets must not reach the decoder.
  */
 #pragma once
 

@@ -1,8 +1,7 @@
-/* The decoders that take bytes: of records, IBS, SPE and CoreSight. */
+/* The decoders that take bytes: of records, IBS and SPE. */
 #include <sonde/spe.h>
 
 #include "abi/sample.h"
-#include "coresight/etm.h"
 #include "fuzz.h"
 #include "output/ibs_json.h"
 #include "output/ibs_text.h"
@@ -11,7 +10,6 @@
 enum {
 	IBS_FETCH_TYPE = 10,
 	IBS_OP_TYPE = 11,
-	CODE_SIZE = 64,
 };
 
 /* What is decoded and encoded once must not change a second time. */
@@ -125,45 +123,4 @@ void fuzz_records(struct cursor input)
 	uint8_t choice = take_choice(&input);
 
 	kinds[choice % ARRAY_SIZE(kinds)](input);
-}
-
-/* Half of all pages are mapped. They repeat the same code, and end in a branch. */
-static size_t read_code(void *code, uint64_t address, void *bytes, size_t size)
-{
-	static const uint8_t ret[] = { 0xc0, 0x03, 0x5f, 0xd6 };
-
-	size = address & KiB(4) ? 0 : MIN(size, KiB(4) - address % KiB(4));
-	for (size_t i = 0; i < size; i++) {
-		size_t at = (address + i) % (CODE_SIZE + sizeof ret);
-
-		((uint8_t *)bytes)[i] = at < CODE_SIZE ? ((uint8_t *)code)[at] : ret[at % 4];
-	}
-	return size;
-}
-
-static struct sonde_error *ignore_branch(void *context, const struct etm_branch *branch)
-{
-	(void)context, (void)branch;
-	return NULL;
-}
-
-/* A unit's registers, its code, and its trace. */
-void fuzz_etm(struct cursor input)
-{
-	uint8_t choice = take_choice(&input), code[CODE_SIZE];
-	struct etm_job job = { .unit.is_ete = choice & 1, .is_framed = choice & 2 };
-	struct etm_unit *unit = &job.unit;
-	uint32_t *const registers[] = { &unit->configr,	   &unit->trace_id, &unit->idr0,
-					&unit->idr1,	   &unit->idr2,	    &unit->idr8,
-					&unit->authstatus, &unit->devarch };
-
-	for (size_t i = 0; i < ARRAY_SIZE(registers); i++)
-		*registers[i] = take_u32(&input);
-	take_copy(&input, code, sizeof code);
-	job.bytes = input.pos;
-	job.size = cursor_left(&input);
-	job.read_code = read_code;
-	job.sink = ignore_branch;
-	job.context = code;
-	succeeds(etm_decode(&job));
 }

@@ -9,7 +9,7 @@ typedef void fuzz_target(struct cursor input);
 
 fuzz_target fuzz_recording, fuzz_trace, fuzz_snapshot;
 fuzz_target fuzz_elf, fuzz_unwind;
-fuzz_target fuzz_records, fuzz_etm;
+fuzz_target fuzz_records, fuzz_etm, fuzz_speculation;
 fuzz_target fuzz_events, fuzz_names, fuzz_tracepoint;
 
 /* While this is on, opening a file outside the working folder fails, and there is one thread. */

@@ -17,6 +17,7 @@ static const struct {
 	{ "unwind", fuzz_unwind },
 	{ "records", fuzz_records },
 	{ "etm", fuzz_etm },
+	{ "speculation", fuzz_speculation },
 	{ "events", fuzz_events },
 	{ "names", fuzz_names },
 	{ "tracepoint", fuzz_tracepoint },

@@ -224,17 +224,30 @@ def snapshots():
         yield from choosing([0], data.replace(b"=coresight", b"=dstream_coresight"))
 
 
-def etm_traces():
+def unit_and_code(recording, depth):
     nop, call, branch, ret = 0xD503201F, 0x94000003, 0x54FFFFA1, 0xD65F03C0
+    registers = (recording.unit(0) + [0])[:8]
+    registers[2], registers[5] = registers[2] | 3 << 15, depth  # with Q elements
+    return u32(*registers) + u32(nop, call, branch, ret) * 4
+
+
+def etm_traces():
     for ete in False, True:
         recording, core = toured(ete=ete, per_cpu=True)
-        registers, trace = (recording.unit(0) + [0])[:8], core.drain()
-        for depth in 0, 8:
-            registers[2], registers[5] = registers[2] | 3 << 15, depth  # with Q elements
-            head = u32(*registers) + u32(nop, call, branch, ret) * 4
-            yield from choosing([ete], head + trace)
+        head, trace = unit_and_code(recording, 8), core.drain()
+        yield from choosing([ete], unit_and_code(recording, 0) + trace)
+        yield from choosing([ete], head + trace)
         yield from choosing([ete], head + trace[:40] + SPECULATION + trace[40:])
-        yield from choosing([2 + ete], head + etm.frames([(registers[1], trace)]))
+        yield from choosing([2 + ete], head + etm.frames([(recording.trace_id(0), trace)]))
+
+
+def speculations():
+    """Most runs of packets soon count as damage, so each is short and follows a sync."""
+    rng = random.Random(1)
+    for ete in False, True:
+        for depth in 0, 1, 2, 3, 8:
+            runs = b"".join(bytes([rng.randrange(2)]) + rng.randbytes(7) for _ in range(256))
+            yield from choosing([ete], unit_and_code(etm.Recording(ete=ete), depth) + runs)
 
 
 def with_mini_debug_info(program):
@@ -324,6 +337,7 @@ TARGETS = {
     "unwind": unwound_binaries,
     "records": records,
     "etm": etm_traces,
+    "speculation": speculations,
     "events": events,
     "names": names,
     "tracepoint": tracepoints,

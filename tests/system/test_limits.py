@@ -134,12 +134,12 @@ class Speculation(TestCase):
     START = b"\x85" + etm.long_address(0x1000)[-8:] + b"\x30"
     TAKEN, NOT_TAKEN, MISPREDICT, TIMESTAMP = b"\xf7", b"\xf6", b"\x30", b"\2\1"
     ADDRESS, EXCEPTION = b"\x9d" + etm.long_address(0x1000)[-8:], b"\6\x19"
-    CANCEL, COMMIT, Q = b"\x2e\1", b"\x2d\1", b"\xac\1"
+    CANCEL, COMMIT, Q, SOURCE = b"\x2e\1", b"\x2d\1", b"\xac\1", b"\xb0"
 
-    def decode(self, *packets, depth=8, info=etm.TRACE_INFO, config=0):
+    def decode(self, *packets, depth=8, info=etm.TRACE_INFO, config=0, ete=False):
         """How many branches are taken, and whether there is damage."""
         (self.scratch / "code").write_bytes(bytes.fromhex("00000054 c0035fd6"))
-        recording = etm.Recording(raw=True)
+        recording = etm.Recording(raw=True, ete=ete)
         registers = recording.unit(0)
         registers[0] |= config
         registers[2] |= 3 << 15  # TRCIDR0.QSUPP
@@ -186,6 +186,18 @@ class Speculation(TestCase):
         ]:
             with self.subTest(packets=packets):
                 self.assertTrue(self.decode(self.START, *packets, self.TAKEN)[1])
+
+    def test_a_q_element_is_damage_only_if_the_unit_speculates(self):
+        """It stands for one branch here. OpenCSD would drop the next one."""
+        packets = self.START, self.Q, self.ADDRESS, self.TAKEN, self.TAKEN, self.NOT_TAKEN
+        self.assertEqual(self.decode(*packets, depth=0), (3, False))
+        self.assertEqual(self.decode(*packets, b"\x2d\3"), (0, True))
+
+    def test_a_source_address_can_be_committed_but_not_cancelled(self):
+        """OpenCSD would cancel the branch before it too."""
+        start, last = [self.START, self.TAKEN, self.SOURCE], [self.NOT_TAKEN, self.COMMIT]
+        self.assertEqual(self.decode(*start, b"\x2d\2", *last, ete=True), (2, False))
+        self.assertEqual(self.decode(*start, self.CANCEL, *last, ete=True), (0, True))
 
     def test_a_return_that_has_no_call_is_damage(self):
         """With TRCCONFIGR.RS, a return that no address follows goes to the last call."""
