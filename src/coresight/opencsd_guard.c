@@ -37,10 +37,16 @@ static enum element take_newest(struct opencsd_guard *guard)
 	return guard->ring[guard->newest--];
 }
 
-static bool commit(struct opencsd_guard *guard, uint32_t count)
+/* The decoder would take newer elements for those from before the sync, so it is told of none. */
+static bool commit(struct opencsd_guard *guard, ocsd_etmv4_i_pkt *packet)
 {
-	guard->pending -= MIN(guard->pending, count);
-	return !count || !guard->awaits_address;
+	uint32_t count = packet->pkt_valid.bits.commit_elem_valid ? packet->commit_elements : 0;
+	uint32_t unseen = MIN(guard->unseen, count);
+
+	guard->unseen -= unseen;
+	packet->commit_elements = count - unseen;
+	guard->pending -= MIN(guard->pending, packet->commit_elements);
+	return !packet->commit_elements || !guard->awaits_address;
 }
 
 static bool cancel(struct opencsd_guard *guard, uint32_t count)
@@ -76,7 +82,8 @@ static bool mispredict(struct opencsd_guard *guard)
 /* The decoder commits by itself what is deeper than the unit can speculate. */
 static void commit_excess(struct opencsd_guard *guard)
 {
-	guard->pending = MIN(guard->pending, guard->most_pending - guard->unseen);
+	guard->pending = MIN(guard->pending, guard->most_pending);
+	guard->unseen = MIN(guard->unseen, guard->most_pending - guard->pending);
 }
 
 static bool resolve(struct opencsd_guard *guard, const ocsd_etmv4_i_pkt *packet)
@@ -106,7 +113,7 @@ static void add_address(struct opencsd_guard *guard, bool has_context)
 	guard->awaits_address = false;
 }
 
-static bool follow(struct opencsd_guard *guard, const ocsd_etmv4_i_pkt *packet)
+static bool follow(struct opencsd_guard *guard, ocsd_etmv4_i_pkt *packet)
 {
 	switch ((unsigned)packet->type) {
 	case ETM4_PKT_I_ATOM_F6 ... ETM4_PKT_I_ATOM_F3:
@@ -126,9 +133,9 @@ static bool follow(struct opencsd_guard *guard, const ocsd_etmv4_i_pkt *packet)
 		return !guard->awaits_address;
 	case ETM4_PKT_I_CCNT_F2 ... ETM4_PKT_I_CCNT_F3:
 		add(guard, ELEMENT_TIMING, 1);
-		return !guard->awaits_address && commit(guard, packet->commit_elements);
+		return !guard->awaits_address && commit(guard, packet);
 	case ETM4_PKT_I_COMMIT:
-		return commit(guard, packet->commit_elements);
+		return commit(guard, packet);
 	case ETM4_PKT_I_CANCEL_F1 ... ETM4_PKT_I_CANCEL_F3:
 		return resolve(guard, packet);
 	case ETM4_PKT_I_TIMESTAMP:
@@ -153,7 +160,7 @@ static bool follow(struct opencsd_guard *guard, const ocsd_etmv4_i_pkt *packet)
 	default: /* nothing is cancelled across what is not modelled */
 		guard->known = 0;
 		guard->pending = 0;
-		return !guard->awaits_address;
+		return !guard->awaits_address && !guard->unseen;
 	}
 }
 
@@ -165,7 +172,7 @@ static void seek_sync(struct opencsd_guard *guard, ocsd_etmv4_i_pkt *packet)
 	} else if (guard->state == GUARD_AWAITS_INFO && packet->type == ETM4_PKT_I_TRACE_INFO) {
 		guard->state = GUARD_IS_SYNCED;
 		guard->unseen = MIN(packet->curr_spec_depth, guard->most_pending);
-		packet->curr_spec_depth = guard->unseen;
+		packet->curr_spec_depth = 0;
 	}
 }
 

@@ -23,7 +23,7 @@ struct opencsd_guard {
 		GUARD_IS_SYNCED,
 	} state;
 	bool awaits_address;
-	uint32_t unseen;  /* P0 elements that were pending at the sync */
+	uint32_t unseen;  /* P0 elements from before the sync that are still pending */
 	uint32_t pending; /* at least this many of the newest P0 elements are in the queue */
 	uint8_t newest;
 	uint16_t known; /* how many elements of the ring, back from the newest, are valid */
