@@ -243,6 +243,25 @@ static struct sonde_error *print_comparison(const struct comparison *comparison,
 	return print_buffer(&out);
 }
 
+/* What is missing from a recording would count as work that was saved. */
+static struct sonde_error *allow_for_damage(struct comparison *comparison)
+{
+	for (enum side side = BEFORE; side < SIDES && !comparison->rules.only_shares; side++) {
+		const struct replay *replay = comparison->replays[side];
+
+		if (!replay_damage(replay))
+			continue;
+		if (comparison->rules.has_limit)
+			return error_new(EBADMSG,
+					 "%s is not whole, so --fail-above cannot test its cost; "
+					 "record it again, or give --shares",
+					 replay->path);
+		comparison->rules.only_shares = true;
+		say("%s is not whole, so only shares are compared, as with --shares", replay->path);
+	}
+	return NULL;
+}
+
 /* Nothing tells whether the files are runs of equal work, or pieces of one. */
 static void allow_for_counts(struct comparison *comparison)
 {
@@ -294,6 +313,7 @@ static struct sonde_error *compare(struct settings *settings, bool *has_regresse
 		comparison.sources[side].threads = recordings[side]->threads.count;
 	}
 	TRY(choose_events(&comparison, settings->event));
+	TRY(allow_for_damage(&comparison));
 	allow_for_counts(&comparison);
 	TRY(allow_for_rebuilds(&comparison, recordings));
 	TRY(diff_join(&comparison.diff, comparison.sources));

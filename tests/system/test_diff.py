@@ -164,6 +164,16 @@ class Simulated(support.TestCase):
         self.assertEqual(changes(diff(before, after)), {"a": "gained"})
         self.assertEqual(changes(diff(after, before)), {"a": "lost"})
 
+    def test_a_cut_recording_neither_gains_nor_passes(self):
+        whole, cut = (simulate({"a": 2000, "b": 1000}) for _ in range(2))
+        cut.write_bytes(cut.read_bytes()[:50000])
+        for pair in (whole, cut), (cut, whole):
+            self.assertFalse(diff(*pair)["changed"])
+            self.assertIn(
+                "not whole", support.sonde("diff", *pair, "--fail-above", 5, status=2).stderr
+            )
+            self.assertIsNone(diff(*pair, "--fail-above", 5, "--shares")["regression"])
+
     def test_names_outlast_a_rebuild(self):
         pairs = {
             "f.constprop.0.isra.0": "f",
