@@ -6,6 +6,7 @@
 #include "cli/ending.h"
 #include "cli/record_events.h"
 #include "cli/record_options.h"
+#include "cli/shortage.h"
 #include "output/text.h"
 #include "output/trust.h"
 #include "record/plan.h"
@@ -38,6 +39,8 @@ static int record(const struct record_settings *settings)
 		return command->status ?: W_EXITCODE(EXIT_FAILURE, 0);
 	if (!settings->quiet && recorder.source.sampler)
 		say_shortfalls(sonde_sampler_events(recorder.source.sampler));
+	if (!settings->quiet && targets_none(&settings->options.targets))
+		say("there is no command or target, so the whole machine is recorded, as with -a");
 
 	int failure = say_error(recorder_run(&recorder), EXIT_FAILURE);
 
@@ -54,14 +57,9 @@ static int record(const struct record_settings *settings)
 	return command->status;
 }
 
-static void warn(const char *text)
-{
-	say("%s", text);
-}
-
 int record_and_end(struct record_settings *settings)
 {
-	settings->options.warn = settings->quiet ? NULL : warn;
+	settings->options.warn = settings->quiet ? NULL : warn_unless_short;
 
 	int status = say_error(
 		rotation_check(&settings->options) ?: plan_options(&settings->options), EXIT_USAGE);
@@ -77,7 +75,8 @@ int run_record(int argc, char **argv)
 		"Usage: sonde record [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 		"  or:  sonde record [OPTION]... -p PID | -t TID | -a | -C CPUS [-- COMMAND]\n"
 		"Samples whole call stacks into a perf.data file. With -p, -t, -a or -C, the\n"
-		"recording lasts as long as COMMAND, or until Ctrl-C.\n",
+		"recording lasts as long as COMMAND, or until Ctrl-C. With neither those nor a\n"
+		"command, -a is meant.\n",
 		record_option_specs,
 		record_option_apply,
 		.runs_program = true,

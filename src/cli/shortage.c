@@ -7,9 +7,20 @@
 
 static bool has_failed;
 
+static bool is_short(void)
+{
+	return __atomic_load_n(&has_failed, __ATOMIC_RELAXED);
+}
+
 struct sonde_error *shortage_check(void)
 {
-	return __atomic_load_n(&has_failed, __ATOMIC_RELAXED) ? error_no_memory() : NULL;
+	return is_short() ? error_no_memory() : NULL;
+}
+
+void warn_unless_short(const char *text)
+{
+	if (!is_short())
+		say("%s", text);
 }
 
 #ifndef __SANITIZE_ADDRESS__

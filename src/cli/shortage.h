@@ -9,3 +9,6 @@
 
 /* An error if any has failed. Sanitizers have their own allocator, and then none is noted. */
 MUST_CHECK struct sonde_error *shortage_check(void);
+
+/* For warnings about files, which would be blamed for what only the shortage has caused. */
+void warn_unless_short(const char *text);

@@ -20,11 +20,20 @@ static inline bool targets_tasks(const struct targets *targets)
 	return targets->processes.count || targets->threads.count;
 }
 
+static inline bool targets_names_cpus(const struct targets *targets)
+{
+	return targets->all_cpus || targets->cpu_list || targets->cgroups.count;
+}
+
+static inline bool targets_none(const struct targets *targets)
+{
+	return !targets->command && !targets_tasks(targets) && !targets_names_cpus(targets);
+}
+
 /* As in perf, no target at all means every CPU. */
 static inline bool targets_cpus(const struct targets *targets)
 {
-	return !targets_tasks(targets) && (targets->all_cpus || targets->cpu_list ||
-					   targets->cgroups.count || !targets->command);
+	return targets_none(targets) || (targets_names_cpus(targets) && !targets_tasks(targets));
 }
 
 static inline bool targets_command(const struct targets *targets)

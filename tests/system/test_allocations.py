@@ -53,6 +53,7 @@ class Allocations(recording.TestCase):
         # A shortage while the options are read counts as theirs.
         self.assertIn(result.returncode, (status, 2), result.stderr)
         self.assertRegex(result.stderr, "out of memory|Cannot allocate memory")
+        self.assertNotIn("damaged", result.stderr)
 
     def check_reader(self, *args, status=1):
         for whole, result in self.each_failure(*args):

@@ -94,7 +94,7 @@ JOBS = {
     ),
     "burst": job(as_user(f"sonde record -o burst {EACH_FAULT} chores touch=256")),
     "tight": job(as_user(f"ulimit -l 0; sonde record -o tight {EACH_FAULT} chores touch=256")),
-    "all": job(f"attached all '-a -e page-faults:u -c 1' {ON_BOTH_CPUS}"),
+    "all": job(f"attached all '-e page-faults:u -c 1' {ON_BOTH_CPUS}"),
     "one": job(f"attached one '-C 1 -e page-faults:u -c 1' {ON_BOTH_CPUS}"),
     "clock": job("attached clock '-a -F 100' burn=400"),
     "frames": job(f"sonde record -o frames {IN_KERNEL} chores touch=20"),
@@ -209,6 +209,10 @@ class GuestKernel(recording.TestCase):
                     {(s["comm"], *names(s)[:4], names(s)[-1]) for s in found},
                     {("chores", "touch_pages", "step_touch", "take_steps", "main", "_start")},
                 )
+
+    def test_no_target_is_said_to_mean_the_whole_machine(self):
+        self.assertIn("whole machine", self.recorded("all").stderr)
+        self.assertNotIn("whole machine", self.recorded("clock").stderr)
 
     def test_clock_on_all_cpus_names_the_idle_task_and_the_kernel(self):
         result = self.recorded("clock")
