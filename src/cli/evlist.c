@@ -212,7 +212,7 @@ static struct sonde_error *list_events(struct settings *settings)
 		TRY(trace_formats_read(&listing.formats,
 				       feature_body(listing.features, FEATURE_TRACING_DATA)));
 	(settings->as_json ? put_json : put_lines)(&listing);
-	return print_buffer(&listing.out);
+	return print_buffer(&listing.out) ?: input_say_if_cut(&replay);
 }
 
 int run_evlist(int argc, char **argv)

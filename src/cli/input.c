@@ -8,6 +8,7 @@
 #include "cli/filter_options.h"
 #include "cli/perf_config.h"
 #include "cli/progress.h"
+#include "cli/shortage.h"
 #include "cli/shrinking.h"
 #include "kernel/names.h"
 #include "record/limits.h"
@@ -90,11 +91,6 @@ static bool is_piped_to(void)
 	return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-static void warn(const char *text)
-{
-	say("%s", text);
-}
-
 /* Each once, as cores tend to list the same files. */
 static void say_remarks(const char *path, const struct buffer *remarks)
 {
@@ -122,7 +118,7 @@ static struct search complete_search(struct input *input)
 		search.build_id_cache = buffer_text(&input->home_cache);
 	}
 	search.show_progress = progress_show;
-	search.warn = warn;
+	search.warn = warn_unless_short;
 	return search;
 }
 
@@ -169,6 +165,14 @@ struct sonde_error *input_open_all(struct input *input, struct replay *replay)
 	return find_paths(input) ?: open_paths(input, replay);
 }
 
+static void say_damage(const struct replay *replay)
+{
+	if (replay_damage(replay) && replay->pieces)
+		say("%s; all else was used", replay_damage(replay));
+	else if (replay_damage(replay))
+		say("%s: %s; all before that was used", replay->path, replay_damage(replay));
+}
+
 void input_say_gaps(const struct replay *replay)
 {
 	uint64_t lost = quality_lost(&replay->pipeline->quality);
@@ -183,10 +187,21 @@ void input_say_gaps(const struct replay *replay)
 	if (trace)
 		say("%s: its %s trace is not decoded; only ordinary samples are shown",
 		    replay->path, trace);
-	if (replay_damage(replay) && replay->pieces)
-		say("%s; all else was used", replay_damage(replay));
-	else if (replay_damage(replay))
-		say("%s: %s; all before that was used", replay->path, replay_damage(replay));
+	say_damage(replay);
+}
+
+struct sonde_error *input_say_if_cut(const struct replay *replay)
+{
+	const struct description *description = reader_description(replay->reader);
+	const struct perf_event_header *record;
+
+	while ((description->is_cut_short || description->is_unfinished) &&
+	       !reader_has_ended(replay->reader)) {
+		reader_recycle_all(replay->reader);
+		TRY(reader_next(replay->reader, &record));
+	}
+	say_damage(replay);
+	return NULL;
 }
 
 void input_free(struct input *input)

@@ -61,4 +61,7 @@ MUST_CHECK struct sonde_error *input_open_all(struct input *input, struct replay
 
 /* Once the records have ended: says what was lost, skipped or cut off. */
 void input_say_gaps(const struct replay *replay);
+
+/* For a command that shows only the description. It reads on only to find where a file ends. */
+MUST_CHECK struct sonde_error *input_say_if_cut(const struct replay *replay);
 void input_free(struct input *input);

@@ -166,7 +166,7 @@ static struct sonde_error *report(struct report_settings *settings)
 		TRY(print_fetches(&settings->options, &replay));
 		break;
 	case VIEW_HEADER:
-		return NULL;
+		return input_say_if_cut(&replay);
 	case VIEW_ROWS:
 		TRY(print_report(&replay, &settings->options));
 		break;

@@ -224,11 +224,11 @@ static struct sonde_error *print_all(struct settings *settings)
 {
 	CLEANUP(replay_close) struct replay replay = { 0 };
 
-	TRY(input_open_all(&settings->input, &replay));
+	TRY((settings->shows_only_header ? input_open : input_open_all)(&settings->input, &replay));
 	if (settings->shows_header)
 		TRY(print_header(&replay, settings->shows_full_header));
 	if (settings->shows_only_header)
-		return NULL;
+		return input_say_if_cut(&replay);
 	replay.itrace = script_itrace(&settings->script, settings->itrace);
 	TRY(replay_add_trace_events(&replay));
 	if (isatty(STDOUT_FILENO))

@@ -103,11 +103,13 @@ static void put_escapes(struct page *page, const struct machine *machine)
 
 #define BY_PTRACE ", taken by ptrace, so time in the kernel counts for the code that entered it"
 
-static void put_samples(struct page *page, const struct quality *quality)
+static void put_samples(struct page *page, const struct quality *quality, bool is_partial)
 {
 	page->heading = "samples";
 	put_count(&page->line, quality->samples);
-	if (!quality->samples && quality->is_of_trace)
+	if (!quality->samples && is_partial)
+		put_text(&page->line, " in the part that could be read");
+	else if (!quality->samples && quality->is_of_trace)
 		put_text(&page->line, ": the trace has nothing of the kind that was asked for");
 	else if (!quality->samples && quality->wall.time[WALL_BLOCKED])
 		put_text(&page->line, " of running time");
@@ -306,7 +308,7 @@ void put_trust(struct buffer *out, const struct pipeline *pipeline, const char *
 	bool is_only_trace = has_undecoded_trace(pipeline) && !pipeline->quality.samples;
 
 	if (!is_only_trace)
-		put_samples(&page, &pipeline->quality);
+		put_samples(&page, &pipeline->quality, damage);
 	put_escapes(&page, &pipeline->machine);
 	if (has_waits(pipeline->catalog))
 		put_waits(&page, &pipeline->quality);

@@ -52,6 +52,17 @@ class Recordings(TestCase):
         self.assertEqual(result.stdout.split(), ["4321"])
         self.assertRegex(result.stderr, why + r".* at offset \d+; all before that was used")
 
+    def test_a_cut_is_told_and_no_other_cause(self):
+        whole = perfdata.file([sample(1), sample(2)])
+        end = whole.index(sample(1))
+        for command in "report", "report --header-only", "script --header-only", "evlist":
+            with self.subTest(command):
+                result = self.run_on(whole[: end + 9], *command.split())
+                text = " ".join((result.stdout + result.stderr).split())
+                self.assertIn(f"the file is cut short at offset {end};", text)
+                self.assertNotIn("never fired", text)
+                self.assertEqual(self.run_on(whole, *command.split()).stderr, "")
+
     def test_records_that_all_wait_for_the_last(self):
         self.assert_ends([*bomb(sample(5, filler=30000), 2 * GiB), sample(2)], "waits in memory")
 
@@ -207,6 +218,23 @@ class Speculation(TestCase):
             with self.subTest(then=then):
                 found = self.decode(*leave, *then, *again, depth=0, config=1 << 12)
                 self.assertEqual(found, (1, True))
+
+    def test_what_was_pending_at_the_sync_is_committed_first(self):
+        two, discard = b"\x2d\2", b"\0\3"
+        for packets, depth, taken in [
+            ([two, self.TAKEN, self.NOT_TAKEN, two], 8, 1),
+            ([*[self.TAKEN] * 3, two, discard], 8, 0),
+            ([self.TAKEN, self.TAKEN, two, self.CANCEL, self.NOT_TAKEN, two], 8, 1),
+            ([self.TAKEN, self.TAKEN, self.CANCEL, self.NOT_TAKEN, two], 2, 1),
+        ]:
+            with self.subTest(packets=packets):
+                found = self.decode(self.START, *packets, depth=depth, info=b"\1\4\2")
+                self.assertEqual(found, (taken, False))
+
+    def test_a_cycle_count_does_not_repeat_the_last_commit(self):
+        """This unit's cycle counts commit nothing (TRCIDR0.COMMOPT)."""
+        packets = self.TAKEN, self.COMMIT, self.NOT_TAKEN, b"\x10", self.MISPREDICT, self.NOT_TAKEN
+        self.assertEqual(self.decode(self.START, *packets, b"\x2d\2"), (2, False))
 
     def test_more_is_pending_at_the_sync_than_can_be(self):
         """The exception's entry counts too."""
