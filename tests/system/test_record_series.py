@@ -131,7 +131,8 @@ class Contents(SeriesTest):
     def test_each_file_of_a_simulated_trace_decodes(self):
         if not simulated.PROGRAM.exists():
             self.skipTest("the simulated PMU is not built")
-        result = simulated.record("neoverse", "-e", "arm_spe//", "--switch-output=40ms", work=[120])
+        flags = "-m", ",64K", "--switch-output=40ms"  # a small area is handed over often
+        result = simulated.record("neoverse", "-e", "arm_spe//", *flags, work=[200])
         by_file = [
             [one for one in samples(path, "--itrace=i1i") if one["event"].startswith("instr")]
             for path in finished(result.path)
