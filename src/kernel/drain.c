@@ -41,6 +41,23 @@ static size_t event_of(const struct sonde_sampler *sampler, const struct perf_ev
 	return slot ? slot->number : 0;
 }
 
+uint64_t sampler_dropped(const struct sonde_sampler *sampler, size_t event, uint64_t lost)
+{
+	if (!is_clock(attr_of(sampler, event)) || !*sampler->is_ours) /* a child has no rings */
+		return lost;
+	vec_each(ring, &sampler->rings)
+		if (ring_is_crowded(&ring->ring) || load_relaxed(ring->may_have_dropped))
+			return lost;
+	return 0;
+}
+
+static void give_back(struct sampler_ring *ring, uint64_t until)
+{
+	if (ring_is_crowded(&ring->ring))
+		store_relaxed(ring->may_have_dropped, true);
+	ring_release(&(struct ring_pass){ &ring->ring, until });
+}
+
 void sampler_hold_space(struct sonde_sampler *sampler)
 {
 	vec_each(ring, &sampler->rings)
@@ -61,7 +78,7 @@ void sampler_release_space(struct sonde_sampler *sampler)
 {
 	vec_each(ring, &sampler->rings)
 		if (ring->holds_space)
-			ring_release(&(struct ring_pass){ &ring->ring, ring->held_until });
+			give_back(ring, ring->held_until);
 }
 
 static struct ring_pass begin_pass(const struct sampler_ring *ring)
@@ -83,7 +100,7 @@ static void release(struct drain_lane *lane)
 	if (lane->ring->holds_space)
 		lane->ring->held_until = lane->pass.next;
 	else
-		ring_release(&lane->pass);
+		give_back(lane->ring, lane->pass.next);
 	lane->samples = 0;
 }
 
@@ -439,6 +456,7 @@ size_t sonde_sampler_snapshot(struct sonde_sampler *sampler, sonde_record_handle
 		if (!ring->backward.control)
 			continue;
 		/* Samples that come during the pause are counted as lost. */
+		store_relaxed(ring->may_have_dropped, true);
 		sys_event_ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
 		ring_copy_backward(&ring->backward, &ring->copied_until, &ring->ring);
 		sys_event_ioctl(ring->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, 0);

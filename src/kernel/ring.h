@@ -61,6 +61,14 @@ static inline void ring_release(const struct ring_pass *pass)
 	__atomic_store_n(&pass->ring->control->data_tail, pass->next, __ATOMIC_RELEASE);
 }
 
+/* Whether some record, with the LOST that may precede it, could find no room now. */
+static inline bool ring_is_crowded(const struct ring *ring)
+{
+	uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+
+	return ring_head(ring) - tail + RECORD_MAX_SIZE + KiB(1) > ring->size;
+}
+
 /* Whether it has an AUX area whose trace waits to be read. */
 static inline bool ring_keeps_aux(const struct ring *ring)
 {

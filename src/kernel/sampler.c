@@ -160,7 +160,7 @@ void sonde_sampler_get_totals(const struct sonde_sampler *sampler,
 		struct counter counter = descriptor_read(descriptor, event->attr.read_format,
 							 descriptor->event - event->leader);
 
-		totals.lost += counter.lost;
+		totals.lost += sampler_dropped(sampler, descriptor->event, counter.lost);
 		if (descriptor->event == 0 && !sampler->twins.lane_count)
 			totals.count += counter.value;
 	}

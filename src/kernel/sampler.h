@@ -38,6 +38,7 @@ struct sampler_ring {
 	bool holds_space;
 	uint64_t held_until; /* how far it has been drained, if it holds its space */
 	uint64_t aux_head_at_drain;
+	bool may_have_dropped;	     /* atomic: it has been crowded, or paused */
 	struct ring_level signalled; /* the helper thread's own */
 };
 
@@ -135,6 +136,12 @@ void drain_unlock(struct sonde_sampler *sampler);
 void sampler_hold_space(struct sonde_sampler *sampler);
 bool sampler_holds_much(const struct sonde_sampler *sampler);
 void sampler_release_space(struct sonde_sampler *sampler);
+
+/*
+ * How many of the records that the kernel counts as an event's `lost` it has really dropped. On
+ * Linux 7.3 a clock's count also grows when its timer is late. Async-signal-safe.
+ */
+uint64_t sampler_dropped(const struct sonde_sampler *sampler, size_t event, uint64_t lost);
 
 /* wake.c */
 MUST_CHECK struct sonde_error *wake_init(struct sonde_sampler *sampler);

@@ -251,8 +251,8 @@ ssize_t sys_event_read(int fd, void *bytes, size_t size)
 	if (got <= 0 || event->attr.read_format & PERF_FORMAT_GROUP)
 		return got;
 	pump_all();
-	if (event->attr.read_format & FORMAT_LOST)
-		words[got / 8 - 1] += event->lost;
+	if (event->attr.read_format & FORMAT_LOST) /* a late tick of the real clock is no loss */
+		words[got / 8 - 1] = event->lost + (event->pmu ? 0 : words[got / 8 - 1]);
 	if (event->pmu && event->attr.sample_period && !event->attr.freq)
 		words[0] = words[0] * event->attr.sample_period / event->real_attr.sample_period;
 	return got;

@@ -37,6 +37,21 @@ TEST(delivered_plus_lost_is_what_page_faults_generate)
 	assert_int_equal(totals.delivered + totals.lost, totals.count);
 }
 
+/* The timer is often late by more than so short a period. */
+TEST(a_clock_loses_samples_only_to_a_full_ring)
+{
+	struct sonde_sampler_totals now = { sizeof now };
+
+	start("cpu-clock:u", OPTIONS(.period = NS_PER_MS / 20, .ring_size = KiB(256)));
+	while (!now.lost && now.count < PATIENCE_MS * NS_PER_MS) {
+		for (volatile int turn = 0; turn < 100000; turn++)
+			continue;
+		sonde_sampler_get_totals(sampler, &now);
+	}
+	assert_true(now.lost > 0);
+	assert_true(finish(NULL).delivered * SAMPLE_SIZE > KiB(128));
+}
+
 TEST(what_nobody_takes_at_closing_is_lost)
 {
 	watch(OPTIONS());
@@ -425,6 +440,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SAMPLER_TEST(a_loss_at_the_very_end_is_counted),
 		SAMPLER_TEST(delivered_plus_lost_is_what_page_faults_generate),
+		SAMPLER_TEST(a_clock_loses_samples_only_to_a_full_ring),
 		SAMPLER_TEST(what_nobody_takes_at_closing_is_lost),
 		SAMPLER_TEST(drains_flushes_and_closing_deliver_each_sample_once),
 		SAMPLER_TEST(an_interrupted_drain_takes_over_the_handlers_work),
