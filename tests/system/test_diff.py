@@ -225,7 +225,8 @@ class Simulated(support.TestCase):
 
 
 class Real(support.TestCase):
-    FAULTS = "-e", "page-faults:u", "-c", "4"
+    # Without stacks a ring holds all the samples. Lost ones would rightly blunt the test.
+    FAULTS = "-e", "page-faults:u", "-c", "4", "--call-graph", "none"
 
     def test_a_program_that_is_rebuilt_in_place(self):
         program = self.scratch / "program"
