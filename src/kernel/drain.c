@@ -41,14 +41,14 @@ static size_t event_of(const struct sonde_sampler *sampler, const struct perf_ev
 	return slot ? slot->number : 0;
 }
 
-uint64_t sampler_dropped(const struct sonde_sampler *sampler, size_t event, uint64_t lost)
+bool sampler_may_have_dropped(const struct sonde_sampler *sampler)
 {
-	if (!is_clock(attr_of(sampler, event)) || !*sampler->is_ours) /* a child has no rings */
-		return lost;
+	if (!*sampler->is_ours) /* a child has no rings to look at */
+		return true;
 	vec_each(ring, &sampler->rings)
 		if (ring_is_crowded(&ring->ring) || load_relaxed(ring->may_have_dropped))
-			return lost;
-	return 0;
+			return true;
+	return false;
 }
 
 static void give_back(struct sampler_ring *ring, uint64_t until)

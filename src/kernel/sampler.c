@@ -154,16 +154,22 @@ void sonde_sampler_get_totals(const struct sonde_sampler *sampler,
 			      struct sonde_sampler_totals *result)
 {
 	struct sonde_sampler_totals totals = { .delivered = load_relaxed(sampler->delivered) };
+	uint64_t lost_by_clocks = 0;
 
 	vec_each(descriptor, &sampler->set.descriptors) {
 		const struct event *event = &sampler->set.events.list.items[descriptor->event];
 		struct counter counter = descriptor_read(descriptor, event->attr.read_format,
 							 descriptor->event - event->leader);
 
-		totals.lost += sampler_dropped(sampler, descriptor->event, counter.lost);
+		if (is_clock(&event->attr))
+			lost_by_clocks += counter.lost;
+		else
+			totals.lost += counter.lost;
 		if (descriptor->event == 0 && !sampler->twins.lane_count)
 			totals.count += counter.value;
 	}
+	if (sampler_may_have_dropped(sampler))
+		totals.lost += lost_by_clocks;
 	vec_each(tracker, &sampler->trackers)
 		totals.lost_tracking +=
 			descriptor_read(tracker, sampler->tracker_attr.read_format, 0).lost;

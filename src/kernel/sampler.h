@@ -138,10 +138,10 @@ bool sampler_holds_much(const struct sonde_sampler *sampler);
 void sampler_release_space(struct sonde_sampler *sampler);
 
 /*
- * How many of the records that the kernel counts as an event's `lost` it has really dropped. On
- * Linux 7.3 a clock's count also grows when its timer is late. Async-signal-safe.
+ * Unless a ring may have dropped a record, a clock's `lost` is only the late ticks that Linux 7.3
+ * counts there too. Ask after reading it. Async-signal-safe.
  */
-uint64_t sampler_dropped(const struct sonde_sampler *sampler, size_t event, uint64_t lost);
+bool sampler_may_have_dropped(const struct sonde_sampler *sampler);
 
 /* wake.c */
 MUST_CHECK struct sonde_error *wake_init(struct sonde_sampler *sampler);

@@ -81,9 +81,10 @@ static uint64_t lost_overflows(const struct sonde_sampler *sampler)
 {
 	uint64_t words[8];
 	ssize_t size = sys_event_read(sampler->set.descriptors.items->fd, words, sizeof words);
-	size_t last = (size_t)size / sizeof *words - 1;
 
-	return size > 0 ? sampler_dropped(sampler, 0, words[last]) : 0;
+	if (is_clock(&sampler->set.events.list.items->attr) && !sampler_may_have_dropped(sampler))
+		return 0;
+	return size > 0 ? words[(size_t)size / sizeof *words - 1] : 0; /* it comes last */
 }
 
 bool sampler_has_spent(const struct sonde_sampler *sampler, uint64_t budget_end)
