@@ -110,6 +110,9 @@ def frame_at(depth, across):
 
 
 def moment(share):
+    """The timeline gets its final width a frame after it is first drawn."""
+    while on_page("page.timeline.surface.width != byId('timeline').clientWidth"):
+        browser.evaluate("new Promise(requestAnimationFrame)")
     x, y = point("#timeline", 0)
     return x + on_page(f"page.timeline.xOf({share} * page.profile.time.ticks)"), y
 
